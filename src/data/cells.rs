@@ -1,0 +1,91 @@
+//! A table's columns in memory, each distinct text held once so that it is interpreted once.
+
+use rayon::prelude::*;
+use string_interner::backend::StringBackend;
+use string_interner::symbol::SymbolU32;
+use string_interner::{StringInterner, Symbol};
+
+use super::table::{Row, Table};
+use crate::error::{Place, Result};
+use crate::limits::MAX_ROWS;
+use crate::schema::number::Notation;
+
+/// One column, as text.
+pub struct Cells {
+    pub name: String,
+    pub position: usize,
+    pub notation: Notation,
+    texts: StringInterner<StringBackend<SymbolU32>>,
+    /// For each row, the position of its text among the distinct ones.
+    pub codes: Vec<u32>,
+}
+
+impl Cells {
+    /// The distinct texts, in order of first appearance.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.texts.iter().map(|(_, text)| text)
+    }
+
+    /// How many rows hold each distinct text.
+    pub fn counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.texts.len()];
+        self.codes.iter().for_each(|&code| counts[code as usize] += 1);
+        counts
+    }
+
+    fn extend(&mut self, rows: &[Row]) {
+        let codes = rows.iter().map(|row| self.texts.get_or_intern(row.cell(self.position)).to_usize() as u32);
+        self.codes.extend(codes);
+    }
+}
+
+/// Says where in the file a cell came from.
+pub struct Origin {
+    pub file: Place,
+    pub row_numbers: Vec<u64>,
+}
+
+impl Origin {
+    pub fn column(&self, cells: &Cells) -> Place {
+        self.file.clone().column(&cells.name)
+    }
+
+    /// The first cell of a column that holds its distinct text number `code`.
+    pub fn first(&self, cells: &Cells, code: usize) -> Place {
+        let row = cells.codes.iter().position(|&held| held as usize == code).unwrap_or(0);
+        self.column(cells).row(self.row_numbers[row])
+    }
+}
+
+/// Reads the columns at `positions`, in that order.
+pub fn load(mut table: Table, positions: &[usize]) -> Result<(Vec<Cells>, Origin)> {
+    let start = |&position: &usize| Cells {
+        name: table.header[position].clone(),
+        position,
+        notation: table.notations[position],
+        texts: StringInterner::new(),
+        codes: Vec::new(),
+    };
+    let mut columns: Vec<Cells> = positions.iter().map(start).collect();
+    let mut origin = Origin { file: table.place(), row_numbers: Vec::new() };
+    let (mut batch, mut next) = (Vec::new(), Vec::new());
+    table.next_batch(&mut batch)?;
+    while !batch.is_empty() {
+        for row in &batch {
+            if let Some(fault) = Table::raggedness(row, table.header.len()) {
+                return Err(table.place().row(row.number).error(fault));
+            }
+            origin.row_numbers.push(row.number);
+        }
+        if origin.row_numbers.len() > MAX_ROWS {
+            return Err(table.place().error(format!("more than the limit of {MAX_ROWS} rows")));
+        }
+        let intern = || columns.par_iter_mut().for_each(|column| column.extend(&batch));
+        rayon::join(|| table.next_batch(&mut next), intern).0?;
+        std::mem::swap(&mut batch, &mut next);
+    }
+    if origin.row_numbers.is_empty() {
+        return Err(table.place().error("there are no rows under the header"));
+    }
+    Ok((columns, origin))
+}

@@ -1,0 +1,181 @@
+//! A cohort in memory, in an order that does not depend on how its file was sorted.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use sha2::{Digest, Sha256};
+
+use crate::schema::{Field, LeftOut, OutcomeCoding, text};
+use crate::seed::{Draws, Purpose};
+use crate::survival::{Outcome, count_events};
+
+/// One field's encoded values.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Column {
+    /// The distinct values, in rising order.
+    pub values: Vec<f64>,
+    /// For each row, the position of its value in `values`, or [`Column::GAP`].
+    pub ranks: Vec<u32>,
+}
+
+impl Column {
+    pub const GAP: u32 = u32::MAX;
+
+    /// The column whose row i holds `dictionary[codes[i]]`. NaN is a gap.
+    pub fn from_dictionary(dictionary: &[f64], mut codes: Vec<u32>) -> Self {
+        let mut values: Vec<f64> = dictionary.iter().copied().filter(|value| !value.is_nan()).collect();
+        values.sort_unstable_by(f64::total_cmp);
+        values.dedup();
+        let rank = |value: &f64| if value.is_nan() { Self::GAP } else { values.partition_point(|v| v < value) as u32 };
+        let ranks: Vec<u32> = dictionary.iter().map(rank).collect();
+        codes.iter_mut().for_each(|code| *code = ranks[*code as usize]);
+        Self { values, ranks: codes }
+    }
+
+    /// A row's value, NaN for a gap.
+    pub fn value(&self, row: usize) -> f64 {
+        self.values.get(self.ranks[row] as usize).copied().unwrap_or(f64::NAN)
+    }
+
+    /// How many rows hold each of the values.
+    pub fn counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.values.len()];
+        self.ranks.iter().filter(|&&rank| rank != Self::GAP).for_each(|&rank| counts[rank as usize] += 1);
+        counts
+    }
+
+    /// The values under which these shares of the observed rows lie. Empty if the column has only gaps.
+    pub fn quantiles(&self, shares: impl IntoIterator<Item = f64>) -> Vec<f64> {
+        let counted: Vec<(f64, u32)> = self.values.iter().copied().zip(self.counts()).collect();
+        shares.into_iter().filter_map(|share| quantile(&counted, share)).collect()
+    }
+
+    fn pick(&self, rows: &[u32]) -> Vec<u32> {
+        rows.iter().map(|&row| self.ranks[row as usize]).collect()
+    }
+}
+
+/// The lowest of some rising values, each with its number of rows, at or under which `share` of the rows lie.
+pub(super) fn quantile(counted: &[(f64, u32)], share: f64) -> Option<f64> {
+    let wanted = share * counted.iter().map(|&(_, rows)| f64::from(rows)).sum::<f64>();
+    let mut so_far = 0;
+    let reached = counted.iter().find(|(_, rows)| {
+        so_far += rows;
+        so_far > 0 && f64::from(so_far) >= wanted
+    });
+    reached.map(|&(value, _)| value)
+}
+
+/// Patients with their outcomes.
+///
+/// Fields are sorted by name. Rows are sorted by falling time, censored before events, and then by their values.
+#[derive(Debug, Clone)]
+pub struct Cohort {
+    pub fields: Vec<Field>,
+    pub columns: Vec<Arc<Column>>,
+    pub outcomes: Vec<Outcome>,
+    pub coding: OutcomeCoding,
+    /// The file's other columns.
+    pub left_out: Vec<LeftOut>,
+}
+
+impl Cohort {
+    /// Puts fields and rows in their order.
+    pub fn new(
+        mut predictors: Vec<(Field, Column)>,
+        outcomes: &[Outcome],
+        coding: OutcomeCoding,
+        mut left_out: Vec<LeftOut>,
+    ) -> Self {
+        predictors.sort_by_cached_key(|(field, _)| text::key(&field.name).into_owned());
+        left_out.sort();
+        let mut order: Vec<u32> = (0..outcomes.len() as u32).collect();
+        order.par_sort_unstable_by(|&a, &b| {
+            let (a, b) = (a as usize, b as usize);
+            let by_values = || {
+                let mut orders = predictors.iter().map(|(_, column)| column.ranks[a].cmp(&column.ranks[b]));
+                orders.find(|order| order.is_ne()).unwrap_or(std::cmp::Ordering::Equal)
+            };
+            let (first, second) = (outcomes[a], outcomes[b]);
+            second.time.total_cmp(&first.time).then(first.event.cmp(&second.event)).then_with(by_values)
+        });
+        predictors.par_iter_mut().for_each(|(_, column)| column.ranks = column.pick(&order));
+        let (fields, columns) = predictors.into_iter().map(|(field, column)| (field, Arc::new(column))).unzip();
+        Self { fields, columns, outcomes: order.iter().map(|&row| outcomes[row as usize]).collect(), coding, left_out }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.outcomes.len()
+    }
+
+    pub fn events(&self) -> usize {
+        count_events(&self.outcomes)
+    }
+
+    /// One row's encoded values, in field order.
+    pub fn row(&self, row: usize) -> Vec<f64> {
+        self.columns.iter().map(|column| column.value(row)).collect()
+    }
+
+    /// A digest of the fields' values and the outcomes, which re-saving or sorting the file does not change.
+    pub fn digest(&self) -> String {
+        let digest_column = |(field, column): (&Field, &Arc<Column>)| {
+            let mut hash = Sha256::new();
+            for name in std::iter::once(&field.name).chain(field.levels.iter().map(|level| &level.value)) {
+                hash.update(text::key(name).as_bytes());
+                hash.update([0]);
+            }
+            hash.update((column.values.len() as u64).to_le_bytes());
+            hash.update(column.values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<u8>>());
+            hash.update(column.ranks.iter().flat_map(|rank| rank.to_le_bytes()).collect::<Vec<u8>>());
+            hash.finalize()
+        };
+        let mut hash = Sha256::new();
+        for outcome in &self.outcomes {
+            hash.update(outcome.time.to_le_bytes());
+            hash.update([u8::from(outcome.event)]);
+        }
+        let columns: Vec<_> = self.fields.par_iter().zip(&self.columns).map(digest_column).collect();
+        columns.iter().for_each(|column| hash.update(column));
+        format!("sha256:{}", hex::encode(hash.finalize()))
+    }
+
+    /// The cohort of some rows, given in rising order. Its fields still describe the whole.
+    pub fn subset(&self, rows: &[u32]) -> Self {
+        let pick = |column: &Arc<Column>| Arc::new(Column { values: column.values.clone(), ranks: column.pick(rows) });
+        Self {
+            fields: self.fields.clone(),
+            columns: self.columns.par_iter().map(pick).collect(),
+            outcomes: rows.iter().map(|&row| self.outcomes[row as usize]).collect(),
+            coding: self.coding.clone(),
+            left_out: self.left_out.clone(),
+        }
+    }
+
+    /// The cohort that reading only the fields at these positions would give.
+    pub fn with_fields(&self, positions: &[usize]) -> Self {
+        let kept = positions.iter().map(|&at| (self.fields[at].clone(), Column::clone(&self.columns[at]))).collect();
+        Self::new(kept, &self.outcomes, self.coding.clone(), self.left_out.clone())
+    }
+
+    /// For each row, a seeded position between 0 and 1. Events are spread evenly, and so are censored rows.
+    fn stratified_positions(&self, seed: u64) -> Vec<f64> {
+        let mut draws = Draws::new(seed, Purpose::Partition);
+        let mut positions = vec![0.0; self.rows()];
+        for event in [false, true] {
+            let mut rows: Vec<usize> = (0..self.rows()).filter(|&row| self.outcomes[row].event == event).collect();
+            draws.shuffle(&mut rows);
+            for (place, &row) in rows.iter().enumerate() {
+                positions[row] = (place as f64 + 0.5) / rows.len() as f64;
+            }
+        }
+        positions
+    }
+
+    /// The rows outside and inside a slice of the cohort, stratified by event. The slice is a part of `0.0..1.0`.
+    pub fn partition(&self, slice: std::ops::Range<f64>, seed: u64) -> [Vec<u32>; 2] {
+        let positions = self.stratified_positions(seed);
+        let (inside, outside) = (0..self.rows() as u32).partition(|&row| slice.contains(&positions[row as usize]));
+        [outside, inside]
+    }
+}

@@ -1,0 +1,248 @@
+//! Decides what kind of field a column is, and refuses a column that would make a nonsensical one.
+
+use std::collections::BTreeMap;
+
+use super::cells::{Cells, Origin};
+use super::options::FieldOptions;
+use crate::error::Result;
+use crate::limits::MAX_LEVELS;
+use crate::schema::number::{self, Notation, Unreadable};
+use crate::schema::{Field, Kind, Level, Range, text};
+
+/// A numeric field is coded if it has at most this many values, each seen at least this often.
+const MAX_CODES: usize = 5;
+const MIN_CODE_ROWS: u32 = 5;
+/// The default limits lie this many training ranges beyond either end.
+const LIMIT_RANGES: f64 = 5.0;
+/// A column with more distinct numbers than this is a measurement, whatever text is mixed in.
+const MAX_NUMBERS_AMONG_LEVELS: usize = 10;
+
+/// One distinct text of a column that is not a gap.
+struct Seen<'a> {
+    code: usize,
+    text: &'a str,
+    number: std::result::Result<f64, Unreadable>,
+    rows: u32,
+}
+
+/// The field that a column makes. It has no levels and no range if the column is empty.
+pub fn field(cells: &Cells, stated: &FieldOptions, origin: &Origin) -> Result<Field> {
+    let mut seen: Vec<Seen<'_>> = (cells.texts().zip(cells.counts()).enumerate())
+        .map(|(code, (text, rows))| Seen { code, text, number: number::parse(text, cells.notation), rows })
+        .filter(|seen| seen.number.is_ok() || !text::is_gap(seen.text))
+        .collect();
+    let may_be_numeric = stated.kind.is_none_or(|kind| kind == Kind::Numeric);
+    if may_be_numeric && seen.iter().all(|seen| seen.number.is_ok() || text::is_gap_among_numbers(seen.text)) {
+        seen.retain(|seen| seen.number.is_ok());
+    }
+    let mut field = Field {
+        name: cells.name.clone(),
+        label: stated.label.clone(),
+        unit: stated.unit.clone(),
+        kind: kind(cells, &seen, stated, origin)?,
+        required: stated.required,
+        missing_rows: cells.codes.len() as u32 - seen.iter().map(|seen| seen.rows).sum::<u32>(),
+        levels: Vec::new(),
+        range: None,
+        limits: None,
+        example: stated.example.as_ref().map(super::options::spelled),
+    };
+    match field.kind {
+        Kind::Numeric => describe_numbers(&mut field, &seen, stated),
+        Kind::Ordered | Kind::Unordered => field.levels = levels(&seen),
+    }
+    if field.levels.len() > MAX_LEVELS {
+        let count = field.levels.len();
+        return Err(origin.column(cells).error(format!("{count} levels are more than the limit of {MAX_LEVELS}")));
+    }
+    apply_stated_levels(&mut field, cells, &seen, stated, origin)?;
+    Ok(field)
+}
+
+fn kind(cells: &Cells, seen: &[Seen<'_>], stated: &FieldOptions, origin: &Origin) -> Result<Kind> {
+    let (numbers, words): (Vec<&Seen<'_>>, Vec<&Seen<'_>>) = seen.iter().partition(|seen| seen.number.is_ok());
+    let name = &cells.name;
+    let refuse = |at: &Seen<'_>, fault: String| Err(origin.first(cells, at.code).error(fault));
+    let Some(&word) = words.first() else { return Ok(stated.kind.unwrap_or(Kind::Numeric)) };
+    if let Some(garbled) = words.iter().find(|seen| seen.text.contains(['\u{fffd}', '\0'])) {
+        return refuse(garbled, "the text is not in the encoding of the rest of the file; save it as UTF-8".into());
+    }
+    if let Some(kind @ (Kind::Ordered | Kind::Unordered)) = stated.kind {
+        return Ok(kind);
+    }
+    if let Some(ambiguous) = words.iter().find(|seen| seen.number == Err(Unreadable::Ambiguous)) {
+        return refuse(ambiguous, Unreadable::Ambiguous.explain(ambiguous.text));
+    }
+    let shown = text::quoted(word.text);
+    let remedy = format!("or pass --ignore {name}, or give the field kind = \"unordered\" in the config");
+    let rows = |group: &[&Seen<'_>]| group.iter().map(|seen| seen.rows as usize).sum::<usize>();
+    let (word_rows, observed) = (rows(&words), rows(&words) + rows(&numbers));
+    let dates: Vec<&Seen<'_>> = words.iter().copied().filter(|seen| looks_like_date(seen.text)).collect();
+    let yes_or_no = seen.iter().all(|seen| text::truth(seen.text).is_some());
+    let stray = numbers.len() > MAX_NUMBERS_AMONG_LEVELS || (numbers.len() > words.len() && word_rows < 5);
+    if stated.kind == Some(Kind::Numeric) || (stray && !yes_or_no) {
+        return refuse(
+            word,
+            format!("{shown} is not a number, as other cells are; write a number or leave it empty, {remedy}"),
+        );
+    }
+    if rows(&dates) * 2 > observed {
+        let shown = text::quoted(dates[0].text);
+        return refuse(dates[0], format!("{shown} is a date; turn it into an age or a duration, {remedy}"));
+    }
+    if words.len() > MAX_NUMBERS_AMONG_LEVELS && words.iter().all(|seen| is_number_with_unit(seen.text, cells.notation))
+    {
+        return refuse(word, format!("{shown} is a number with a unit or sign; write the number alone, {remedy}"));
+    }
+    let sentences = words.iter().filter(|seen| seen.text.split_whitespace().count() > 5 && seen.rows < 3).count();
+    if words.len() > 20 && (words.len() * 2 > observed || sentences * 2 > words.len()) {
+        let count = words.len();
+        return refuse(
+            word,
+            format!("{count} different texts in {observed} cells look like free text; group them, {remedy}"),
+        );
+    }
+    Ok(Kind::Unordered)
+}
+
+/// Three numbers with one kind of separator, or a month's name beside a number.
+pub fn looks_like_date(cell: &str) -> bool {
+    const MONTHS: [&str; 12] = [
+        "january",
+        "february",
+        "march",
+        "april",
+        "may",
+        "june",
+        "july",
+        "august",
+        "september",
+        "october",
+        "november",
+        "december",
+    ];
+    let cell = text::key(cell);
+    let day = cell.split([' ', 't']).next().unwrap_or("");
+    let digits = |part: &str| (1..=4).contains(&part.len()) && part.bytes().all(|b| b.is_ascii_digit());
+    let numeric = ['-', '/', '.'].into_iter().any(|separator| {
+        let parts: Vec<&str> = day.split(separator).collect();
+        parts.len() == 3 && parts.iter().all(|part| digits(part)) && day.len() >= 6
+    });
+    let month = |word: &str| word.len() >= 3 && MONTHS.iter().any(|month| month.starts_with(word));
+    numeric || (cell.contains(|c: char| c.is_ascii_digit()) && cell.split(|c: char| !c.is_alphabetic()).any(month))
+}
+
+/// As `12 mg`, `45%` or `$300`.
+fn is_number_with_unit(cell: &str, notation: Notation) -> bool {
+    let cell = text::trim(cell).trim_start_matches(['$', '€', '£', '<', '>', '=', '~']);
+    let amount = cell.trim_end_matches(|c: char| !c.is_ascii_digit());
+    number::parse(amount, notation) != Err(Unreadable::NotANumber)
+}
+
+fn describe_numbers(field: &mut Field, seen: &[Seen<'_>], stated: &FieldOptions) {
+    let mut spelled: Vec<(f64, u32)> = seen.iter().filter_map(|seen| Some((seen.number.ok()?, seen.rows))).collect();
+    spelled.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let merge = |same: &[(f64, u32)]| (same[0].0, same.iter().map(|(_, rows)| rows).sum());
+    let values: Vec<(f64, u32)> = spelled.chunk_by(|a, b| a.0 == b.0).map(merge).collect();
+    let (Some(&(min, _)), Some(&(max, _))) = (values.first(), values.last()) else { return };
+    let quantile = |share: f64| super::cohort::quantile(&values, share).unwrap_or(max);
+    field.range =
+        Some(Range { min, usual_low: quantile(0.05), median: quantile(0.5), usual_high: quantile(0.95), max });
+    let few = values.len() <= MAX_CODES && values.iter().all(|&(_, rows)| rows >= MIN_CODE_ROWS);
+    if stated.levels.is_some() || !stated.level_names.is_empty() || (few && stated.limits.is_none()) {
+        field.levels =
+            values.iter().map(|&(value, rows)| Level { value: value.to_string(), label: None, rows }).collect();
+        return;
+    }
+    let margin = LIMIT_RANGES * (max - min);
+    let low = if min < 0.0 { min - margin } else { (min - margin).max(0.0) };
+    let tidy = |limit: f64| number::significant(limit, 15);
+    field.limits = stated.limits.or(Some([tidy(low), tidy(max + margin)]));
+}
+
+/// A level in the form in which its spellings are equal, and by which levels are sorted.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum LevelKey {
+    Truth(bool),
+    /// The bits of the number, flipped so that they sort as the number does.
+    Number(i64),
+    Word(String),
+}
+
+impl LevelKey {
+    fn new(cell: &str, number: Option<f64>) -> Self {
+        match number.map(|number| number.to_bits() as i64) {
+            Some(bits) => Self::Number(if bits < 0 { bits ^ i64::MAX } else { bits }),
+            None => Self::Word(text::key(cell).into_owned()),
+        }
+    }
+
+    fn plain(value: &str) -> Self {
+        Self::new(value, number::parse(value, Notation::Plain).ok())
+    }
+}
+
+/// The levels, in an order that does not depend on the rows', each in its commonest spelling.
+fn levels(seen: &[Seen<'_>]) -> Vec<Level> {
+    let yes_or_no = seen.iter().all(|seen| text::truth(seen.text).is_some());
+    let mut spellings: BTreeMap<LevelKey, BTreeMap<String, u32>> = BTreeMap::new();
+    for seen in seen {
+        let key = match text::truth(seen.text) {
+            Some(truth) if yes_or_no => LevelKey::Truth(truth),
+            _ => LevelKey::new(seen.text, seen.number.ok()),
+        };
+        let spelling = seen.number.map_or_else(|_| text::tidy(seen.text), |number| number.to_string());
+        *spellings.entry(key).or_default().entry(spelling).or_default() += seen.rows;
+    }
+    let level = |spellings: BTreeMap<String, u32>| Level {
+        rows: spellings.values().sum(),
+        value: spellings.into_iter().max_by_key(|(_, rows)| *rows).map(|(spelling, _)| spelling).unwrap_or_default(),
+        label: None,
+    };
+    spellings.into_values().map(level).collect()
+}
+
+fn apply_stated_levels(
+    field: &mut Field,
+    cells: &Cells,
+    seen: &[Seen<'_>],
+    stated: &FieldOptions,
+    origin: &Origin,
+) -> Result<()> {
+    let refuse = |fault: &str| Err(origin.column(cells).error(fault));
+    match stated.limits {
+        Some(_) if field.limits.is_none() && !seen.is_empty() => {
+            return refuse("limits are for numbers without levels");
+        }
+        Some([low, high]) if !(low < high && low.is_finite() && high.is_finite()) => {
+            return refuse("limits are two finite numbers, the lower first");
+        }
+        _ => {}
+    }
+    if let Some(allowed) = &stated.levels {
+        let order: BTreeMap<LevelKey, usize> = allowed.iter().map(|value| LevelKey::plain(value)).zip(0..).collect();
+        if let Some(other) = seen.iter().find(|seen| !order.contains_key(&LevelKey::new(seen.text, seen.number.ok()))) {
+            let fault =
+                format!("{} is not among the config's levels: {}", text::quoted(other.text), text::listed(allowed));
+            return Err(origin.first(cells, other.code).error(fault));
+        }
+        if field.kind == Kind::Ordered {
+            field.levels.sort_by_key(|level| order.get(&LevelKey::plain(&level.value)));
+        }
+    } else if field.kind == Kind::Ordered && seen.iter().any(|seen| seen.number.is_err()) {
+        return refuse("an ordered field of words needs its levels listed in the config, lowest first");
+    }
+    let names: BTreeMap<_, _> = stated.level_names.iter().map(|(value, name)| (LevelKey::plain(value), name)).collect();
+    let mut meanings: BTreeMap<LevelKey, usize> =
+        field.levels.iter().map(|level| LevelKey::plain(&level.value)).zip(0..).collect();
+    for (position, level) in field.levels.iter_mut().enumerate() {
+        level.label = names.get(&LevelKey::plain(&level.value)).map(|name| text::tidy(name));
+        // A name is accepted as input, so it must not stand for another level too.
+        if let Some(label) = &level.label
+            && *meanings.entry(LevelKey::plain(label)).or_insert(position) != position
+        {
+            return refuse(&format!("the level name {label:?} stands for two levels"));
+        }
+    }
+    Ok(())
+}

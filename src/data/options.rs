@@ -1,0 +1,71 @@
+//! What a user can say about a cohort file.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::schema::Kind;
+
+/// Which columns hold the outcome and the predictors.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+pub struct ReadOptions {
+    /// The column of follow-up times
+    #[arg(long, value_name = "COL")]
+    pub time: Option<String>,
+    /// The column that says whether the event happened
+    #[arg(long, value_name = "COL")]
+    pub event: Option<String>,
+    /// The values of the event column that mean "it happened" [default: 1, true, yes, dead and the like]
+    #[arg(long, value_name = "V,...", value_delimiter = ',', allow_negative_numbers = true)]
+    #[serde(deserialize_with = "list")]
+    pub event_value: Option<Vec<String>>,
+    /// Columns to leave out
+    #[arg(long, value_name = "COL,...", value_delimiter = ',')]
+    #[serde(deserialize_with = "list")]
+    pub ignore: Option<Vec<String>>,
+    /// Use only these columns as predictors [default: all but identifiers]
+    #[arg(long, value_name = "COL,...", value_delimiter = ',')]
+    #[serde(deserialize_with = "list")]
+    pub only: Option<Vec<String>>,
+    /// What is known about each field, by column name.
+    #[arg(skip)]
+    pub fields: Option<BTreeMap<String, FieldOptions>>,
+}
+
+impl ReadOptions {
+    pub fn new(time: &str, event: &str) -> Self {
+        Self { time: Some(time.into()), event: Some(event.into()), ..Self::default() }
+    }
+}
+
+/// What a user states about one field.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct FieldOptions {
+    pub label: Option<String>,
+    pub unit: Option<String>,
+    /// Stating a kind also keeps a column that would be taken for an identifier or a leak.
+    pub kind: Option<Kind>,
+    /// The values that the column may hold. An ordered field takes its order from here.
+    #[serde(deserialize_with = "list")]
+    pub levels: Option<Vec<String>>,
+    /// Names for people, by value.
+    pub level_names: BTreeMap<String, String>,
+    pub limits: Option<[f64; 2]>,
+    pub required: bool,
+    /// A value for the calculator's example patient.
+    pub example: Option<toml::Value>,
+}
+
+/// A list of names or values, in which numbers need no quotes. A lone value or `"a,b"` does as well.
+pub(crate) fn list<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Option<Vec<String>>, D::Error> {
+    Ok(Some(match toml::Value::deserialize(source)? {
+        toml::Value::Array(items) => items.iter().map(spelled).collect(),
+        one => spelled(&one).split(',').map(str::to_owned).collect(),
+    }))
+}
+
+pub(super) fn spelled(value: &toml::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

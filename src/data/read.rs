@@ -1,0 +1,165 @@
+//! Reads a cohort: for training, when its fields are found in the file, or for a model whose fields are known.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::cells::{self, Cells, Origin};
+use super::cohort::{Cohort, Column};
+use super::options::{FieldOptions, ReadOptions};
+use super::outcome::{self, Meaning};
+use super::table::{Source, Table};
+use super::{infer, leaks, roles};
+use crate::error::{Error, Result};
+use crate::schema::{Encoder, Field, Input, LeftOut, OutcomeCoding, Reason, text};
+use crate::survival::Outcome;
+
+/// Reads a cohort to train on.
+pub fn read_cohort(source: Source, options: &ReadOptions) -> Result<Cohort> {
+    let (Some(time), Some(event)) = (&options.time, &options.event) else {
+        return Err(Error::Options("name the outcome with --time COL and --event COL, or in the config".into()));
+    };
+    let table = Table::open(source, &[time, event])?;
+    let outcome_columns = outcome_columns(&table, time, event)?;
+    let named = |names: &Option<Vec<String>>| -> Result<Vec<usize>> {
+        names.iter().flatten().map(|name| table.require(name)).collect()
+    };
+    let (ignored, only) = (named(&options.ignore)?, named(&options.only)?);
+    if let Some(&column) = only.iter().find(|column| outcome_columns.contains(column) || ignored.contains(column)) {
+        let name = &table.header[column];
+        return Err(Error::Options(format!("{name:?} is in --only, but is also ignored or part of the outcome")));
+    }
+    let locate = |(name, stated)| Ok((table.require(name)?, stated));
+    let stated: HashMap<usize, &FieldOptions> = options
+        .fields
+        .iter()
+        .flatten()
+        .map(|(name, stated)| (name.as_str(), stated))
+        .map(locate)
+        .collect::<Result<_>>()?;
+    let vouched = |column: usize| stated.get(&column).is_some_and(|stated| stated.kind.is_some());
+
+    let mut left_out = Vec::new();
+    let mut wanted = outcome_columns.to_vec();
+    for (column, name) in table.header.iter().enumerate().filter(|(column, _)| !outcome_columns.contains(column)) {
+        let unchosen = options.only.is_some() && !only.contains(&column) && !roles::is_identifier_name(name, column);
+        if unchosen || ignored.contains(&column) {
+            left_out.push(LeftOut { name: name.clone(), reason: Reason::NotChosen });
+        } else {
+            wanted.push(column);
+        }
+    }
+    let (mut columns, origin) = cells::load(table, &wanted)?;
+    let meaning = options.event_value.as_deref().map_or(Meaning::Unstated, Meaning::Stated);
+    let (outcomes, coding) = take_outcomes(&mut columns, &meaning, &origin)?;
+
+    let unstated = FieldOptions::default();
+    let interpret = |cells: Cells| {
+        let chosen = only.contains(&cells.position) || vouched(cells.position);
+        let name = cells.name.clone();
+        let stated = stated.get(&cells.position).copied().unwrap_or(&unstated);
+        Ok(predictor(cells, stated, chosen, &origin)?.map_err(|reason| LeftOut { name, reason }))
+    };
+    let interpreted: Vec<Result<_>> = columns.into_par_iter().map(interpret).collect();
+    let mut predictors = Vec::new();
+    for column in interpreted {
+        match column? {
+            Ok(predictor) => predictors.push(predictor),
+            Err(other) => left_out.push(other),
+        }
+    }
+    if predictors.is_empty() {
+        let reasons = text::listed(left_out.iter().map(ToString::to_string));
+        return Err(origin.file.error(format!("no column can serve as a predictor. Left out: {reasons}")));
+    }
+    let cohort = Cohort::new(predictors, &outcomes, coding, left_out);
+    let vouched_names: Vec<_> =
+        (options.fields.iter().flatten()).filter_map(|(name, stated)| stated.kind.map(|_| text::key(name))).collect();
+    let leak = cohort.fields.par_iter().zip(&cohort.columns).find_map_first(|(field, column)| {
+        let how = leaks::find(&cohort, field, column).filter(|_| !vouched_names.contains(&text::key(&field.name)))?;
+        Some(origin.file.clone().column(&field.name).error(format!(
+            "this field gives the outcome away: {how}. Pass --ignore {}, or, if it really is known when follow-up \
+             starts, state its kind in the config",
+            field.name
+        )))
+    });
+    leak.map_or(Ok(cohort), Err)
+}
+
+/// Reads a cohort through a model's fields. `options` may name other outcome columns and event values.
+pub fn read_cohort_for(
+    source: Source,
+    fields: &[Field],
+    trained: &OutcomeCoding,
+    options: &ReadOptions,
+) -> Result<Cohort> {
+    let time = options.time.as_ref().unwrap_or(&trained.time_column);
+    let event = options.event.as_ref().unwrap_or(&trained.event_column);
+    let names: Vec<&str> = fields.iter().map(|field| &field.name).chain([time, event]).map(String::as_str).collect();
+    let table = Table::open(source, &names)?;
+    let mut wanted = outcome_columns(&table, time, event)?.to_vec();
+    for field in fields {
+        wanted.push(table.require(&field.name)?);
+    }
+    let (mut columns, origin) = cells::load(table, &wanted)?;
+    let meaning = match &options.event_value {
+        Some(values) => Meaning::Stated(values),
+        None if text::key(event) == text::key(&trained.event_column) => Meaning::Trained(trained),
+        None => Meaning::Unstated,
+    };
+    let (outcomes, coding) = take_outcomes(&mut columns, &meaning, &origin)?;
+    let encoded: Vec<_> =
+        fields.par_iter().zip(columns).map(|(field, cells)| encode(field.clone(), cells, &origin)).collect();
+    Ok(Cohort::new(encoded.into_iter().collect::<Result<_>>()?, &outcomes, coding, Vec::new()))
+}
+
+fn outcome_columns(table: &Table, time: &str, event: &str) -> Result<[usize; 2]> {
+    match [table.require(time)?, table.require(event)?] {
+        [time, event] if time == event => Err(Error::Options("--time and --event name the same column".into())),
+        columns => Ok(columns),
+    }
+}
+
+/// Removes the first two columns, the time and the event, and reads them.
+fn take_outcomes(
+    columns: &mut Vec<Cells>,
+    meaning: &Meaning<'_>,
+    origin: &Origin,
+) -> Result<(Vec<Outcome>, OutcomeCoding)> {
+    let (time, event) = (columns.remove(0), columns.remove(0));
+    let times = outcome::read_times(&time, origin)?;
+    let (outcomes, [event_values, censored_values]) = outcome::read_outcomes(&times, &event, meaning, origin)?;
+    Ok((outcomes, OutcomeCoding { time_column: time.name, event_column: event.name, event_values, censored_values }))
+}
+
+/// A column as a predictor, or the reason to leave it out. A column that the user has `chosen` is no identifier.
+fn predictor(
+    cells: Cells,
+    stated: &FieldOptions,
+    chosen: bool,
+    origin: &Origin,
+) -> Result<std::result::Result<(Field, Column), Reason>> {
+    let holds_labels = || roles::holds_identifiers(&cells) && !cells.texts().take(20).all(infer::looks_like_date);
+    if !chosen && (roles::is_identifier_name(&cells.name, cells.position) || holds_labels()) {
+        roles::check_patients_differ(&cells, origin)?;
+        return Ok(Err(Reason::Identifier));
+    }
+    if cells.name.is_empty() {
+        return Ok(Err(Reason::Unnamed));
+    }
+    let (field, column) = encode(infer::field(&cells, stated, origin)?, cells, origin)?;
+    Ok(match column.values.len() {
+        0 => Err(Reason::Empty),
+        1 => Err(Reason::Constant),
+        _ => Ok((field, column)),
+    })
+}
+
+fn encode(field: Field, cells: Cells, origin: &Origin) -> Result<(Field, Column)> {
+    let encoder = Encoder::new(vec![field.clone()]);
+    let encode = |(code, cell)| {
+        let value = encoder.encode(0, Input::Text(cell, cells.notation));
+        value.map_err(|problem| origin.first(&cells, code).error(problem.message))
+    };
+    let dictionary = cells.texts().enumerate().map(encode).collect::<Result<Vec<f64>>>()?;
+    Ok((field, Column::from_dictionary(&dictionary, cells.codes)))
+}

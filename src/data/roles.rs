@@ -1,0 +1,83 @@
+//! Tells identifiers from predictors.
+
+use foldhash::{HashMap, HashSet};
+
+use super::cells::{Cells, Origin};
+use super::table::Table;
+use crate::error::Result;
+use crate::schema::number::{self, Notation};
+use crate::schema::{LeftOut, Reason, text};
+
+/// Names, without their punctuation, of a column that should hold each patient once.
+const PATIENT_NAMES: &[&str] = &["id", "mrn", "pid", "eid", "ssn", "subject", "patient", "participant", "usubjid"];
+const PATIENT_WORDS: &[&str] =
+    &["patient", "pat", "pt", "subject", "subj", "participant", "person", "record", "case", "nhs", "medicalrecord"];
+const NUMBER_WORDS: &[&str] = &["id", "no", "nr", "num", "number", "identifier", "code"];
+/// What R and pandas call a column of row names.
+const ROW_NAMES: &[&str] = &["rownames", "rowname", "unnamed0", "row", "rowid"];
+
+fn names_patient(name: &str) -> bool {
+    let joined = text::words(name).concat();
+    let numbered = |word: &&str| joined.strip_prefix(word).is_some_and(|rest| NUMBER_WORDS.contains(&rest));
+    PATIENT_NAMES.contains(&joined.as_str()) || PATIENT_WORDS.iter().any(numbered)
+}
+
+pub fn is_identifier_name(name: &str, position: usize) -> bool {
+    let words = text::words(name);
+    (position == 0 && name.is_empty())
+        || names_patient(name)
+        || ROW_NAMES.contains(&words.concat().as_str())
+        || words.last().is_some_and(|word| word == "id" || word == "mrn")
+}
+
+/// Whether cells that are all different are text or consecutive integers.
+fn are_labels<'a>(cells: impl Iterator<Item = &'a str>, notation: Notation) -> bool {
+    let (mut words, mut numbers) = (0, Vec::new());
+    for cell in cells {
+        match number::parse(cell, notation) {
+            Ok(number) => numbers.push(number),
+            Err(_) if text::is_gap(cell) => return false,
+            Err(_) => words += 1,
+        }
+    }
+    numbers.sort_unstable_by(f64::total_cmp);
+    let consecutive = numbers.windows(2).all(|pair| pair[0].fract() == 0.0 && pair[1] == pair[0] + 1.0);
+    words + numbers.len() > 1 && (words > numbers.len() || (words == 0 && consecutive))
+}
+
+pub fn holds_identifiers(cells: &Cells) -> bool {
+    cells.texts().count() == cells.codes.len() && are_labels(cells.texts(), cells.notation)
+}
+
+/// The identifier columns of a table that is being streamed: those that were `left_out` of training as identifiers,
+/// and others by their names and their first rows.
+pub fn identifier_columns(table: &Table, left_out: &[LeftOut]) -> Vec<usize> {
+    let reasons: HashMap<_, _> = left_out.iter().map(|column| (text::key(&column.name), column.reason)).collect();
+    let identifies = |&column: &usize| {
+        let (name, mut seen) = (&table.header[column], HashSet::default());
+        let cells = table.preview().map(|row| row.cell(column));
+        is_identifier_name(name, column)
+            || reasons.get(&text::key(name)) == Some(&Reason::Identifier)
+            || (cells.clone().all(|cell| seen.insert(cell)) && are_labels(cells, table.notations[column]))
+    };
+    (0..table.header.len()).filter(identifies).collect()
+}
+
+/// Refuses a patient who has two rows: the copies would be treated as independent, and flatter the validation.
+pub fn check_patients_differ(cells: &Cells, origin: &Origin) -> Result<()> {
+    if !names_patient(&cells.name) {
+        return Ok(());
+    }
+    let keys: Vec<_> = cells.texts().map(|cell| (!text::is_gap(cell)).then(|| text::trim(cell))).collect();
+    let mut first_rows = HashMap::default();
+    for (&code, &row) in cells.codes.iter().zip(&origin.row_numbers) {
+        if let Some(first) = keys[code as usize].and_then(|key| first_rows.insert(key, row)) {
+            return Err(origin.column(cells).row(row).error(format!(
+                "this patient is also in row {first}, and a cohort has one row for each patient. If the column does \
+                 not identify patients, pass --ignore {}",
+                cells.name
+            )));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,246 @@
+//! A table as people save it: finds the header, skips empty rows and hands out the rest in batches.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use csv::StringRecord;
+use foldhash::{HashMap, HashSet};
+
+use super::delimited;
+use crate::error::{Error, Place, Result};
+use crate::limits::{MAX_CELL_BYTES, MAX_COLUMNS};
+use crate::schema::number::{self, Notation};
+use crate::schema::text;
+
+/// The header is looked for in this many rows.
+const HEADER_ROWS: usize = 50;
+/// A batch, and the preview, end at whichever of these comes first.
+const BATCH_ROWS: usize = 2048;
+const BATCH_BYTES: usize = 1 << 20;
+
+/// One row of text cells.
+#[derive(Debug, Clone, Default)]
+pub struct Row {
+    /// The line or sheet row, counted from 1.
+    pub number: u64,
+    pub cells: StringRecord,
+}
+
+impl Row {
+    pub fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).unwrap_or("")
+    }
+
+    /// The number of cells up to the last that holds anything.
+    fn filled_width(&self) -> usize {
+        self.cells.len() - self.cells.iter().rev().take_while(|cell| text::trim(cell).is_empty()).count()
+    }
+}
+
+/// Fills in the next row, or returns false at the end.
+pub(super) type RowReader = Box<dyn FnMut(&mut Row) -> io::Result<bool> + Send>;
+
+/// Where a table comes from.
+pub struct Source {
+    name: String,
+    bytes: Box<dyn Read + Send>,
+}
+
+impl Source {
+    /// A file, or standard input for `-`.
+    pub fn open(path: &Path) -> Result<Self> {
+        if path == Path::new("-") {
+            return Ok(Self::new("standard input", io::stdin()));
+        }
+        Ok(Self::new(&path.display().to_string(), File::open(path).map_err(|cause| Error::io(path, cause))?))
+    }
+
+    /// Any stream. `name` stands for it in messages.
+    pub fn new(name: &str, bytes: impl Read + Send + 'static) -> Self {
+        Self { name: name.to_owned(), bytes: Box::new(bytes) }
+    }
+
+    fn rows(self) -> io::Result<RowReader> {
+        let (head, bytes) = delimited::peek(self.bytes, 4)?;
+        match head.as_slice() {
+            [] => Ok(Box::new(|_| Ok(false))),
+            _ => delimited::rows(delimited::decode(bytes)?),
+        }
+    }
+}
+
+/// A table that is read once, from top to bottom.
+pub struct Table {
+    pub name: String,
+    pub header: Vec<String>,
+    pub notations: Vec<Notation>,
+    /// Rows read ahead, to find the header and the notation of numbers.
+    preview: VecDeque<Row>,
+    reader: RowReader,
+    last_row: u64,
+    /// Rows so far that had separators and nothing else.
+    pub blank_rows: u64,
+}
+
+impl Table {
+    /// Opens a table. Its header is the first row that holds the most of the `expected` names.
+    pub fn open(source: Source, expected: &[&str]) -> Result<Self> {
+        let name = source.name.clone();
+        let reader = source.rows().map_err(|cause| Place::file(&name).error(cause.to_string()))?;
+        let mut table = Self {
+            name,
+            header: Vec::new(),
+            notations: Vec::new(),
+            preview: VecDeque::new(),
+            reader,
+            last_row: 0,
+            blank_rows: 0,
+        };
+        let mut preview = Vec::new();
+        table.read_batch(&mut preview)?;
+        table.preview = preview.into();
+        table.take_header(expected)?;
+        table.notations = notations(&table.preview, table.header.len());
+        Ok(table)
+    }
+
+    pub fn place(&self) -> Place {
+        Place::file(&self.name)
+    }
+
+    /// The first rows, for as long as no batch has been taken.
+    pub fn preview(&self) -> impl ExactSizeIterator<Item = &Row> + Clone {
+        self.preview.iter()
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        let key = text::key(name);
+        self.header.iter().position(|column| text::key(column) == key)
+    }
+
+    /// The position of a column that has to be there.
+    pub fn require(&self, name: &str) -> Result<usize> {
+        self.position(name).ok_or_else(|| {
+            let nearest = text::nearest(name, self.header.iter().map(String::as_str)).unwrap_or("");
+            self.place().error(format!("there is no column {name:?}; the nearest is {}", text::quoted(nearest)))
+        })
+    }
+
+    /// Replaces `batch` with the next rows that are not empty. It is left empty at the end of the table.
+    pub fn next_batch(&mut self, batch: &mut Vec<Row>) -> Result<()> {
+        if self.preview.is_empty() {
+            return self.read_batch(batch);
+        }
+        *batch = std::mem::take(&mut self.preview).into();
+        Ok(())
+    }
+
+    fn read_batch(&mut self, batch: &mut Vec<Row>) -> Result<()> {
+        let (mut rows, mut bytes) = (0, 0);
+        while rows < BATCH_ROWS && (bytes < BATCH_BYTES || rows < 8) {
+            if rows == batch.len() {
+                batch.push(Row::default());
+            }
+            let row = &mut batch[rows];
+            match (self.reader)(row) {
+                Ok(true) => self.last_row = row.number,
+                Ok(false) => break,
+                Err(cause) => return Err(self.place().row(self.last_row + 1).error(cause.to_string())),
+            }
+            self.check_limits(row)?;
+            if row.filled_width() > 0 {
+                bytes += row.cells.as_slice().len() + row.cells.len();
+                rows += 1;
+            } else if row.cells.len() > 1 {
+                self.blank_rows += 1;
+            }
+        }
+        batch.truncate(rows);
+        Ok(())
+    }
+
+    fn check_limits(&self, row: &Row) -> Result<()> {
+        if row.cells.len() > MAX_COLUMNS {
+            return Err(self.place().row(row.number).error(format!("more than the limit of {MAX_COLUMNS} columns")));
+        }
+        if row.cells.as_slice().len() > MAX_CELL_BYTES
+            && let Some(column) = row.cells.iter().position(|cell| cell.len() > MAX_CELL_BYTES)
+        {
+            let name = self.header.get(column).cloned().unwrap_or_else(|| (column + 1).to_string());
+            let message = format!("a cell is over the limit of {} KiB; is a quote left open?", MAX_CELL_BYTES >> 10);
+            return Err(self.place().row(row.number).column(&name).error(message));
+        }
+        Ok(())
+    }
+
+    fn take_header(&mut self, expected: &[&str]) -> Result<()> {
+        let expected: HashSet<_> = expected.iter().map(|name| text::key(name)).collect();
+        let fitness = |(position, row): &(usize, &Row)| {
+            let matches = row.cells.iter().filter(|cell| expected.contains(&text::key(cell))).count();
+            (matches, if matches == 0 { row.filled_width() } else { 0 }, std::cmp::Reverse(*position))
+        };
+        let Some((position, row)) = self.preview.iter().take(HEADER_ROWS).enumerate().max_by_key(fitness) else {
+            return Err(self.place().error("the file is empty"));
+        };
+        let header_row = row.number;
+        self.header = row.cells.iter().take(row.filled_width()).map(text::tidy).collect();
+        let saved_width = row.cells.len();
+        self.preview.drain(..=position);
+
+        // R's write.table gives the row names no header cell, so every row is one cell longer.
+        let longer = |row: &Row| row.cells.len() == saved_width + 1 && !text::is_gap(row.cell(0));
+        let spills = |row: &Row| row.filled_width() > saved_width;
+        let first_cells: HashSet<&str> = self.preview.iter().map(|row| row.cell(0)).collect();
+        if self.preview.len() > 1
+            && self.preview.iter().all(longer)
+            && self.preview.iter().any(spills)
+            && first_cells.len() == self.preview.len()
+        {
+            self.header.insert(0, String::new());
+        }
+
+        let mut seen = HashMap::default();
+        for (column, name) in self.header.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
+            if let Some(first) = seen.insert(text::key(name), column) {
+                let message =
+                    format!("columns {} and {} have the same name; rename or remove one", first + 1, column + 1);
+                return Err(self.place().row(header_row).column(name).error(message));
+            }
+        }
+        Ok(())
+    }
+
+    /// Why a row's cells do not line up with a header of `width` cells, if they do not.
+    pub fn raggedness(row: &Row, width: usize) -> Option<String> {
+        let count = row.cells.len();
+        (count < width || (count > width && row.filled_width() > width)).then(|| {
+            format!("the row has {count} cells but the header has {width}; look for a stray separator or quote")
+        })
+    }
+}
+
+/// Each column's notation. Decimal commas anywhere speak for the whole file; thousands marks only for their column.
+fn notations(preview: &VecDeque<Row>, width: usize) -> Vec<Notation> {
+    if !preview.iter().any(|row| row.cells.as_slice().contains(',')) {
+        return vec![Notation::Plain; width];
+    }
+    let proven: Vec<Vec<Notation>> = (0..width)
+        .map(|column| preview.iter().filter_map(|row| number::evidence(row.cell(column))).collect())
+        .collect();
+    let decimal_comma = |seen: &Notation| matches!(seen, Notation::DecimalComma | Notation::PointGroups);
+    let mut all = proven.iter().flatten().peekable();
+    let file_has_decimal_commas = all.peek().is_some() && all.all(decimal_comma);
+    let choose = |seen: &Vec<Notation>| {
+        let commas = seen.iter().filter(|seen| decimal_comma(seen)).count();
+        match (commas, seen.len() - commas) {
+            (0, 0) if file_has_decimal_commas => Notation::DecimalComma,
+            (0, _) if seen.contains(&Notation::CommaGroups) => Notation::CommaGroups,
+            (1.., 0) if seen.contains(&Notation::PointGroups) => Notation::PointGroups,
+            (1.., 0) => Notation::DecimalComma,
+            _ => Notation::Plain,
+        }
+    };
+    proven.iter().map(choose).collect()
+}

@@ -1,0 +1,110 @@
+//! What a model from a file has to satisfy, so that nothing that uses it need check again.
+
+use rayon::prelude::*;
+
+use super::{Calibration, Card, ForestKind, Model, Node, Tree, Trend};
+use crate::limits::{MAX_COLUMNS, MAX_LEVELS, MAX_ROWS};
+use crate::schema::{Field, Kind};
+
+type Verdict = Result<(), &'static str>;
+
+fn ensure(holds: bool, fault: &'static str) -> Verdict {
+    if holds { Ok(()) } else { Err(fault) }
+}
+
+fn rises(values: &[f64]) -> bool {
+    values.iter().all(|value| value.is_finite()) && values.is_sorted_by(|a, b| a < b)
+}
+
+impl Model {
+    pub(super) fn check(&self) -> Verdict {
+        check_card(&self.card)?;
+        ensure(!self.trees.is_empty() && self.trees.len() == self.card.settings.trees as usize, "trees are missing")?;
+        let fit = |thresholds: &Vec<f64>| thresholds.len() < usize::from(u16::MAX) && rises(thresholds);
+        let one_each = self.thresholds.len() == self.card.fields.len();
+        ensure(one_each && self.thresholds.iter().all(fit), "the thresholds are not valid")?;
+        self.trees.par_iter().try_for_each(|tree| self.check_tree(tree))
+    }
+
+    fn check_tree(&self, tree: &Tree) -> Verdict {
+        let (mut open, mut all_rows, mut all_jumps) = (1usize, 0u64, 0u64);
+        for node in &tree.nodes {
+            open = open.checked_sub(1).ok_or("a tree has nodes after its last leaf")?;
+            match *node {
+                Node::Split { field, cut, .. } => {
+                    let (field, cut) = (usize::from(field), cut as usize);
+                    let known = self.card.fields.get(field).ok_or("a split is on an unknown field")?;
+                    let fits = if known.splits_by_set() {
+                        cut + known.levels.len().div_ceil(16) <= tree.level_sets.len()
+                    } else {
+                        cut < self.thresholds[field].len()
+                    };
+                    ensure(fits, "a split has an unknown cut")?;
+                    open += 2;
+                }
+                Node::Leaf { rows, risk, jumps } => {
+                    ensure(rows > 0 && (1e-9..1e9).contains(&risk), "a leaf is not valid")?;
+                    all_rows += u64::from(rows);
+                    all_jumps += u64::from(jumps);
+                }
+            }
+        }
+        ensure(open == 0 && all_rows <= MAX_ROWS as u64, "a tree's shape is not valid")?;
+        ensure(all_jumps == tree.jumps.len() as u64, "a tree's jumps do not match its leaves")?;
+        let steps = self.card.life_table.times.len();
+        for (_, _, jumps) in tree.leaves() {
+            let within = jumps.iter().map(|jump| u64::from(jump.steps)).sum::<u64>() <= steps as u64;
+            let counted = jumps.iter().all(|jump| jump.steps > 0 && (1..=jump.at_risk).contains(&jump.events));
+            ensure(within && counted, "a leaf's curve is not valid")?;
+        }
+        let baseline_fits = match self.card.settings.forest {
+            ForestKind::Survival => tree.baseline.is_empty(),
+            ForestKind::RelativeRisk => {
+                let bounded = tree.baseline.iter().all(|hazard| (0.0..1e9).contains(hazard));
+                tree.jumps.is_empty() && tree.baseline.len() == steps + 1 && bounded && tree.baseline.is_sorted()
+            }
+        };
+        ensure(baseline_fits, "a tree's baseline is not valid")
+    }
+}
+
+fn check_card(card: &Card) -> Verdict {
+    ensure(
+        (1..=MAX_COLUMNS).contains(&card.fields.len()) && card.fields.iter().all(field_fits),
+        "a field is not valid",
+    )?;
+    let (table, cohort, settings) = (&card.life_table, &card.cohort, &card.settings);
+    let counted = table.events.iter().zip(&table.at_risk).all(|(events, at_risk)| (1..=*at_risk).contains(events));
+    let aligned = table.events.len() == table.times.len() && table.at_risk.len() == table.times.len();
+    ensure(aligned && counted && rises(&table.times), "the life table is not valid")?;
+    let follow_up = 0.0..=cohort.follow_up_end;
+    let mut times =
+        cohort.horizons.iter().chain(&cohort.at_risk).map(|horizon| horizon.time).chain([cohort.reliable_end]);
+    let has_horizon = (1..=16).contains(&cohort.horizons.len());
+    ensure(
+        has_horizon && cohort.follow_up_end <= 1e100 && times.all(|time| follow_up.contains(&time)),
+        "the follow-up is not valid",
+    )?;
+    let forced_exist = settings.force.iter().all(|name| card.fields.iter().any(|field| field.name == *name));
+    let candidates = (1..=card.fields.len()).contains(&(settings.mtry as usize + settings.force.len()));
+    let sized = settings.min_leaf_rows > 0 && (0.0..1.0).contains(&settings.holdout);
+    ensure(forced_exist && candidates && sized, "the settings are not valid")?;
+    let calibrated = card.calibration.as_ref().is_none_or(|Calibration { weights: w, trends }| {
+        let small = |term: &f64| term.abs() <= 50.0;
+        let fits = |trend: &Trend| {
+            trend.knots.len() == trend.effects.len() && rises(&trend.knots) && trend.effects.iter().all(small)
+        };
+        let weighted = [w.risk_intercept, w.forest, w.trend, w.curve_intercept, w.curve_power].iter().all(small);
+        weighted && (0.0..=1.0).contains(&w.shape) && trends.len() == card.fields.len() && trends.iter().all(fits)
+    });
+    let percentiles = [0, 99].contains(&card.risk_percentiles.len()) && card.risk_percentiles.is_sorted();
+    ensure(calibrated && percentiles && (0.0..=1.0).contains(&card.completeness_floor), "the calibration is not valid")
+}
+
+fn field_fits(field: &Field) -> bool {
+    let levels_fit = match field.kind {
+        Kind::Numeric => field.range.is_some() && (0..field.levels.len()).all(|at| field.level_number(at).is_finite()),
+        Kind::Ordered | Kind::Unordered => !field.levels.is_empty() && field.range.is_none(),
+    };
+    levels_fit && field.levels.len() <= MAX_LEVELS
+}

@@ -1,0 +1,47 @@
+//! What became of a cohort file's columns that are not predictors.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// How the outcome was written in the cohort file.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct OutcomeCoding {
+    pub time_column: String,
+    pub event_column: String,
+    pub event_values: Vec<String>,
+    pub censored_values: Vec<String>,
+}
+
+/// A column that the model does not use.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+pub struct LeftOut {
+    pub name: String,
+    pub reason: Reason,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Identifier,
+    /// Ignored by the user, or dropped by selection.
+    NotChosen,
+    Unnamed,
+    Empty,
+    Constant,
+}
+
+impl fmt::Display for LeftOut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = if self.name.is_empty() { "an unnamed column" } else { &self.name };
+        let reason = match self.reason {
+            Reason::Identifier => "identifier",
+            Reason::NotChosen => "not chosen",
+            Reason::Unnamed => "no header",
+            Reason::Empty => "empty",
+            Reason::Constant => "constant",
+        };
+        write!(f, "{name} ({reason})")
+    }
+}

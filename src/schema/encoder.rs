@@ -1,0 +1,251 @@
+//! Turns named values into the numbers that a forest reads, for files, JSON and charts alike.
+
+use foldhash::HashMap;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::number::{self, Notation, Unreadable};
+use super::{Field, Kind, text};
+
+/// A value as a caller gives it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Input<'a> {
+    Missing,
+    Number(f64),
+    Flag(bool),
+    /// A level, a gap such as `NA`, or a number in the given notation.
+    Text(&'a str, Notation),
+}
+
+impl From<f64> for Input<'_> {
+    fn from(value: f64) -> Self {
+        Self::Number(value)
+    }
+}
+
+impl<'a> From<&'a str> for Input<'a> {
+    fn from(value: &'a str) -> Self {
+        Self::Text(value, Notation::Plain)
+    }
+}
+
+/// A reason to refuse a patient, or a warning beside an answer.
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema, thiserror::Error)]
+#[error("{}{message}", field.as_ref().map(|field| format!("{field}: ")).unwrap_or_default())]
+pub struct Problem {
+    /// A stable name for the kind of problem.
+    pub code: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn new(code: &'static str, field: Option<&str>, message: impl Into<String>) -> Self {
+        Self { code, field: field.map(str::to_owned), message: message.into() }
+    }
+
+    /// The problems on one line. The fields that would help are in the message before them already.
+    pub fn summary(problems: &[Self]) -> String {
+        let distinct = problems.iter().filter(|problem| problem.code != "would_help");
+        distinct.map(Self::to_string).collect::<Vec<_>>().join("; ")
+    }
+}
+
+/// Encodes values for a list of fields. A number stays itself, a level becomes its position, and a gap is NaN.
+#[derive(Debug)]
+pub struct Encoder {
+    fields: Vec<Field>,
+    /// Field positions, by exact name and by key.
+    positions: HashMap<String, usize>,
+    levels: Vec<Levels>,
+}
+
+#[derive(Debug, Default)]
+struct Levels {
+    by_key: HashMap<String, f64>,
+    /// The levels that are numbers, each with what it encodes to.
+    by_number: Vec<(f64, f64)>,
+    /// What "no" and "yes" encode to, when the field has no other levels.
+    by_truth: [Option<f64>; 2],
+}
+
+impl Levels {
+    fn of(field: &Field) -> Self {
+        let mut levels = Self::default();
+        let yes_or_no = field.levels.iter().all(|level| text::truth(&level.value).is_some());
+        for (position, level) in field.levels.iter().enumerate() {
+            let encoded = field.level_number(position);
+            for spelling in level.label.iter().chain([&level.value]) {
+                levels.by_key.insert(text::key(spelling).into_owned(), encoded);
+            }
+            levels.by_number.extend(level.value.parse().map(|number| (number, encoded)));
+            if let Some(truth) = text::truth(&level.value).filter(|_| yes_or_no) {
+                levels.by_truth[usize::from(truth)] = Some(encoded);
+            }
+        }
+        // A flag too rare to count as coded is still a flag.
+        if field.levels.is_empty() && field.range.is_some_and(|range| range.min == 0.0 && range.max == 1.0) {
+            levels.by_truth = [Some(0.0), Some(1.0)];
+        }
+        levels
+    }
+
+    fn flag(&self, truth: bool) -> Option<f64> {
+        self.by_truth[usize::from(truth)]
+    }
+
+    fn number(&self, number: f64) -> Option<f64> {
+        let known = self.by_number.iter().find(|(level, _)| *level == number).map(|&(_, encoded)| encoded);
+        known.or_else(|| self.flag(number == 1.0).filter(|_| number == 0.0 || number == 1.0))
+    }
+
+    fn word(&self, word: &str) -> Option<f64> {
+        self.by_key.get(text::key(word).as_ref()).copied().or_else(|| self.flag(text::truth(word)?))
+    }
+}
+
+impl Encoder {
+    pub fn new(fields: Vec<Field>) -> Self {
+        let spellings = |(position, field): (usize, &Field)| {
+            [(field.name.clone(), position), (text::key(&field.name).into_owned(), position)]
+        };
+        let positions = fields.iter().enumerate().flat_map(spellings).collect();
+        Self { positions, levels: fields.iter().map(Levels::of).collect(), fields }
+    }
+
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    /// The position of the field with this name, in any letter case and spacing.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.positions.get(name).or_else(|| self.positions.get(text::key(name).as_ref())).copied()
+    }
+
+    pub fn patient(&self) -> PatientBuilder<'_> {
+        let count = self.fields.len();
+        PatientBuilder { encoder: self, values: vec![f64::NAN; count], given: vec![false; count], problems: Vec::new() }
+    }
+
+    /// Encodes one value of the field at `position`.
+    pub fn encode(&self, position: usize, input: Input<'_>) -> Result<f64, Problem> {
+        let (field, levels) = (&self.fields[position], &self.levels[position]);
+        let refuse = |shown: &str| unreadable(field, shown);
+        let number = match input {
+            Input::Missing => return Ok(f64::NAN),
+            Input::Number(value) if value.is_nan() => return Ok(f64::NAN),
+            Input::Number(value) => number::canonical(value).ok_or_else(|| refuse(&format!("{value:e}")))?,
+            Input::Flag(truth) => return levels.flag(truth).ok_or_else(|| refuse(&truth.to_string())),
+            Input::Text(cell, notation) => match number::parse(cell, notation) {
+                Ok(number) => number,
+                Err(_) if text::is_gap(cell) => return Ok(f64::NAN),
+                Err(_) if field.kind == Kind::Numeric && text::is_gap_among_numbers(cell) => return Ok(f64::NAN),
+                Err(Unreadable::Ambiguous) if field.kind == Kind::Numeric => return Err(ambiguous(field, cell)),
+                Err(_) => return levels.word(cell).ok_or_else(|| refuse(&text::quoted(cell))),
+            },
+        };
+        if !field.levels.is_empty() {
+            return levels.number(number).ok_or_else(|| refuse(&number.to_string()));
+        }
+        match field.limits {
+            Some([low, high]) if number < low || number > high => {
+                let unit = field.unit.as_ref().map(|unit| format!(" {unit}")).unwrap_or_default();
+                let message = format!(
+                    "{number} is outside the limits, {low} to {high}{unit}; it may be in another unit or be a \
+                     missing-value code"
+                );
+                Err(Problem::new("outside_limits", Some(&field.name), message))
+            }
+            _ => Ok(number),
+        }
+    }
+}
+
+#[cold]
+fn unreadable(field: &Field, shown: &str) -> Problem {
+    if field.levels.is_empty() {
+        return Problem::new("not_a_number", Some(&field.name), format!("{shown} is not a number"));
+    }
+    let known = text::listed(field.levels.iter().map(|level| match &level.label {
+        Some(label) => format!("{} ({label})", level.value),
+        None => level.value.clone(),
+    }));
+    Problem::new("unknown_level", Some(&field.name), format!("{shown} is not one of the known values: {known}"))
+}
+
+#[cold]
+fn ambiguous(field: &Field, cell: &str) -> Problem {
+    Problem::new("ambiguous_number", Some(&field.name), Unreadable::Ambiguous.explain(cell))
+}
+
+/// Collects one patient's values, and everything that is wrong with them.
+pub struct PatientBuilder<'a> {
+    encoder: &'a Encoder,
+    values: Vec<f64>,
+    given: Vec<bool>,
+    problems: Vec<Problem>,
+}
+
+impl PatientBuilder<'_> {
+    /// Past this many, unknown names are not listed: finding each one's nearest name takes time.
+    const MAX_UNKNOWN: usize = 100;
+
+    /// The position of a named field. An unknown or repeated name is recorded as a problem.
+    pub fn claim(&mut self, name: &str) -> Option<usize> {
+        let Some(position) = self.encoder.position(name) else {
+            if self.problems.len() < Self::MAX_UNKNOWN {
+                let nearest = text::nearest(name, self.encoder.fields.iter().map(|field| field.name.as_str()));
+                let message = format!("the model has no such field; the nearest is {:?}", nearest.unwrap_or(""));
+                let name: String = name.chars().take(200).collect();
+                self.problems.push(Problem::new("unknown_field", Some(&name), message));
+            }
+            return None;
+        };
+        if std::mem::replace(&mut self.given[position], true) {
+            if self.problems.len() < Self::MAX_UNKNOWN {
+                self.refuse(position, "duplicate_field", "the field is given twice".into());
+            }
+            return None;
+        }
+        Some(position)
+    }
+
+    pub fn set(&mut self, position: usize, input: Input<'_>) {
+        match self.encoder.encode(position, input) {
+            Ok(value) => self.values[position] = value,
+            Err(problem) => self.problems.push(problem),
+        }
+    }
+
+    /// Sets a value that came with a unit, which has to be the field's own. Nothing is converted.
+    pub fn set_in_unit(&mut self, position: usize, input: Input<'_>, unit: &str) {
+        let message = match &self.encoder.fields[position].unit {
+            Some(own) if same_unit(own, unit) => return self.set(position, input),
+            Some(own) => format!("the unit is {}, but the model needs {own:?}", text::quoted(unit)),
+            None => "the model states no unit for this field, so a unit cannot be checked; send the bare value".into(),
+        };
+        self.refuse(position, "wrong_unit", message);
+    }
+
+    pub fn refuse(&mut self, position: usize, code: &'static str, message: String) {
+        self.problems.push(Problem::new(code, Some(&self.encoder.fields[position].name), message));
+    }
+
+    /// The encoded values in field order, or every problem found.
+    pub fn finish(mut self) -> Result<Vec<f64>, Vec<Problem>> {
+        for (position, field) in self.encoder.fields.iter().enumerate() {
+            let absent = field.required && self.values[position].is_nan();
+            if absent && !self.problems.iter().any(|problem| problem.field.as_ref() == Some(&field.name)) {
+                self.refuse(position, "required_field", "the model cannot answer without this field".into());
+            }
+        }
+        if self.problems.is_empty() { Ok(self.values) } else { Err(self.problems) }
+    }
+}
+
+/// Letter case matters in a unit (mg and Mg, g/L and G/L), except in the litre. Micro has three spellings.
+fn same_unit(a: &str, b: &str) -> bool {
+    let spelled = |unit: &str| text::trim(unit).replace(['µ', 'μ'], "u").replace('L', "l");
+    spelled(a) == spelled(b)
+}

@@ -1,0 +1,90 @@
+//! What a model knows about one predictor.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// One predictor.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Field {
+    /// The column name, and the key in a patient.
+    pub name: String,
+    pub label: Option<String>,
+    pub unit: Option<String>,
+    pub kind: Kind,
+    /// A patient without this field is refused.
+    pub required: bool,
+    /// Rows of the cohort that had no value.
+    pub missing_rows: u32,
+    /// The only values accepted. Empty for a numeric field that is not coded.
+    pub levels: Vec<Level>,
+    /// The cohort's values, for a numeric field.
+    pub range: Option<Range>,
+    /// The lowest and highest value accepted, for a numeric field that is not coded.
+    #[schema(value_type = Option<Vec<f64>>)]
+    pub limits: Option<[f64; 2]>,
+    /// This field's value in the calculator's example patient.
+    pub example: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Numeric,
+    Ordered,
+    Unordered,
+}
+
+/// One value of a category or of a coded field.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Level {
+    pub value: String,
+    /// A name for people, which is accepted as input too.
+    pub label: Option<String>,
+    /// Rows of the cohort that had this value.
+    pub rows: u32,
+}
+
+/// The spread of a numeric field in the cohort.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Range {
+    pub min: f64,
+    /// The 5th percentile.
+    pub usual_low: f64,
+    pub median: f64,
+    /// The 95th percentile.
+    pub usual_high: f64,
+    pub max: f64,
+}
+
+impl Level {
+    pub fn title(&self) -> &str {
+        self.label.as_deref().unwrap_or(&self.value)
+    }
+}
+
+impl Field {
+    pub fn title(&self) -> &str {
+        self.label.as_deref().unwrap_or(&self.name)
+    }
+
+    /// The number that stands for a level: its own value in a coded field, its position in a category.
+    pub fn level_number(&self, level: usize) -> f64 {
+        match self.kind {
+            Kind::Numeric => self.levels[level].value.parse().unwrap_or(f64::NAN),
+            Kind::Ordered | Kind::Unordered => level as f64,
+        }
+    }
+
+    /// The level that an encoded value stands for.
+    pub fn level_of(&self, value: f64) -> Option<&Level> {
+        match self.kind {
+            Kind::Numeric => self.levels.iter().find(|level| level.value.parse() == Ok(value)),
+            Kind::Ordered | Kind::Unordered => self.levels.get(value as usize).filter(|_| !value.is_nan()),
+        }
+    }
+
+    /// Whether a split sends a set of levels left. Two levels have one split only, so they split like numbers.
+    pub fn splits_by_set(&self) -> bool {
+        self.kind == Kind::Unordered && self.levels.len() > 2
+    }
+}

@@ -1,0 +1,114 @@
+//! A patient as a JSON object, read and written.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use super::number::Notation;
+use super::{Encoder, Field, Input, Kind, PatientBuilder};
+
+/// A JSON string, borrowed unless it has escapes.
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// An object's members in the order given. Unlike a map, it keeps a name that is given twice.
+pub struct PatientJson<'a>(Vec<(Text<'a>, &'a RawValue)>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for PatientJson<'a> {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        struct Members;
+        impl<'de> Visitor<'de> for Members {
+            type Value = PatientJson<'de>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a patient: an object of field names and values")
+            }
+
+            fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
+                let mut members = Vec::with_capacity(64);
+                while let Some(member) = map.next_entry()? {
+                    if members.len() == crate::limits::MAX_COLUMNS {
+                        return Err(serde::de::Error::custom("a patient has more members than any model has fields"));
+                    }
+                    members.push(member);
+                }
+                Ok(PatientJson(members))
+            }
+        }
+        source.deserialize_map(Members)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Quantity<'a> {
+    #[serde(borrow)]
+    value: &'a RawValue,
+    #[serde(borrow)]
+    unit: Text<'a>,
+}
+
+impl PatientJson<'_> {
+    pub fn encode<'e>(&self, encoder: &'e Encoder) -> PatientBuilder<'e> {
+        let mut builder = encoder.patient();
+        for (name, value) in &self.0 {
+            let Some(position) = builder.claim(&name.0) else { continue };
+            let understood = if value.get().starts_with('{') {
+                serde_json::from_str::<Quantity<'_>>(value.get()).ok().and_then(|quantity| {
+                    with_input(quantity.value, |input| builder.set_in_unit(position, input, &quantity.unit.0))
+                })
+            } else {
+                with_input(value, |input| builder.set(position, input))
+            };
+            if understood.is_none() {
+                let message = r#"a value is a number, a string, true, false, null or {"value": ..., "unit": "..."}"#;
+                builder.refuse(position, "wrong_type", message.into());
+            }
+        }
+        builder
+    }
+}
+
+/// Hands a JSON scalar to `take`. `None` if the value is no scalar.
+fn with_input(value: &RawValue, take: impl FnOnce(Input<'_>)) -> Option<()> {
+    let json = value.get();
+    match json.as_bytes().first()? {
+        b'n' => take(Input::Missing),
+        b't' => take(Input::Flag(true)),
+        b'f' => take(Input::Flag(false)),
+        b'"' => take(Input::Text(&serde_json::from_str::<Text<'_>>(json).ok()?.0, Notation::Plain)),
+        _ => take(Input::Number(json.parse().ok()?)),
+    }
+    Some(())
+}
+
+/// Encoded values, written as the patient object that encodes to them again. Gaps are left out.
+pub struct ValuesJson<'a> {
+    pub fields: &'a [Field],
+    pub values: &'a [f64],
+}
+
+impl Serialize for ValuesJson<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        #[serde(untagged)]
+        enum Value<'a> {
+            Whole(i32),
+            Number(f64),
+            Level(&'a str),
+        }
+        let given = self.fields.iter().zip(self.values).filter(|(_, value)| !value.is_nan());
+        out.collect_map(given.map(|(field, &value)| {
+            let value = match field.kind {
+                Kind::Numeric if f64::from(value as i32) == value => Value::Whole(value as i32),
+                Kind::Numeric => Value::Number(value),
+                Kind::Ordered | Kind::Unordered => Value::Level(&field.levels[value as usize].value),
+            };
+            (&field.name, value)
+        }))
+    }
+}

@@ -1,0 +1,12 @@
+//! A model's fields, and the one encoder that decides what a patient's value gets.
+
+mod columns;
+mod encoder;
+mod field;
+pub mod json;
+pub mod number;
+pub mod text;
+
+pub use columns::{LeftOut, OutcomeCoding, Reason};
+pub use encoder::{Encoder, Input, PatientBuilder, Problem};
+pub use field::{Field, Kind, Level, Range};

@@ -1,0 +1,115 @@
+//! How names, levels and gaps are recognised, whatever their letter case and spacing.
+
+use std::borrow::Cow;
+
+use unicode_normalization::UnicodeNormalization;
+
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' | '\u{ad}')
+}
+
+pub fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || is_invisible(c))
+}
+
+/// The text with single spaces between its words, and none around them.
+pub fn tidy(text: &str) -> String {
+    let visible: String = text.nfc().filter(|&c| !is_invisible(c)).collect();
+    visible.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The form in which two spellings of one name or level are equal.
+pub fn key(text: &str) -> Cow<'_, str> {
+    if text.bytes().all(|b| b.is_ascii_graphic() && !b.is_ascii_uppercase()) {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(tidy(text).to_lowercase())
+}
+
+fn is_one_of(text: &str, words: &[&str]) -> bool {
+    let text = trim(text);
+    words.iter().any(|word| text.eq_ignore_ascii_case(word))
+}
+
+/// Whether a cell or string stands for a missing value.
+pub fn is_gap(text: &str) -> bool {
+    is_one_of(text, &["", "na", "n/a", "nan", ".", "null", "#n/a", "<na>", "\\n"])
+}
+
+/// Whether a cell among numbers stands for a missing value. Among words, "missing" is a level like any other.
+pub fn is_gap_among_numbers(text: &str) -> bool {
+    is_gap(text) || is_one_of(text, &["missing"])
+}
+
+/// The meaning of a yes-or-no word.
+pub fn truth(text: &str) -> Option<bool> {
+    if is_one_of(text, &["1", "true", "t", "yes", "y"]) {
+        Some(true)
+    } else {
+        is_one_of(text, &["0", "false", "f", "no", "n"]).then_some(false)
+    }
+}
+
+/// The lower-case words of a name, split at punctuation and at camelCase humps.
+pub fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut after_lower = false;
+    for c in name.chars() {
+        if after_lower && c.is_uppercase() {
+            spaced.push(' ');
+        }
+        spaced.push(if c.is_alphanumeric() { c } else { ' ' });
+        after_lower = c.is_lowercase();
+    }
+    spaced.split_whitespace().map(str::to_lowercase).collect()
+}
+
+/// User text, quoted and cut short, for a message.
+pub fn quoted(text: &str) -> String {
+    const SHOWN: usize = 60;
+    match text.char_indices().nth(SHOWN) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
+
+/// The first few items, separated by commas, and how many more there are.
+pub fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    const SHOWN: usize = 20;
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(SHOWN).map(|item| item.as_ref().to_owned()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// The name most like `wanted`.
+pub fn nearest<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let wanted: String = key(wanted).chars().take(64).collect();
+    let scored = names.into_iter().map(|name| (strsim::jaro_winkler(&wanted, &key(name)), name));
+    scored.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, name)| name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings_of_one_name_share_a_key() {
+        assert_eq!(key("\u{feff} Lung\u{a0}\u{a0}CANCER "), "lung cancer");
+        assert_eq!(key("Cafe\u{301}"), key("café"));
+    }
+
+    #[test]
+    fn none_is_a_level_and_na_is_a_gap() {
+        assert!(!is_gap("None"));
+        assert!(["", " NA ", "n/a", "NaN", "."].into_iter().all(is_gap));
+    }
+
+    #[test]
+    fn names_split_into_words() {
+        assert_eq!(words("PatientID"), ["patient", "id"]);
+        assert_eq!(words("alk.phos_2"), ["alk", "phos", "2"]);
+    }
+}

@@ -1,0 +1,74 @@
+//! Estimators and metrics for right-censored outcomes.
+//!
+//! Except for [`LifeTable`], everything here wants its rows as a cohort holds them: by falling time, and at one time
+//! the censored rows before the events.
+
+mod concordance;
+pub mod cox;
+mod horizon;
+mod life_table;
+mod validation;
+
+pub use concordance::{Concordance, harrell, uno};
+pub use horizon::{Censoring, observed_risk};
+pub use life_table::LifeTable;
+pub use validation::{HorizonFigures, Sample, Scores, Validation};
+
+/// The normal quantile of a 95% interval.
+pub const Z_95: f64 = 1.959_963_984_540_054;
+
+/// How one patient's follow-up ended.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Outcome {
+    pub time: f64,
+    /// False if the patient was censored.
+    pub event: bool,
+}
+
+/// A figure with its standard error.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Estimate {
+    pub value: f64,
+    pub error: f64,
+}
+
+impl Estimate {
+    /// The 95% interval.
+    pub fn interval(self) -> [f64; 2] {
+        [self.value - Z_95 * self.error, self.value + Z_95 * self.error]
+    }
+
+    /// The 95% interval of a figure that lies between 0 and 1.
+    pub fn unit_interval(self) -> [f64; 2] {
+        self.interval().map(|end| end.clamp(0.0, 1.0))
+    }
+}
+
+pub fn count_events(outcomes: &[Outcome]) -> usize {
+    outcomes.iter().filter(|outcome| outcome.event).count()
+}
+
+/// For each distinct time, latest first: the range of its censored rows, and that of its events.
+pub fn ties(outcomes: &[Outcome]) -> impl DoubleEndedIterator<Item = [std::ops::Range<usize>; 2]> {
+    let first = outcomes.as_ptr().addr();
+    outcomes.chunk_by(|a, b| a.time == b.time).map(move |tied| {
+        let start = (tied.as_ptr().addr() - first) / size_of::<Outcome>();
+        let (middle, end) = (start + tied.partition_point(|outcome| !outcome.event), start + tied.len());
+        [start..middle, middle..end]
+    })
+}
+
+/// The chance that a chi-squared variable with so many degrees of freedom exceeds `statistic`.
+pub fn chi_squared_tail(statistic: f64, freedom: usize) -> f64 {
+    let half = statistic.max(0.0) / 2.0;
+    // Each two degrees of freedom add one term to the tail of none or of one.
+    let start = if freedom % 2 == 1 { libm::erfc(half.sqrt()) } else { 0.0 };
+    let term = |power: f64| {
+        if power == 0.0 {
+            libm::exp(-half)
+        } else {
+            libm::exp(power * libm::log(half) - half - libm::lgamma(power + 1.0))
+        }
+    };
+    (start + (freedom % 2..freedom).step_by(2).map(|k| term(k as f64 / 2.0)).sum::<f64>()).min(1.0)
+}
