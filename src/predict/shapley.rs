@@ -1,0 +1,164 @@
+//! Shapley values of the ensemble's outputs, with the path-dependent value function of TreeSHAP (Lundberg and
+//! others, 2020): a field that is not in the coalition sends the patient down both sides, by their shares of rows.
+//!
+//! On the path to a leaf, field i has `z[i]`, the product of its splits' shares, and `o[i]`, which is 1 if the
+//! patient follows all those splits and 0 if not. The leaf gives field i its value times
+//! (o[i] - z[i]) times the integral over 0..1 of the product over the other fields of z[j] + (o[j] - z[j]) t,
+//! because the Shapley weights are Beta integrals. Gauss-Legendre quadrature gives that polynomial's integral
+//! exactly, and the sums over leaves are shared along the tree, so a node costs one pass over the quadrature points.
+
+use crate::model::{Model, Node, Tree};
+
+/// What a risk is made from: the forest's relative risk and survival, and the trend, to which trees add nothing.
+pub type Outputs = [f64; 3];
+
+pub struct Attribution {
+    /// The ensemble's outputs with no field known, and with all known.
+    pub baseline: Outputs,
+    pub patient: Outputs,
+    /// They add up to `patient - baseline`.
+    pub by_field: Vec<Outputs>,
+}
+
+/// What a field contributes to a path: `z + (o - z) t`.
+#[derive(Clone, Copy)]
+struct Factor {
+    share: f64,
+    followed: bool,
+}
+
+impl Factor {
+    const NONE: Self = Self { share: 1.0, followed: true };
+
+    fn slope(self) -> f64 {
+        f64::from(u8::from(self.followed)) - self.share
+    }
+
+    fn at(self, t: f64) -> f64 {
+        self.share + self.slope() * t
+    }
+}
+
+/// The way from a split down to one of its children.
+#[derive(Clone, Copy)]
+struct Edge {
+    field: usize,
+    /// The field's factor above the split, and below it.
+    before: Factor,
+    after: Factor,
+    /// Where the child's subtree ends.
+    end: u32,
+}
+
+pub fn attribute(model: &Model, values: &[f64], step: usize) -> Attribution {
+    let mut walk = Walk {
+        model,
+        values,
+        factors: vec![Factor::NONE; values.len()],
+        rules: Vec::new(),
+        result: Attribution { baseline: [0.0; 3], patient: [0.0; 3], by_field: vec![[0.0; 3]; values.len()] },
+    };
+    for tree in &model.trees {
+        walk.add_tree(tree, step);
+    }
+    let mut result = walk.result;
+    let sums = result.by_field.iter_mut().chain([&mut result.baseline, &mut result.patient]);
+    sums.flatten().for_each(|sum| *sum /= model.trees.len() as f64);
+    result
+}
+
+struct Walk<'a> {
+    model: &'a Model,
+    values: &'a [f64],
+    factors: Vec<Factor>,
+    /// Quadrature rules by their number of points, made when first needed.
+    rules: Vec<Vec<(f64, f64)>>,
+    result: Attribution,
+}
+
+impl Walk<'_> {
+    fn add_tree(&mut self, tree: &Tree, step: usize) {
+        let spans = tree.spans();
+        let depth = tree.depths().into_iter().max().unwrap_or(0) as usize;
+        let points = depth.min(self.values.len()) / 2 + 1;
+        while self.rules.len() <= points {
+            self.rules.push(gauss_legendre(self.rules.len()));
+        }
+        let rule = &self.rules[points];
+        let gaps_go_left = self.values.iter().any(|value| value.is_nan()).then(|| tree.gaps_go_left());
+        // By depth and point: the product of the path's factors, and that times the outputs, summed over the leaves below.
+        let mut products = vec![1.0; (depth + 1) * points];
+        let mut sums = vec![[0.0; 3]; (depth + 1) * points];
+        let mut path: Vec<Edge> = Vec::new();
+        // The splits above, each with the side that the patient takes.
+        let mut parents: Vec<(usize, usize, bool)> = Vec::new();
+        let mut leaves = tree.leaves();
+        for (at, node) in tree.nodes.iter().enumerate() {
+            parents.truncate(path.len() + 1);
+            if let Some(&(parent, field, goes_left)) = parents.last() {
+                let before = self.factors[field];
+                let after = Factor {
+                    share: before.share * f64::from(spans[at].rows) / f64::from(spans[parent].rows),
+                    followed: before.followed && goes_left == (at == parent + 1),
+                };
+                self.factors[field] = after;
+                path.push(Edge { field, before, after, end: spans[at].end });
+                let (above, own) = products[(path.len() - 1) * points..].split_at_mut(points);
+                for ((own, above), &(t, _)) in own.iter_mut().zip(above).zip(rule) {
+                    *own = *above * after.at(t) / before.at(t);
+                }
+            }
+            let level = path.len() * points..(path.len() + 1) * points;
+            if let Node::Split { field, cut, .. } = *node {
+                let value = self.values[usize::from(field)];
+                let goes_left = match &gaps_go_left {
+                    Some(gaps) if value.is_nan() => gaps[at],
+                    _ => self.model.goes_left(tree, field, cut, value),
+                };
+                parents.push((at, field.into(), goes_left));
+                sums[level].fill([0.0; 3]);
+                continue;
+            }
+            let [risk, survival, _] =
+                leaves.next().map_or([0.0; 3], |(_, risk, jumps)| tree.leaf_outputs(risk, jumps, step));
+            let outputs = [risk, survival, 0.0];
+            add(&mut self.result.baseline, outputs, f64::from(spans[at].rows) / f64::from(spans[0].rows));
+            if path.iter().all(|edge| edge.after.followed) {
+                add(&mut self.result.patient, outputs, 1.0);
+            }
+            for (sum, product) in sums[level.clone()].iter_mut().zip(&products[level]) {
+                *sum = outputs.map(|output| output * product);
+            }
+            // An edge is charged for every leaf below it, and takes back what the field's edge above was charged.
+            while let Some(Edge { field, before, after, .. }) = path.pop_if(|edge| edge.end as usize == at + 1) {
+                let (above, own) = sums[path.len() * points..].split_at_mut(points);
+                for ((above, own), &(t, weight)) in above.iter_mut().zip(own).zip(rule) {
+                    let charge = after.slope() / after.at(t) - before.slope() / before.at(t);
+                    add(&mut self.result.by_field[field], *own, weight * charge);
+                    add(above, *own, 1.0);
+                }
+                self.factors[field] = before;
+            }
+        }
+    }
+}
+
+fn add(sum: &mut Outputs, outputs: Outputs, weight: f64) {
+    sum.iter_mut().zip(outputs).for_each(|(sum, output)| *sum += weight * output);
+}
+
+/// Points and weights on 0..1 that integrate a polynomial of degree up to `2 count - 1` exactly.
+fn gauss_legendre(count: usize) -> Vec<(f64, f64)> {
+    let n = count as f64;
+    let point = |index: usize| {
+        let (mut x, mut slope) = (libm::cos(std::f64::consts::PI * (index as f64 + 0.75) / (n + 0.5)), 1.0);
+        for _ in 0..8 {
+            let recur = |(p, before): (f64, f64), k: f64| (((2.0 * k - 1.0) * x * p - (k - 1.0) * before) / k, p);
+            let (legendre, before) = (1..=count).map(|k| k as f64).fold((1.0, 0.0), recur);
+            slope = n * (x * legendre - before) / (x * x - 1.0);
+            x -= legendre / slope;
+        }
+        ((1.0 + x) / 2.0, 1.0 / ((1.0 - x * x) * slope * slope))
+    };
+    (0..count).map(point).collect()
+}

@@ -1,0 +1,122 @@
+//! Growing a forest from a cohort.
+
+mod calibrate;
+mod candidates;
+mod design;
+mod follow_up;
+mod forest;
+mod grow;
+mod leaves;
+mod logrank;
+mod node;
+mod options;
+mod poisson;
+pub mod scoring;
+mod trend;
+
+use std::borrow::Cow;
+
+pub use calibrate::{OutOfBag, out_of_bag};
+use fearless_simd::Level;
+pub use options::TrainOptions;
+use rayon::prelude::*;
+pub use trend::FittedTrend;
+
+use crate::data::{Cohort, Column};
+use crate::error::{Error, Result};
+use crate::model::{About, Card, Model, Settings};
+use crate::predict::completeness;
+use crate::survival::{LifeTable, Sample, Validation};
+
+/// A patient is refused under this completeness, or under this share of the least complete training row's.
+const COMPLETENESS_FLOOR: f64 = 0.5;
+const SHARE_OF_LEAST_COMPLETE: f64 = 0.8;
+
+/// Trains a model. `progress` is called, from any thread, as each tree is done.
+pub fn train(cohort: &Cohort, options: &TrainOptions, about: &About, progress: &(dyn Fn() + Sync)) -> Result<Model> {
+    let model = train_with(cohort, options.settings(cohort)?, about, progress)?;
+    let default_leaves = options.min_leaf_rows.is_none() && options.min_leaf_events.is_none();
+    if default_leaves && model.trees.iter().all(|tree| tree.nodes.len() == 1) {
+        let (rows, events) = (model.card.cohort.rows, model.card.cohort.events);
+        return Err(Error::Cohort(format!(
+            "no tree found a split in {rows} rows with {events} events, so every patient would get the same answer; \
+             the cohort is too small, or its outcomes do not differ"
+        )));
+    }
+    Ok(model)
+}
+
+/// Trains a model with settings that are known to suit the cohort.
+pub fn train_with(cohort: &Cohort, settings: Settings, about: &About, progress: &(dyn Fn() + Sync)) -> Result<Model> {
+    let training = training_rows(cohort, &settings);
+    if training.events() == 0 {
+        return Err(Error::Cohort(format!(
+            "none of the {} rows has an event, so there is nothing to learn from; check --event and --event-value",
+            training.rows()
+        )));
+    }
+    let (summary, (trees, thresholds)) = rayon::join(
+        || follow_up::summarise(cohort, &training, about.time_unit),
+        || forest::grow(&training, &settings, Level::new(), progress),
+    );
+    let card = Card {
+        about: about.clone(),
+        fields: cohort.fields.clone(),
+        settings,
+        cohort: summary,
+        life_table: LifeTable::new(&training.outcomes),
+        completeness_floor: COMPLETENESS_FLOOR,
+        calibration: None,
+        validation: None,
+        selected_from: None,
+        risk_percentiles: Vec::new(),
+    };
+    let mut model = Model { card, thresholds, trees };
+    model.card.completeness_floor = COMPLETENESS_FLOOR.min(SHARE_OF_LEAST_COMPLETE * least_complete(&model, &training));
+    calibrate_and_validate(&mut model, cohort, &training)?;
+    Ok(model)
+}
+
+fn calibrate_and_validate(model: &mut Model, cohort: &Cohort, training: &Cohort) -> Result<()> {
+    let times = scoring::validation_times(&model.card, &[]);
+    let mut judged = None;
+    if model.card.settings.calibrate {
+        let OutOfBag { calibration, scores, .. } = out_of_bag(model, training, &times)?;
+        if calibration.is_some() {
+            let mut log_risks = scores.log_risks.clone();
+            log_risks.par_sort_unstable_by(f64::total_cmp);
+            model.card.risk_percentiles =
+                (1..100).map(|percent| libm::exp(log_risks[log_risks.len() * percent / 100])).collect();
+        }
+        model.card.calibration = calibration;
+        judged = Some((Sample::OutOfBag, scores));
+    }
+    if let Some(held_out) = held_out_rows(cohort, &model.card.settings) {
+        judged = Some((Sample::HeldOut, scoring::scores(model, &held_out, &times)?));
+    }
+    let horizons = model.card.cohort.labelled_horizons();
+    model.card.validation = judged.map(|(sample, scores)| Validation::new(sample, &scores, horizons));
+    Ok(())
+}
+
+/// The rows that the forest is grown on.
+pub fn training_rows<'a>(cohort: &'a Cohort, settings: &Settings) -> Cow<'a, Cohort> {
+    if settings.holdout == 0.0 {
+        return Cow::Borrowed(cohort);
+    }
+    Cow::Owned(cohort.subset(&cohort.partition(0.0..settings.holdout, settings.seed)[0]))
+}
+
+/// The rows that are kept out of training, if any are.
+pub fn held_out_rows(cohort: &Cohort, settings: &Settings) -> Option<Cohort> {
+    (settings.holdout > 0.0).then(|| cohort.subset(&cohort.partition(0.0..settings.holdout, settings.seed)[1]))
+}
+
+fn least_complete(model: &Model, cohort: &Cohort) -> f64 {
+    if cohort.fields.iter().all(|field| field.missing_rows == 0) {
+        return 1.0;
+    }
+    let splitting = model.splitting();
+    let of_row = |row: usize| completeness(&splitting, |field| cohort.columns[field].ranks[row] != Column::GAP);
+    (0..cohort.rows()).into_par_iter().map(of_row).reduce(|| 1.0, f64::min)
+}

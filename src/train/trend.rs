@@ -1,0 +1,254 @@
+//! The trend: a penalised additive Cox model that the calibration blends with the forest.
+//!
+//! Trees approximate a smooth, steady effect by steps, and noisily; an additive model gets it almost free. A number
+//! enters by its normal score, so that outliers and units do not matter, and a category by its levels.
+//!
+//! Eight models are fitted at once, one in each vector lane: seven leave out a fold each, and give every row a trend
+//! that has not seen it; the eighth has all the rows and is the one stored.
+
+use std::array::from_fn;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x8};
+use rayon::prelude::*;
+
+use crate::data::{Cohort, Column};
+use crate::model::Trend;
+use crate::predict::exponential::exp;
+use crate::schema::Field;
+use crate::survival::{Outcome, ties};
+
+const FOLDS: usize = 7;
+type Lanes = [f32; FOLDS + 1];
+
+const MAX_SWEEPS: usize = 25;
+/// The fit stops when no coefficient moves by more than this in a sweep.
+const TOLERANCE: f32 = 2e-3;
+const MAX_STEP: f32 = 0.5;
+/// The value of a level's indicator, which sets its penalty against a normal score's.
+const INDICATOR: f32 = 1.5;
+/// Knots lie at these normal scores, a third apart.
+const KNOT_SCORES: std::ops::RangeInclusive<i32> = -9..=9;
+
+pub struct FittedTrend {
+    pub trends: Vec<Trend>,
+    /// Each row's trend, by the model that left it out.
+    pub cross_fitted: Vec<f64>,
+    coefficients: Vec<Term>,
+}
+
+/// One field.
+struct Term {
+    /// The normal score at each knot; a category's knots are its levels.
+    basis: Trend,
+    /// By rank, and 0 for a gap at the end. Empty for a category.
+    scores: Vec<f32>,
+    /// One, or for a category one for each rank and a last, always 0, for a gap.
+    coefficients: Vec<Lanes>,
+}
+
+impl Term {
+    fn effect(&self, rank: u32, lane: usize) -> f64 {
+        let at = |count: usize| (rank as usize).min(count - 1);
+        f64::from(match self.scores.len() {
+            0 => INDICATOR * self.coefficients[at(self.coefficients.len())][lane],
+            count => self.scores[at(count)] * self.coefficients[0][lane],
+        })
+    }
+}
+
+impl FittedTrend {
+    /// The effect of one field's value, given by its rank, under the model that left out `row`.
+    pub fn effect_without(&self, row: usize, field: usize, rank: u32) -> f64 {
+        self.coefficients[field].effect(rank, row % FOLDS)
+    }
+}
+
+/// One row's state in each model.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(32))]
+struct Row {
+    /// Observed less expected events, and expected events; both 0 in the model that leaves the row out.
+    residual: Lanes,
+    expected: Lanes,
+    linear: Lanes,
+}
+
+#[derive(Clone, Copy)]
+struct Penalty {
+    ridge: f32,
+    /// A coefficient stays at 0 while its score test is under this.
+    least_z: f32,
+}
+
+pub fn fit(cohort: &Cohort) -> FittedTrend {
+    let mut terms: Vec<Term> =
+        cohort.fields.par_iter().zip(&cohort.columns).map(|(field, column)| term(field, column)).collect();
+    let count = terms.iter().map(|term| (term.coefficients.len() - 1).max(1)).sum::<usize>() as f64;
+    // With many fields most are noise, and the lasso part takes over from the ridge.
+    let least_z = 0.7 * (2.0 * libm::log(count / 40.0)).max(0.0).sqrt();
+    let penalty = Penalty { ridge: 25.0 + 1.5 * count.min(60.0) as f32, least_z: least_z as f32 };
+    let mut rows = vec![Row::default(); cohort.rows()];
+    dispatch!(Level::new(), simd => descend(simd, cohort, &mut terms, &mut rows, penalty));
+    let (trends, means): (Vec<Trend>, Vec<f64>) =
+        terms.par_iter().zip(&cohort.columns).map(|(term, column)| stored(term, column)).unzip();
+    let mean: f64 = means.iter().sum();
+    let cross_fitted = rows.iter().enumerate().map(|(at, row)| f64::from(row.linear[at % FOLDS]) - mean).collect();
+    FittedTrend { trends, cross_fitted, coefficients: terms }
+}
+
+fn term(field: &Field, column: &Column) -> Term {
+    if field.splits_by_set() {
+        let basis = Trend { knots: column.values.clone(), effects: Vec::new() };
+        return Term { basis, scores: Vec::new(), coefficients: vec![Lanes::default(); column.values.len() + 1] };
+    }
+    let counts = column.counts();
+    let observed = f64::from(counts.iter().sum::<u32>());
+    let mut below = 0.0;
+    let middle_share = |&count: &u32| {
+        below += f64::from(count);
+        (below - f64::from(count) / 2.0 + 0.5) / (observed + 1.0)
+    };
+    let shares: Vec<f64> = counts.iter().map(middle_share).collect();
+    let mut ranks: Vec<usize> = (0..shares.len()).collect();
+    if ranks.len() > KNOT_SCORES.count() {
+        let nearest = |third: i32| {
+            shares.partition_point(|&share| share < normal_share(f64::from(third) / 3.0)).min(shares.len() - 1)
+        };
+        // The rank before each as well, where a heap of tied values would otherwise be smeared over its neighbours.
+        let heaped = |rank: usize| (rank > 0 && f64::from(counts[rank - 1]) > observed / 10.0).then(|| rank - 1);
+        ranks = KNOT_SCORES.map(nearest).flat_map(|rank| heaped(rank).into_iter().chain([rank])).collect();
+        ranks.sort_unstable();
+        ranks.dedup();
+    }
+    let mut basis = Trend {
+        knots: ranks.iter().map(|&rank| column.values[rank]).collect(),
+        effects: ranks.iter().map(|&rank| normal_score(shares[rank])).collect(),
+    };
+    let total: f64 = column.values.iter().zip(&counts).map(|(&value, &count)| basis.at(value) * f64::from(count)).sum();
+    basis.effects.iter_mut().for_each(|score| *score -= total / observed.max(1.0));
+    let scores = column.values.iter().map(|&value| basis.at(value) as f32).chain([0.0]).collect();
+    Term { basis, scores, coefficients: vec![Lanes::default()] }
+}
+
+fn normal_share(score: f64) -> f64 {
+    libm::erfc(-score / std::f64::consts::SQRT_2) / 2.0
+}
+
+fn normal_score(share: f64) -> f64 {
+    let density = |score: f64| libm::exp(-score * score / 2.0) / std::f64::consts::TAU.sqrt();
+    // From 0, Newton's method closes in from one side.
+    (0..20).fold(0.0, |score, _| score - (normal_share(score) - share) / density(score))
+}
+
+/// The whole-cohort model's effects, centred, and the mean that was taken off them.
+fn stored(term: &Term, column: &Column) -> (Trend, f64) {
+    if term.coefficients.iter().all(|lanes| lanes[FOLDS] == 0.0) {
+        return (Trend::default(), 0.0);
+    }
+    let knots = term.basis.knots.clone();
+    if !term.scores.is_empty() {
+        let slope = f64::from(term.coefficients[0][FOLDS]);
+        return (Trend { knots, effects: term.basis.effects.iter().map(|score| slope * score).collect() }, 0.0);
+    }
+    let (counts, effects) = (column.counts(), (0..knots.len() as u32).map(|rank| term.effect(rank, FOLDS)));
+    let total: f64 = effects.clone().zip(&counts).map(|(effect, &count)| effect * f64::from(count)).sum();
+    let mean = total / f64::from(counts.iter().sum::<u32>().max(1));
+    (Trend { knots, effects: effects.map(|effect| effect - mean).collect() }, mean)
+}
+
+/// Coordinate descent on the Poisson form of the likelihood, with the baseline refitted before each sweep.
+#[inline(always)]
+fn descend<S: Simd>(simd: S, cohort: &Cohort, terms: &mut [Term], rows: &mut [Row], penalty: Penalty) {
+    for sweep in 0..MAX_SWEEPS {
+        refit_baseline(&cohort.outcomes, rows);
+        let mut moved = 0.0f32;
+        for (term, column) in terms.iter_mut().zip(&cohort.columns) {
+            let resting = term.coefficients.iter().flatten().all(|&coefficient| coefficient == 0.0);
+            if !resting || sweep % 4 == 0 {
+                moved = moved.max(update(simd, term, &column.ranks, rows, penalty));
+            }
+        }
+        if moved < TOLERANCE {
+            break;
+        }
+    }
+}
+
+#[inline(always)]
+fn refit_baseline(outcomes: &[Outcome], rows: &mut [Row]) {
+    let mut at_risk = [f64::MIN_POSITIVE; FOLDS + 1];
+    let mut jumps: Vec<[f64; FOLDS + 1]> = Vec::new();
+    for [censored, events] in ties(outcomes) {
+        let mut observed = [0.0; FOLDS + 1];
+        for at in censored.start..events.end {
+            let (row, event) = (&mut rows[at], f32::from(u8::from(at >= events.start)));
+            row.expected = row.linear.map(|linear| exp(f64::from(linear.min(20.0))) as f32);
+            row.residual = [event; FOLDS + 1];
+            (row.expected[at % FOLDS], row.residual[at % FOLDS]) = (0.0, 0.0);
+            at_risk = from_fn(|lane| at_risk[lane] + f64::from(row.expected[lane]));
+            observed = from_fn(|lane| observed[lane] + f64::from(row.residual[lane]));
+        }
+        if !events.is_empty() {
+            jumps.push(from_fn(|lane| observed[lane] / at_risk[lane]));
+        }
+    }
+    let mut hazard = [0.0; FOLDS + 1];
+    for [censored, events] in ties(outcomes).rev() {
+        if let Some(jump) = jumps.pop_if(|_| !events.is_empty()) {
+            hazard = from_fn(|lane| hazard[lane] + jump[lane]);
+        }
+        for row in &mut rows[censored.start..events.end] {
+            row.expected = from_fn(|lane| row.expected[lane] * hazard[lane] as f32);
+            row.residual = from_fn(|lane| row.residual[lane] - row.expected[lane]);
+        }
+    }
+}
+
+/// One Newton step for one field's coefficients. Returns the largest move.
+#[inline(always)]
+fn update<S: Simd>(simd: S, term: &mut Term, ranks: &[u32], rows: &mut [Row], penalty: Penalty) -> f32 {
+    let load = |lanes: &Lanes| f32x8::load_array_ref(simd, lanes);
+    let zero = f32x8::splat(simd, 0.0);
+    let last = term.scores.len().max(term.coefficients.len()) - 1;
+    let at = |rank: u32| (rank as usize).min(last);
+    // For each coefficient, the score and the information.
+    let mut sums = vec![(zero, zero); term.coefficients.len()];
+    if term.scores.is_empty() {
+        for (row, &rank) in rows.iter().zip(ranks) {
+            let sum = &mut sums[at(rank)];
+            *sum = (sum.0 + load(&row.residual) * INDICATOR, sum.1 + load(&row.expected) * (INDICATOR * INDICATOR));
+        }
+        sums.pop();
+    } else {
+        let (mut score, mut information) = (zero, zero);
+        for (row, &rank) in rows.iter().zip(ranks) {
+            let x = term.scores[at(rank)];
+            score += load(&row.residual) * x;
+            information += load(&row.expected) * (x * x);
+        }
+        sums[0] = (score, information);
+    }
+    let mut steps = vec![zero; term.coefficients.len()];
+    for ((step, coefficients), (score, information)) in steps.iter_mut().zip(&mut term.coefficients).zip(sums) {
+        let now = load(coefficients);
+        let pull = score + information * now;
+        let shrunk = (pull.abs() - information.sqrt() * penalty.least_z).max(0.0).copysign(pull);
+        *step = (shrunk / (information + penalty.ridge) - now).max(-MAX_STEP).min(MAX_STEP);
+        (now + *step).store_array(coefficients);
+    }
+    let moved = steps.iter().fold(0.0f32, |moved, step| moved.max(step.abs().reduce_max()));
+    if moved > 0.0 {
+        let shift = |row: &mut Row, change: f32x8<S>| {
+            (load(&row.linear) + change).store_array(&mut row.linear);
+            (load(&row.residual) - load(&row.expected) * change).store_array(&mut row.residual);
+        };
+        for (row, &rank) in rows.iter_mut().zip(ranks) {
+            shift(
+                row,
+                if term.scores.is_empty() { steps[at(rank)] * INDICATOR } else { steps[0] * term.scores[at(rank)] },
+            );
+        }
+    }
+    moved
+}
