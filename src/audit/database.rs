@@ -1,0 +1,84 @@
+//! Connecting to the audit database.
+
+use std::fs;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use sqlx::any::AnyConnectOptions;
+use sqlx::migrate::Migrator;
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{AnyConnection, ConnectOptions, Executor};
+
+use super::AuditError;
+
+static MIGRATIONS: Migrator = sqlx::migrate!();
+
+/// Where the log is kept. It is not `Debug`, because a URL can hold a password.
+#[derive(Clone)]
+pub struct Database {
+    options: AnyConnectOptions,
+    /// The file, for SQLite.
+    file: Option<PathBuf>,
+}
+
+impl FromStr for Database {
+    type Err = AuditError;
+
+    fn from_str(url: &str) -> Result<Self, AuditError> {
+        sqlx::any::install_default_drivers();
+        let wrong = || AuditError("the URL has to be sqlite://PATH or postgres://...".into());
+        let (url, file) = match url.split_once(':').ok_or_else(wrong)? {
+            ("postgres" | "postgresql", _) => (url.to_owned(), None),
+            ("sqlite", rest) if !rest.contains(":memory:") && !rest.contains("mode=memory") => {
+                let path = SqliteConnectOptions::from_str(url).map_err(|_| wrong())?.get_filename().to_owned();
+                let path = std::path::absolute(path).map_err(|_| wrong())?;
+                (SqliteConnectOptions::new().filename(&path).to_url_lossy().to_string(), Some(path))
+            }
+            _ => return Err(wrong()),
+        };
+        let options = AnyConnectOptions::from_str(&url).map_err(|_| wrong())?.disable_statement_logging();
+        Ok(Self { options, file })
+    }
+}
+
+impl Database {
+    /// Connects to write, creating and migrating the database if need be.
+    pub(super) async fn create(&self) -> Result<AnyConnection, AuditError> {
+        if let Some(file) = self.file.as_ref().filter(|file| !file.exists()) {
+            // SQLite gives its side files the permissions of this one.
+            let mut options = fs::File::options();
+            #[cfg(unix)]
+            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+            let created = options.append(true).create(true).open(file);
+            created.map_err(|cause| AuditError(format!("{}: {cause}", file.display())))?;
+        }
+        let mut connection = self.open().await?;
+        let durable = match self.file {
+            Some(_) => "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 4000",
+            None => {
+                "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
+            }
+        };
+        connection.execute(durable).await?;
+        MIGRATIONS.run_direct(None, &mut connection, false).await.map_err(|cause| AuditError(cause.to_string()))?;
+        Ok(connection)
+    }
+
+    /// Connects to a log that exists.
+    pub(super) async fn open(&self) -> Result<AnyConnection, AuditError> {
+        self.check_present()?;
+        Ok(self.options.connect().await?)
+    }
+
+    /// SQLite goes on writing to a file that has been deleted.
+    pub(super) fn check_present(&self) -> Result<(), AuditError> {
+        match &self.file {
+            Some(file) if !file.exists() => Err(AuditError(format!("{} does not exist", file.display()))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn is_sqlite(&self) -> bool {
+        self.file.is_some()
+    }
+}

@@ -1,0 +1,82 @@
+//! Results go to standard output; notes and progress go to standard error.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use riskforest::Error;
+use serde::Serialize;
+
+/// Text from a file must not be able to drive the terminal.
+fn printable(text: &str) -> String {
+    text.trim_end().chars().map(|c| if c.is_control() && c != '\n' { '\u{fffd}' } else { c }).collect()
+}
+
+pub fn note(text: &str) {
+    drop(writeln!(io::stderr(), "{}", printable(text)));
+}
+
+pub fn print(text: &str) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{}", printable(text))?)
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+}
+
+/// A bar that shows only on a terminal, and clears itself.
+pub fn progress(what: &'static str, steps: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, {eta} left");
+    ProgressBar::new(steps).with_message(what).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+}
+
+/// Rows of cells in aligned columns.
+pub fn table<Row: AsRef<[String]>>(rows: impl IntoIterator<Item = Row>) -> String {
+    let rows: Vec<Row> = rows.into_iter().collect();
+    let mut widths = Vec::new();
+    for row in rows.iter().map(AsRef::as_ref) {
+        widths.resize(widths.len().max(row.len()), 0);
+        widths.iter_mut().zip(row).for_each(|(width, cell)| *width = cell.chars().count().max(*width));
+    }
+    let line = |row: &Row| {
+        let cells = row.as_ref().iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}  "));
+        format!("{}\n", cells.collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+/// A path or name as it would be typed in a shell.
+pub fn typed(word: impl AsRef<Path>) -> String {
+    let word = word.as_ref().display().to_string();
+    shlex::try_quote(&word).map_or_else(|_| word.clone(), String::from)
+}
+
+/// Refuses outputs that would replace an input or each other, or that cannot be written, before any work is done.
+pub fn check_outputs<'a>(outputs: &[Option<&'a Path>], inputs: &[Option<&'a Path>]) -> Result<()> {
+    let mut taken: Vec<&Path> = inputs.iter().flatten().copied().collect();
+    for &output in outputs.iter().flatten() {
+        let same = |other: &&Path| {
+            if *other == Path::new("-") {
+                let is_stdin =
+                    || Ok::<_, io::Error>(same_file::Handle::stdin()? == same_file::Handle::from_path(output)?);
+                return output.is_file() && is_stdin().unwrap_or(false);
+            }
+            let same_name = std::path::absolute(other).ok() == std::path::absolute(output).ok();
+            same_name
+                || (output.is_file() && other.is_file() && same_file::is_same_file(other, output).unwrap_or(false))
+        };
+        if taken.iter().any(same) {
+            return Err(Error::Options(format!(
+                "{} is also an input or another output; choose another name",
+                output.display()
+            ))
+            .into());
+        }
+        if !output.exists() || output.is_file() || output.is_dir() {
+            riskforest::output::Replacement::begin(output)?;
+        }
+        taken.push(output);
+    }
+    Ok(())
+}

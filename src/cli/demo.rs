@@ -1,0 +1,43 @@
+use std::net::SocketAddr;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches};
+use riskforest::data::{Source, read_cohort};
+use riskforest::server::{ModelSource, ServeOptions};
+
+use super::config::Config;
+use super::console;
+
+const COHORT: &[u8] = include_bytes!("../../examples/pbc/pbc.csv");
+const CONFIGS: [(&str, &str); 2] = [
+    ("pbc", include_str!("../../examples/pbc/pbc.toml")),
+    ("pbc-routine", include_str!("../../examples/pbc/pbc-routine.toml")),
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The loopback address to listen on
+    #[arg(long, env = "RISKFOREST_LISTEN", value_name = "ADDR", default_value = ServeOptions::DEFAULT_ADDRESS, value_parser = ServeOptions::address)]
+    listen: SocketAddr,
+}
+
+/// The models stay in memory and there is no audit log, so nothing is left behind.
+pub fn run(args: Args) -> Result<()> {
+    let train = |(name, config): (&str, &str)| {
+        let config = Config::parse(config, &Config::default())?;
+        let cohort = read_cohort(Source::new("pbc.csv", COHORT), &config.read)?;
+        let model = riskforest::train::train(&cohort, &config.train, &config.about, &|| {})?;
+        Ok(ModelSource::Memory { name: name.to_owned(), bytes: model.to_bytes()? })
+    };
+    let models = CONFIGS.into_iter().map(train).collect::<Result<_>>()?;
+    let without_environment = ServeOptions::command().mut_args(|flag| flag.env(None));
+    let defaults = ServeOptions::from_arg_matches(&without_environment.get_matches_from(["demo"]))?;
+    super::serve::serve(models, ServeOptions { listen: args.listen, audit: "off".into(), ..defaults }, |address| {
+        console::note(&format!(
+            "Serving pbc and pbc-routine, trained on the Mayo Clinic PBC cohort. Not for clinical use.\n\n  \
+             Calculator  http://{address}/\n  API         http://{address}/docs\n\n  \
+             curl -s http://{address}/v1/models/pbc-routine/predict -H 'Content-Type: application/json' \\\n    \
+             -d '{{\"patient\": {{\"age\": 58, \"bili\": 3.2, \"albumin\": 3.1}}, \"times\": [365, 1826]}}'\n\nCtrl-C stops it."
+        ));
+    })
+}

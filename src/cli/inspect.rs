@@ -1,0 +1,60 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use riskforest::model;
+use riskforest::predict::{Description, Predictor};
+use riskforest::report::percent;
+use riskforest::schema::{Field, Kind, text};
+
+use super::console;
+use super::summary::{self, line};
+
+#[derive(clap::Args)]
+pub struct Args {
+    model: PathBuf,
+    /// Print everything as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let (name, predictor) = (model::name_of(&args.model), Predictor::open(&args.model)?);
+    let description = Description::new(&name, &predictor);
+    if args.json {
+        return console::print_json(&description);
+    }
+    let (card, about) = (predictor.card(), description.about);
+    let stated = [
+        ("Title", &about.title),
+        ("Version", &about.version),
+        ("Outcome", &about.outcome),
+        ("Time origin", &about.time_origin),
+        ("Population", &about.population),
+    ];
+    let mut lines = vec![line("Model", &name), line("Digest", predictor.digest())];
+    lines.extend(stated.into_iter().filter_map(|(label, value)| Some(line(label, value.as_ref()?))));
+    lines.push(line("Data digest", &card.cohort.digest));
+    lines.extend(summary::training(card));
+    lines.extend(card.validation.iter().flat_map(summary::validation));
+    let header = ["Field", "Label", "Splitting", "Missing", "Values"].map(String::from);
+    let fields = description.fields.iter().map(|described| {
+        let field = described.field;
+        let label = field.label.clone().unwrap_or_default();
+        [field.name.clone(), label, percent(described.share), field.missing_rows.to_string(), values(field)]
+    });
+    let horizons = card.validation.as_ref().map(summary::horizons).unwrap_or_default();
+    let parts = [console::table(lines), horizons, console::table([header].into_iter().chain(fields))];
+    console::print(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"))
+}
+
+fn values(field: &Field) -> String {
+    let required = if field.required { "; required" } else { "" };
+    let unit = field.unit.as_ref().map(|unit| format!(" {unit}")).unwrap_or_default();
+    match field.range.zip(field.limits) {
+        Some((range, [low, high])) => format!("{} to {}{unit}; limits {low} to {high}{required}", range.min, range.max),
+        None => {
+            let ordered = if field.kind == Kind::Ordered { "; ordered" } else { "" };
+            format!("{}{ordered}{required}", text::listed(field.levels.iter().map(|level| &level.value)))
+        }
+    }
+}

@@ -1,0 +1,24 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use riskforest::server::access::keys;
+
+use super::console;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Make a key for a client and print it; only its hash is stored. To revoke a key, delete its line
+    Add {
+        /// The client's name, as the audit log will show it
+        client: String,
+        /// The key file, which is created if need be
+        #[arg(long, env = "RISKFOREST_API_KEYS", value_name = "FILE")]
+        api_keys: PathBuf,
+    },
+}
+
+pub fn run(Command::Add { client, api_keys }: Command) -> Result<()> {
+    console::print(&keys::add(&api_keys, &client)?)?;
+    console::note(&format!("This key for {client} is shown only once. Its hash is in {}.", api_keys.display()));
+    Ok(())
+}

@@ -1,0 +1,72 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use riskforest::server::{ModelSource, ServeOptions, Server, StartError};
+use tracing_subscriber::EnvFilter;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Model files; each is served under its file's stem
+    #[arg(required = true, env = "RISKFOREST_MODELS", value_name = "MODEL", value_delimiter = ',')]
+    models: Vec<PathBuf>,
+    #[command(flatten)]
+    options: ServeOptions,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    serve(args.models.into_iter().map(ModelSource::File).collect(), args.options, |_| {})
+}
+
+/// Serves until SIGTERM or Ctrl-C. `announce` gets the address once the server is listening.
+pub fn serve(
+    models: Vec<ModelSource>,
+    options: ServeOptions,
+    announce: impl FnOnce(std::net::SocketAddr),
+) -> Result<()> {
+    // A log that nobody reads drops lines rather than stalling requests.
+    let (log, _flush) = tracing_appender::non_blocking::NonBlockingBuilder::default()
+        .buffered_lines_limit(8192)
+        .finish(std::io::stderr());
+    let filter =
+        EnvFilter::try_from_env("RISKFOREST_LOG").unwrap_or_else(|_| EnvFilter::new("warn,riskforest=info,sqlx=error"));
+    tracing_subscriber::fmt()
+        .json()
+        .flatten_event(true)
+        .with_target(false)
+        .with_env_filter(filter)
+        .with_writer(log)
+        .init();
+    // A panic's message could hold a patient's values; its place cannot.
+    std::panic::set_hook(Box::new(|panic| tracing::error!(at = panic.location().map(ToString::to_string), "panic")));
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(async {
+        let stop = stop_signal()?;
+        let server = Server::start(models, options).await.map_err(|fault| match fault {
+            StartError::Library(fault) => anyhow::Error::from(fault),
+            other => other.into(),
+        })?;
+        tracing::info!(address = %server.address(), "listening");
+        announce(server.address());
+        server.run(stop).await;
+        Ok(())
+    });
+    runtime.shutdown_background();
+    outcome
+}
+
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

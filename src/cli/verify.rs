@@ -1,0 +1,52 @@
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use riskforest::data::{ReadOptions, Source, read_cohort_for};
+use riskforest::model::Model;
+
+use super::config::Threads;
+use super::console;
+
+#[derive(clap::Args)]
+pub struct Args {
+    model: PathBuf,
+    /// The cohort that the model was trained on, however it has been saved or sorted since
+    data: PathBuf,
+    #[command(flatten)]
+    threads: Threads,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    args.threads.apply()?;
+    let model = Model::load(&args.model)?;
+    let card = &model.card;
+    let cohort =
+        read_cohort_for(Source::open(&args.data)?, &card.fields, &card.cohort.coding, &ReadOptions::default())?;
+    if cohort.digest() != card.cohort.digest {
+        bail!(
+            "{} is not the cohort that this model was trained on: its content differs ({} rows; the model's file had {})",
+            args.data.display(),
+            cohort.rows(),
+            u64::from(card.cohort.rows) + u64::from(card.cohort.held_out_rows)
+        );
+    }
+    let bar = console::progress("regrowing trees", card.settings.trees.into());
+    let regrown = riskforest::train::train_with(&cohort, card.settings.clone(), &card.about, &|| bar.inc(1))?;
+    bar.finish_and_clear();
+    let different = model.trees.iter().zip(&regrown.trees).filter(|(stored, regrown)| stored != regrown).count();
+    if different > 0 {
+        bail!("{different} of the {} trees differ from those that the seed chain grows", model.trees.len());
+    }
+    let again = &regrown.card;
+    // A selected model's figures come from its selection, which needs the fields that it dropped.
+    let figures_match = card.selected_from.is_some() || again.validation == card.validation;
+    let same_curves = regrown.thresholds == model.thresholds && again.life_table == card.life_table;
+    if !(same_curves
+        && again.calibration == card.calibration
+        && again.risk_percentiles == card.risk_percentiles
+        && figures_match)
+    {
+        bail!("the trees match, but the thresholds, the calibration or the validation figures do not");
+    }
+    console::print(&format!("identical: all {} trees were regrown from the seed chain", model.trees.len()))
+}

@@ -1,0 +1,81 @@
+//! Reads a JSON body within its limits of size and time, and the server's budget of memory.
+
+use std::sync::Arc;
+
+use axum::body::HttpBody;
+use axum::extract::{FromRequest, Request};
+use axum::http::{StatusCode, header};
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::app::App;
+use super::error::ApiError;
+use crate::schema::Problem;
+
+/// Bodies up to this size are outside the budget, so that large ones cannot crowd them out.
+const UNBUDGETED_BYTES: usize = 32 << 10;
+
+/// A request body of at most `LIMIT` bytes that was sent as JSON.
+pub struct JsonBody<const LIMIT: usize> {
+    bytes: Vec<u8>,
+    _budget: Vec<OwnedSemaphorePermit>,
+}
+
+impl<const LIMIT: usize> FromRequest<Arc<App>> for JsonBody<LIMIT> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, ApiError> {
+        let content_type = request.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let media_type = content_type.and_then(|value| value.split(';').next()).unwrap_or("").trim();
+        if !["application/json", "application/fhir+json"].iter().any(|json| media_type.eq_ignore_ascii_case(json)) {
+            let detail = "send the body with Content-Type: application/json";
+            return Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "not_json", detail));
+        }
+        let too_large = || ApiError::too_large(format!("the body is over this route's limit of {} MiB", LIMIT >> 20));
+        let mut body = request.into_body();
+        if body.size_hint().lower() > LIMIT as u64 {
+            return Err(too_large());
+        }
+        let read = async {
+            let (mut bytes, mut budget) = (Vec::new(), Vec::<OwnedSemaphorePermit>::new());
+            while let Some(frame) = body.frame().await {
+                let frame =
+                    frame.map_err(|_| ApiError::new(StatusCode::BAD_REQUEST, "bad_body", "the body was cut off"))?;
+                let data = frame.into_data().unwrap_or_default();
+                if bytes.len() + data.len() > LIMIT {
+                    return Err(too_large());
+                }
+                if bytes.len() + data.len() > UNBUDGETED_BYTES {
+                    let more = app.body_budget.clone().try_acquire_many_owned(data.len() as u32);
+                    match (budget.first_mut(), more.map_err(|_| ApiError::busy())?) {
+                        (Some(held), more) => held.merge(more),
+                        (None, more) => budget.push(more),
+                    }
+                }
+                bytes.extend_from_slice(&data);
+            }
+            Ok(Self { bytes, _budget: budget })
+        };
+        let slow = || ApiError::new(StatusCode::REQUEST_TIMEOUT, "slow_body", "the body did not arrive in time");
+        tokio::time::timeout(app.options.body_timeout, read).await.map_err(|_| slow())?
+    }
+}
+
+impl<const LIMIT: usize> JsonBody<LIMIT> {
+    /// Text that is not JSON is a 400; JSON of the wrong shape is a 422.
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, ApiError> {
+        let malformed = |fault: &dyn std::fmt::Display| {
+            ApiError::new(StatusCode::BAD_REQUEST, "malformed_json", format!("the body is not JSON: {fault}"))
+        };
+        let misshapen =
+            |fault: &str| Problem::new("wrong_shape", None, fault.chars().take(300).collect::<String>()).into();
+        let json = str::from_utf8(&self.bytes).map_err(|fault| malformed(&fault))?.trim_start_matches('\u{feff}');
+        // serde would take an array for a struct, field by field.
+        if json.trim_start().starts_with('[') {
+            return Err(misshapen("the body has to be an object"));
+        }
+        serde_json::from_str(json)
+            .map_err(|fault| if fault.is_data() { misshapen(&fault.to_string()) } else { malformed(&fault) })
+    }
+}

@@ -1,0 +1,33 @@
+//! The API's documentation, served from the binary. Its URLs are relative, so it works behind any prefix.
+
+use std::sync::{Arc, LazyLock};
+
+use axum::Router;
+use axum::extract::Path;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::get;
+use utoipa_swagger_ui::Config;
+
+use crate::server::app::App;
+use crate::server::error::ApiError;
+
+pub fn routes() -> Router<Arc<App>> {
+    static DOCUMENT: LazyLock<String> = LazyLock::new(super::openapi_yaml);
+    Router::new()
+        .route("/openapi.yaml", get(async || ([(header::CONTENT_TYPE, "application/yaml")], DOCUMENT.as_str())))
+        .route("/docs", get(async || Redirect::permanent("docs/")))
+        .route("/docs/", get(async || swagger_file("")))
+        .route("/docs/{file}", get(async |Path(file): Path<String>| swagger_file(&file)))
+}
+
+fn swagger_file(name: &str) -> Result<Response, ApiError> {
+    let config = Config::from("../openapi.yaml").validator_url("none").use_base_layout();
+    let file = utoipa_swagger_ui::serve(name, Arc::new(config)).ok().flatten();
+    let file = file.ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, "unknown_route", "there is no such file"))?;
+    let mut response = ([(header::CONTENT_TYPE, file.content_type)], file.bytes.into_owned()).into_response();
+    if file.gzpipped {
+        response.headers_mut().insert(header::CONTENT_ENCODING, header::HeaderValue::from_static("gzip"));
+    }
+    Ok(response)
+}

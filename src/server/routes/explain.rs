@@ -1,0 +1,70 @@
+//! Explanations.
+
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::State;
+use axum::response::Response;
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::predict::both;
+use super::request::{InputRefusals, Named, PatientSchema, Refusals, json_response, open_ledger};
+use crate::audit::{Call, Kind};
+use crate::limits::MAX_PATIENT_BODY_BYTES;
+use crate::predict::{Explanation, ExplanationAnswer, ModelId, Patient};
+use crate::schema::Problem;
+use crate::schema::json::PatientJson;
+use crate::server::app::{App, Ledger};
+use crate::server::body::JsonBody;
+use crate::server::error::ApiError;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ExplainRequest<'a> {
+    #[serde(borrow)]
+    #[schema(value_type = PatientSchema)]
+    patient: PatientJson<'a>,
+    /// In the model's time unit. Without it, the middle one of the model's horizons.
+    #[schema(example = 1826)]
+    time: Option<f64>,
+    #[schema(max_length = 200, example = "case-1")]
+    subject: Option<String>,
+    #[schema(example = json!(null))]
+    model_digest: Option<String>,
+    exploratory: Option<bool>,
+}
+
+/// Enters an explanation in the ledger, and gives its JSON.
+pub fn enter(ledger: &mut Ledger, patient: &Patient, explanation: &Explanation<'_>) -> Result<String, ApiError> {
+    let (id, file) = (uuid::Uuid::now_v7(), &ledger.served.file);
+    let model = ModelId { name: &file.name, digest: &file.digest };
+    let json =
+        serde_json::to_string(&ExplanationAnswer { id, model, subject: ledger.subject.as_deref(), explanation })?;
+    ledger.add(id, Kind::Explanation, patient, &json).map(|()| json)
+}
+
+/// Each field's contribution to one patient's risk
+#[utoipa::path(
+    post, path = "/v1/models/{name}/explain", tag = "predictions", request_body = ExplainRequest,
+    params(("name" = String, Path, example = "pbc-routine")),
+    responses((status = 200, description = "The explanation", body = ExplanationAnswer), Refusals, InputRefusals),
+)]
+pub async fn explain(
+    State(app): State<Arc<App>>,
+    Extension(call): Extension<Arc<Call>>,
+    Named(served): Named,
+    body: JsonBody<MAX_PATIENT_BODY_BYTES>,
+) -> Result<Response, ApiError> {
+    let shared = app.clone();
+    let work = move || {
+        let ExplainRequest { patient, time, subject, model_digest, exploratory } = body.parse()?;
+        let mut ledger = open_ledger(&shared, &served, subject.as_deref(), model_digest.as_deref(), exploratory)?;
+        let predictor = &served.predictor;
+        let timeline = predictor.timeline(&[time.unwrap_or_else(|| predictor.main_horizon())]);
+        let timeline = timeline.map_err(|problem| Problem { field: Some("time".into()), ..problem });
+        let (patient, timeline) = both(predictor.accept(patient.encode(predictor.encoder())), timeline)?;
+        Ok((enter(&mut ledger, &patient, &predictor.explain(&patient, &timeline))?, ledger))
+    };
+    app.answer_aside(call, work).await.map(json_response)
+}
