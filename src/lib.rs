@@ -26,6 +26,8 @@
 //! without notice.
 
 #[doc(hidden)]
+pub mod analysis;
+#[doc(hidden)]
 pub mod audit;
 #[doc(hidden)]
 pub mod data;

@@ -46,6 +46,17 @@ pub fn table<Row: AsRef<[String]>>(rows: impl IntoIterator<Item = Row>) -> Strin
     rows.iter().map(line).collect()
 }
 
+/// A table under its header, or nothing if it has no rows.
+pub fn headed<const COLUMNS: usize>(header: [&str; COLUMNS], rows: impl Iterator<Item = [String; COLUMNS]>) -> String {
+    let mut rows = rows.peekable();
+    if rows.peek().is_none() { String::new() } else { table([header.map(String::from)].into_iter().chain(rows)) }
+}
+
+/// Those of the parts that hold anything, with empty lines between them.
+pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).map(|part| format!("{}\n\n", part.trim_end())).collect()
+}
+
 /// A path or name as it would be typed in a shell.
 pub fn typed(word: impl AsRef<Path>) -> String {
     let word = word.as_ref().display().to_string();

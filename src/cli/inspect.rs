@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use riskforest::model;
 use riskforest::predict::{Description, Predictor};
-use riskforest::report::percent;
+use riskforest::report::{percent, training_facts};
 use riskforest::schema::{Field, Kind, text};
 
 use super::console;
@@ -23,28 +23,19 @@ pub fn run(args: Args) -> Result<()> {
     if args.json {
         return console::print_json(&description);
     }
-    let (card, about) = (predictor.card(), description.about);
-    let stated = [
-        ("Title", &about.title),
-        ("Version", &about.version),
-        ("Outcome", &about.outcome),
-        ("Time origin", &about.time_origin),
-        ("Population", &about.population),
-    ];
+    let card = predictor.card();
     let mut lines = vec![line("Model", &name), line("Digest", predictor.digest())];
-    lines.extend(stated.into_iter().filter_map(|(label, value)| Some(line(label, value.as_ref()?))));
     lines.push(line("Data digest", &card.cohort.digest));
-    lines.extend(summary::training(card));
+    lines.extend(training_facts(card));
     lines.extend(card.validation.iter().flat_map(summary::validation));
-    let header = ["Field", "Label", "Splitting", "Missing", "Values"].map(String::from);
+    let header = ["Field", "Label", "Splitting", "Missing", "Values"];
     let fields = description.fields.iter().map(|described| {
         let field = described.field;
         let label = field.label.clone().unwrap_or_default();
         [field.name.clone(), label, percent(described.share), field.missing_rows.to_string(), values(field)]
     });
     let horizons = card.validation.as_ref().map(summary::horizons).unwrap_or_default();
-    let parts = [console::table(lines), horizons, console::table([header].into_iter().chain(fields))];
-    console::print(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"))
+    console::print(&console::paragraphs([console::table(lines), horizons, console::headed(header, fields)]))
 }
 
 fn values(field: &Field) -> String {

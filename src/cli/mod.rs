@@ -4,9 +4,11 @@ mod audit;
 mod config;
 mod console;
 mod demo;
+mod evaluate;
 mod inspect;
 mod keys;
 mod predict;
+mod select;
 mod serve;
 mod summary;
 mod train;
@@ -32,7 +34,11 @@ enum Command {
     /// Show what a model file holds
     Inspect(inspect::Args),
     /// Regrow a model from its seed chain; exit 0 if it is identical
-    Verify(verify::Args),
+    Verify(evaluate::ModelAndCohort),
+    /// Judge a model on a cohort, and show which fields matter
+    Evaluate(evaluate::Args),
+    /// Choose a few fields and write a small model
+    Select(select::Args),
     /// Export, replay or prune the audit log
     #[command(subcommand)]
     Audit(audit::Command),
@@ -49,6 +55,8 @@ pub fn run() -> ExitCode {
         Command::Serve(args) => serve::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Verify(args) => verify::run(args),
+        Command::Evaluate(args) => evaluate::run(args),
+        Command::Select(args) => select::run(args),
         Command::Audit(command) => audit::run(command),
         Command::Keys(command) => keys::run(command),
     };

@@ -1,11 +1,16 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use indicatif::DecimalBytes;
+use riskforest::analysis::{Selection, StudyOptions, study};
+use riskforest::data::Cohort;
 use riskforest::model::Model;
+use riskforest::output::Replacement;
+use riskforest::report::training_facts;
 
-use super::config::TrainingArgs;
+use super::config::{Config, TrainingArgs};
 use super::console::{self, typed};
+use super::evaluate::{Loaded, Outputs};
 use super::summary::{self, line};
 
 #[derive(clap::Args)]
@@ -15,32 +20,46 @@ pub struct Args {
     out: PathBuf,
     #[command(flatten)]
     training: TrainingArgs,
+    #[command(flatten)]
+    outputs: Outputs,
+    #[command(flatten)]
+    study: StudyOptions,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    console::check_outputs(&[Some(&args.out)], &args.training.inputs())?;
-    let (cohort, config) = args.training.load()?;
+    let (cohort, config) = args.load()?;
     let bar = console::progress("growing trees", config.train.settings(&cohort)?.trees.into());
     let model = riskforest::train::train(&cohort, &config.train, &config.about, &|| bar.inc(1))?;
     bar.finish_and_clear();
-    let saved = save(&model, &args.out, &args.training.data)?;
-    console::note(&saved);
-    // The process is about to end, which frees a large forest faster.
-    std::mem::forget((model, cohort));
-    Ok(())
+    args.finish(model, cohort, None, String::new())
 }
 
-/// Writes the model, and returns the closing summary.
-pub fn save(model: &Model, out: &Path, data: &Path) -> Result<String> {
-    let size = DecimalBytes(model.save(out)? as u64);
-    let (file, data) = (typed(out), typed(data));
-    let mut lines = summary::training(&model.card);
-    lines.extend(model.card.validation.iter().flat_map(summary::validation));
-    lines.extend([
-        line("Model file", format!("{}, {size}", out.display())),
-        line("Next", format!("riskforest evaluate {file} {data} --report report.html")),
-        line("", format!("riskforest predict {file} patients.csv")),
-        line("", format!("riskforest serve {file}")),
-    ]);
-    Ok(console::table(lines))
+impl Args {
+    pub fn load(&self) -> Result<(Cohort, Config)> {
+        console::check_outputs(&[Some(&self.out), self.outputs.report.as_deref()], &self.training.inputs())?;
+        self.training.load()
+    }
+
+    /// Writes the model and the closing summary, and then `table` or the other outputs that were asked for.
+    pub fn finish(&self, model: Model, cohort: Cohort, selection: Option<Selection>, table: String) -> Result<()> {
+        let bytes = model.to_bytes()?;
+        Replacement::write(&self.out, &bytes)?;
+        let (file, data) = (typed(&self.out), typed(&self.training.data));
+        let mut lines = training_facts(&model.card);
+        lines.extend(model.card.validation.iter().flat_map(summary::validation));
+        lines.extend([
+            line("Model file", format!("{}, {}", self.out.display(), DecimalBytes(bytes.len() as u64))),
+            line("Next", format!("riskforest evaluate {file} {data} --report report.html")),
+            line("", format!("riskforest predict {file} patients.csv")),
+            line("", format!("riskforest serve {file}")),
+        ]);
+        console::note(&console::table(lines));
+        if self.outputs.json || self.outputs.report.is_some() {
+            let study = study(&model, &cohort, false, &self.study, selection)?;
+            return Loaded::new(&self.out, &bytes, model).give_study(&self.outputs, &study, || table);
+        }
+        // The process is about to end, which frees a large forest faster.
+        std::mem::forget((model, cohort));
+        if table.is_empty() { Ok(()) } else { console::print(&table) }
+    }
 }

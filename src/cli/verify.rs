@@ -1,31 +1,14 @@
-use std::path::PathBuf;
-
 use anyhow::{Result, bail};
-use riskforest::data::{ReadOptions, Source, read_cohort_for};
-use riskforest::model::Model;
 
-use super::config::Threads;
 use super::console;
+use super::evaluate::{Loaded, ModelAndCohort};
 
-#[derive(clap::Args)]
-pub struct Args {
-    model: PathBuf,
-    /// The cohort that the model was trained on, however it has been saved or sorted since
-    data: PathBuf,
-    #[command(flatten)]
-    threads: Threads,
-}
-
-pub fn run(args: Args) -> Result<()> {
-    args.threads.apply()?;
-    let model = Model::load(&args.model)?;
+pub fn run(args: ModelAndCohort) -> Result<()> {
+    let (Loaded { model, .. }, cohort) = args.load(None)?;
     let card = &model.card;
-    let cohort =
-        read_cohort_for(Source::open(&args.data)?, &card.fields, &card.cohort.coding, &ReadOptions::default())?;
     if cohort.digest() != card.cohort.digest {
         bail!(
-            "{} is not the cohort that this model was trained on: its content differs ({} rows; the model's file had {})",
-            args.data.display(),
+            "this is not the cohort that this model was trained on: its content differs ({} rows; the model's file had {})",
             cohort.rows(),
             u64::from(card.cohort.rows) + u64::from(card.cohort.held_out_rows)
         );

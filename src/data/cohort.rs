@@ -44,6 +44,16 @@ impl Column {
         counts
     }
 
+    /// The values that the most rows hold, in rising order.
+    pub fn commonest(&self, most: usize) -> Vec<f64> {
+        let counts = self.counts();
+        let mut ranks: Vec<usize> = (0..counts.len()).filter(|&rank| counts[rank] > 0).collect();
+        ranks.sort_by_key(|&rank| std::cmp::Reverse(counts[rank]));
+        ranks.truncate(most);
+        ranks.sort_unstable();
+        ranks.into_iter().map(|rank| self.values[rank]).collect()
+    }
+
     /// The values under which these shares of the observed rows lie. Empty if the column has only gaps.
     pub fn quantiles(&self, shares: impl IntoIterator<Item = f64>) -> Vec<f64> {
         let counted: Vec<(f64, u32)> = self.values.iter().copied().zip(self.counts()).collect();
@@ -156,6 +166,14 @@ impl Cohort {
     pub fn with_fields(&self, positions: &[usize]) -> Self {
         let kept = positions.iter().map(|&at| (self.fields[at].clone(), Column::clone(&self.columns[at]))).collect();
         Self::new(kept, &self.outcomes, self.coding.clone(), self.left_out.clone())
+    }
+
+    /// Some of the fields, with the rows where they are. It is for scoring; training needs [`Cohort::with_fields`].
+    pub fn view_fields(&self, positions: &[usize]) -> Self {
+        let mut positions = positions.to_vec();
+        positions.sort_unstable();
+        let (fields, columns) = positions.iter().map(|&at| (self.fields[at].clone(), self.columns[at].clone())).unzip();
+        Self { fields, columns, outcomes: self.outcomes.clone(), coding: self.coding.clone(), left_out: Vec::new() }
     }
 
     /// For each row, a seeded position between 0 and 1. Events are spread evenly, and so are censored rows.

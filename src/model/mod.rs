@@ -13,7 +13,7 @@ pub use calibration::{Calibration, CohortHazard, LogRisk, Trend, Weights};
 pub use card::{About, Card, CohortSummary, Horizon, TimeUnit};
 pub use file::{FORMAT_VERSION, digest, name_of, read_bytes};
 pub use settings::{ForestKind, Preset, Settings};
-pub use tree::{Jump, Node, Tree};
+pub use tree::{Jump, Node, Span, Tree};
 
 /// A trained forest with everything needed to use it. It holds no patient rows.
 #[derive(Debug, Clone, PartialEq)]

@@ -21,3 +21,11 @@ pub fn percent(share: f64) -> String {
 pub fn p_value(p: f64) -> String {
     if p < 0.001 { "<0.001".to_owned() } else { format!("{p:.3}") }
 }
+
+/// A number at four significant digits.
+pub fn short(value: f64) -> String {
+    match crate::schema::number::significant(value, 4) {
+        value if value != 0.0 && !(1e-4..1e9).contains(&value.abs()) => format!("{value:e}"),
+        value => value.to_string(),
+    }
+}

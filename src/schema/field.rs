@@ -83,6 +83,12 @@ impl Field {
         }
     }
 
+    /// An encoded value as people read it.
+    pub fn show(&self, value: f64) -> String {
+        self.level_of(value)
+            .map_or_else(|| super::number::significant(value, 6).to_string(), |level| level.title().to_owned())
+    }
+
     /// Whether a split sends a set of levels left. Two levels have one split only, so they split like numbers.
     pub fn splits_by_set(&self) -> bool {
         self.kind == Kind::Unordered && self.levels.len() > 2

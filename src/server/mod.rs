@@ -3,6 +3,7 @@
 pub mod access;
 mod app;
 mod body;
+mod calculator;
 mod connections;
 mod error;
 mod gate;

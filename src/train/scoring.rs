@@ -84,6 +84,18 @@ pub fn raw_scores(model: &Model, cohort: &Cohort, trees: Trees, times: &[f64]) -
     })
 }
 
+/// Each row's ensemble log relative risk: the mean over the trees of ln(theta).
+pub fn ensemble_log_risks(model: &Model, cohort: &Cohort) -> Result<Vec<f64>> {
+    let timeline = Timeline::new(model, &[]);
+    let ensemble = Ensemble::for_timeline(model, &timeline)?;
+    let mut log_risks = vec![0.0; cohort.rows()];
+    in_blocks(model, cohort.rows(), Trees::All, &mut log_risks, |rows, _, log_risks| {
+        let value = |row: usize, field: usize| cohort.columns[field].value(rows.start + row);
+        ensemble.score(rows.len(), value, None, &timeline, |row, raw| log_risks[row] = raw.log_risk);
+    });
+    Ok(log_risks)
+}
+
 /// Turns raw scores into calibrated ones. `of_row` gives each position's weights and trend.
 pub(super) fn calibrate<'a>(card: &Card, scores: &mut Scores, of_row: impl Fn(usize) -> (&'a Weights, f64) + Sync) {
     let hazard = card.life_table.nelson_aalen();

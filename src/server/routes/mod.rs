@@ -55,7 +55,7 @@ pub fn openapi_yaml() -> String {
 }
 
 pub fn router(app: &Arc<App>) -> Router {
-    let mut router = api().0.merge(docs::routes());
+    let mut router = api().0.merge(docs::routes()).merge(super::calculator::routes());
     let prefix = app.options.path_prefix.as_str();
     if let Some((_, last_segment)) = prefix.rsplit_once('/') {
         // Probes reach the container directly, without the prefix.

@@ -1,0 +1,32 @@
+//! Judging a model and looking inside it. Every result is serialisable: `--json` and the reports show the same numbers.
+
+mod baseline;
+mod convergence;
+mod dependence;
+mod depth;
+mod groups;
+mod panels;
+mod performance;
+mod permutation;
+mod selection;
+mod study;
+
+pub use baseline::BaselineRow;
+pub use convergence::Convergence;
+pub use dependence::Dependence;
+pub use depth::{Interactions, MinimalDepth, minimal_depth};
+pub use panels::{RiskPanels, SurvivalPanels};
+pub use performance::{HorizonCalibration, Performance, Subgroup};
+pub use selection::{Selection, SelectionOptions, select};
+pub use study::{FieldImportance, Study, StudyOptions, study};
+
+/// The squared correlation of two series. `None` if either is constant.
+pub fn r_squared(a: &[f64], b: &[f64]) -> Option<f64> {
+    let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
+    let (mean_a, mean_b) = (mean(a), mean(b));
+    let [ab, aa, bb] = a.iter().zip(b).fold([0.0; 3], |[ab, aa, bb], (a, b)| {
+        let (a, b) = (a - mean_a, b - mean_b);
+        [ab + a * b, aa + a * a, bb + b * b]
+    });
+    (aa > 1e-20 && bb > 1e-20).then(|| ab * ab / (aa * bb))
+}

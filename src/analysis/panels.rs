@@ -1,0 +1,112 @@
+//! Conditional panels: patients' own predictions, averaged in cells of up to four fields.
+
+use serde::Serialize;
+
+use super::groups::{Group, groups};
+use crate::data::Cohort;
+use crate::survival::Scores;
+
+/// A cell with fewer rows is left blank.
+const LEAST_ROWS: u32 = 3;
+
+/// Mean ln(relative risk) over two fields, in panels by two more, like the 2004 paper's figure 6.
+#[derive(Debug, Clone, Serialize)]
+pub struct RiskPanels {
+    pub across: Axis,
+    pub up: Axis,
+    /// Each panel's conditions, and its cells by `up` and then `across`.
+    pub panels: Vec<Panel<Option<f64>>>,
+}
+
+/// Mean survival against one field, with a line for each group of another, in panels by two more, like the 2011
+/// paper's supplemental figure 5.
+#[derive(Debug, Clone, Serialize)]
+pub struct SurvivalPanels {
+    pub time: f64,
+    pub across: Axis,
+    pub lines: Axis,
+    /// Each panel's conditions, and for each line its points: the mean value and the mean survival.
+    pub panels: Vec<Panel<Option<[f64; 2]>>>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Axis {
+    pub field: String,
+    pub groups: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Panel<Cell> {
+    /// Field and group.
+    pub conditions: Vec<[String; 2]>,
+    pub cells: Vec<Vec<Cell>>,
+}
+
+type Division = (usize, Vec<Group>);
+
+/// Both kinds of panel for the first four `fields`. `None` without two fields, the first of them a number.
+pub fn panels(cohort: &Cohort, scores: &Scores, fields: &[usize], time: f64) -> Option<(RiskPanels, SurvivalPanels)> {
+    // Numbers take the axes.
+    let mut fields: Vec<usize> = fields.iter().copied().take(4).collect();
+    fields.sort_by_key(|&field| !cohort.fields[field].levels.is_empty());
+    let (&across, &second) = (fields.first().filter(|&&field| !cohort.fields[field].splits_by_set())?, fields.get(1)?);
+    let divide = |field: usize, parts: u32| {
+        (field, groups(&cohort.fields[field], &cohort.columns[field], parts, parts.max(3) as usize))
+    };
+    let parts = if scores.rows.len() < 2000 { 4 } else { 7 };
+    let conditions: Vec<Division> = fields[2..].iter().map(|&field| divide(field, 2)).collect();
+    let axis = |(field, groups): &Division| Axis {
+        field: cohort.fields[*field].name.clone(),
+        groups: groups.iter().map(|group| group.label.clone()).collect(),
+    };
+    let (columns, rows, lines) = (divide(across, parts), divide(second, parts), divide(second, 2));
+    let risks = cell_means(cohort, scores, [&rows, &columns], &conditions, |at| [scores.log_risks[at], 0.0]);
+    let first = |panel: Panel<Option<[f64; 2]>>| Panel {
+        conditions: panel.conditions,
+        cells: panel.cells.iter().map(|row| row.iter().map(|cell| cell.map(|means| means[0])).collect()).collect(),
+    };
+    let survival: Vec<f64> = scores.survival_at(time).collect();
+    let point = |at: usize| [cohort.columns[across].value(scores.rows[at] as usize), survival[at]];
+    Some((
+        RiskPanels { across: axis(&columns), up: axis(&rows), panels: risks.into_iter().map(first).collect() },
+        SurvivalPanels {
+            time,
+            across: axis(&columns),
+            lines: axis(&lines),
+            panels: cell_means(cohort, scores, [&lines, &columns], &conditions, point),
+        },
+    ))
+}
+
+fn cell_means(
+    cohort: &Cohort,
+    scores: &Scores,
+    [rows, columns]: [&Division; 2],
+    conditions: &[Division],
+    values: impl Fn(usize) -> [f64; 2],
+) -> Vec<Panel<Option<[f64; 2]>>> {
+    let divisions = || conditions.iter().chain([rows, columns]);
+    let mut cells = vec![(0, [0.0; 2]); divisions().map(|(_, groups)| groups.len()).product()];
+    for (at, &row) in scores.rows.iter().enumerate() {
+        let place = divisions().try_fold(0, |place, (field, groups)| {
+            let value = cohort.columns[*field].value(row as usize);
+            Some(place * groups.len() + groups.iter().position(|group| group.holds(value))?)
+        });
+        if let Some((count, sums)) = place.map(|place| &mut cells[place]) {
+            let values = values(at);
+            (*count, *sums) = (*count + 1, [sums[0] + values[0], sums[1] + values[1]]);
+        }
+    }
+    let labels = conditions.iter().fold(vec![Vec::new()], |labels: Vec<Vec<[String; 2]>>, (field, groups)| {
+        let with = |earlier: &Vec<[String; 2]>, group: &Group| {
+            [&earlier[..], &[[cohort.fields[*field].name.clone(), group.label.clone()]]].concat()
+        };
+        labels.iter().flat_map(|earlier| groups.iter().map(|group| with(earlier, group))).collect()
+    });
+    let mean = |&(count, sums): &(u32, [f64; 2])| (count >= LEAST_ROWS).then(|| sums.map(|sum| sum / f64::from(count)));
+    let panel = |(conditions, cells): (_, &[(u32, [f64; 2])])| Panel {
+        conditions,
+        cells: cells.chunks(columns.1.len()).map(|row| row.iter().map(mean).collect()).collect(),
+    };
+    labels.into_iter().zip(cells.chunks((rows.1.len() * columns.1.len()).max(1))).map(panel).collect()
+}

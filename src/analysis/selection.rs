@@ -1,0 +1,185 @@
+//! Chooses a few fields. The ranking and the choice of size are both repeated inside the folds that judge them.
+
+use serde::Serialize;
+
+use super::permutation;
+use crate::data::Cohort;
+use crate::error::{Error, Result};
+use crate::model::{About, Model};
+use crate::schema::{LeftOut, Reason};
+use crate::survival::{Sample, Scores, Validation, harrell};
+use crate::train::scoring::{self, Trees};
+use crate::train::{TrainOptions, train, train_with};
+
+const FOLDS: usize = 5;
+/// The forests inside the folds have no more trees than this.
+const FOLD_TREES: u32 = 150;
+const SIZES: [usize; 16] = [1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 75];
+/// The smallest model whose concordance is within this of the best is chosen.
+const TOLERANCE: f64 = 0.001;
+const LEAST_EVENTS: usize = 25;
+
+#[derive(Debug, Clone, clap::Args)]
+pub struct SelectionOptions {
+    /// The most fields to keep
+    #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_fields: u32,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Selection {
+    /// The best first.
+    pub selected: Vec<String>,
+    /// Every candidate, by the spread of its effect on ln(relative risk) in the model of all fields.
+    pub ranking: Vec<Ranked>,
+    /// Cross-validated figures for the best fields, by their number.
+    pub nested: Vec<Nested>,
+    /// The scores behind the selected model's figures, and the cohort whose rows they name.
+    #[serde(skip)]
+    pub judged: Option<(Scores, Cohort)>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Ranked {
+    pub field: String,
+    pub effect: f64,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Nested {
+    pub fields: usize,
+    pub concordance: Option<f64>,
+    pub concordance_interval: Option<[f64; 2]>,
+    pub crps: Option<f64>,
+}
+
+impl SelectionOptions {
+    fn sizes(&self, fields: usize, forced: usize) -> Vec<usize> {
+        let most = (self.max_fields as usize).max(forced).min(fields);
+        let mut sizes: Vec<usize> =
+            SIZES.into_iter().filter(|&size| size >= forced && size < most).chain([most, fields]).collect();
+        sizes.dedup();
+        sizes
+    }
+
+    /// How often `select` reports progress.
+    pub fn steps(&self, fields: usize) -> usize {
+        FOLDS * self.sizes(fields, 0).len()
+    }
+}
+
+/// The fields, the forced ones first and then by falling effect, each with that effect.
+fn rank(model: &Model, training: &Cohort) -> Vec<(usize, f64)> {
+    let mut ranking: Vec<(usize, f64)> =
+        permutation::shuffle(model, training, Trees::OutOfBag, None).effects().into_iter().enumerate().collect();
+    let free = |field: usize| !model.card.settings.force.contains(&training.fields[field].name);
+    ranking.sort_by(|a, b| free(a.0).cmp(&free(b.0)).then(b.1.total_cmp(&a.1)));
+    ranking
+}
+
+/// The options for some of the fields: a stated mtry shrinks to what there is.
+fn narrowed(options: &TrainOptions, fields: usize, forced: usize) -> TrainOptions {
+    TrainOptions { mtry: options.mtry.map(|mtry| mtry.min((fields - forced) as u32)), ..options.clone() }
+}
+
+/// The small model, the cohort of its fields, and how they were chosen.
+pub fn select(
+    cohort: &Cohort,
+    options: &TrainOptions,
+    about: &About,
+    selection: &SelectionOptions,
+    progress: &(dyn Fn() + Sync),
+) -> Result<(Model, Cohort, Selection)> {
+    if options.holdout.is_some_and(|share| share > 0.0) {
+        return Err(Error::Options("select cross-validates, so it takes no --holdout".into()));
+    }
+    let full = train(cohort, options, about, &|| {})?;
+    let settings = &full.card.settings;
+    let forced = settings.force.len();
+    if cohort.events() < LEAST_EVENTS {
+        return Err(Error::Cohort(format!(
+            "{} events are too few to choose fields by; it takes {LEAST_EVENTS}",
+            cohort.events()
+        )));
+    }
+    let sizes = selection.sizes(cohort.fields.len(), forced);
+    let times = scoring::validation_times(&full.card, &[]);
+    let fit = |part: &Cohort| {
+        let options = TrainOptions {
+            trees: Some(settings.trees.min(FOLD_TREES)),
+            ..narrowed(options, part.fields.len(), forced)
+        };
+        train_with(part, options.settings(part)?, about, &|| {})
+    };
+
+    // By fold and size, the scores of the rows that the fold left out.
+    let mut folds: Vec<Vec<Scores>> = Vec::new();
+    for fold in 0..FOLDS {
+        let slice = fold as f64 / FOLDS as f64..(fold + 1) as f64 / FOLDS as f64;
+        let [inside, outside] = cohort.partition(slice, settings.seed);
+        let (inside, tested) = (cohort.subset(&inside), cohort.subset(&outside));
+        let all_fields = fit(&inside)?;
+        let ranking: Vec<usize> = rank(&all_fields, &inside).into_iter().map(|(field, _)| field).collect();
+        let score = |&size: &usize| {
+            let smaller = (size < ranking.len()).then(|| fit(&inside.with_fields(&ranking[..size]))).transpose()?;
+            let scores = scoring::scores(
+                smaller.as_ref().unwrap_or(&all_fields),
+                &tested.view_fields(&ranking[..size]),
+                &times,
+            )?;
+            progress();
+            Ok(Scores { rows: outside.clone(), ..scores })
+        };
+        folds.push(sizes.iter().map(score).collect::<Result<_>>()?);
+    }
+
+    let eligible = sizes.iter().filter(|&&size| size <= (selection.max_fields as usize).max(forced)).count();
+    let concordances: Vec<Vec<f64>> = folds
+        .iter()
+        .map(|fold| {
+            fold.iter().map(|scores| harrell(&scores.outcomes, &scores.log_risks).map_or(0.5, |c| c.value)).collect()
+        })
+        .collect();
+    let choose = |without: Option<usize>| {
+        let used = || concordances.iter().enumerate().filter(|(fold, _)| Some(*fold) != without);
+        let mean = |size: usize| used().map(|(_, fold)| fold[size]).sum::<f64>() / used().count() as f64;
+        let best = (0..eligible).map(mean).fold(0.0, f64::max);
+        (0..eligible).find(|&size| mean(size) >= best - TOLERANCE).unwrap_or(0)
+    };
+    let pooled = |size_of: &dyn Fn(usize) -> usize| {
+        Scores::merge(&(0..FOLDS).map(|fold| &folds[fold][size_of(fold)]).collect::<Vec<_>>())
+    };
+    let nested = |(size, &fields): (usize, &usize)| {
+        let figures = Validation::new(Sample::HeldOut, &pooled(&|_| size), []);
+        Nested {
+            fields,
+            concordance: figures.concordance,
+            concordance_interval: figures.concordance_interval,
+            crps: figures.crps,
+        }
+    };
+
+    let ranking = rank(&full, cohort);
+    let kept: Vec<usize> = ranking.iter().take(sizes[choose(None)]).map(|&(field, _)| field).collect();
+    let name = |field: usize| cohort.fields[field].name.clone();
+    let mut small = cohort.with_fields(&kept);
+    small.left_out.extend(
+        ranking[kept.len()..].iter().map(|&(field, _)| LeftOut { name: name(field), reason: Reason::NotChosen }),
+    );
+    small.left_out.sort();
+    let mut model = train(&small, &narrowed(options, kept.len(), forced), about, &|| {})?;
+    model.card.selected_from = Some(cohort.fields.len() as u32);
+    let scores = pooled(&|fold| choose(Some(fold)));
+    let mut figures = Validation::new(Sample::HeldOut, &scores, model.card.cohort.labelled_horizons());
+    figures
+        .notes
+        .push(format!("the figures are from {FOLDS}-fold cross-validation that repeats the selection in each fold"));
+    model.card.validation = Some(figures);
+    let selection = Selection {
+        selected: kept.iter().map(|&field| name(field)).collect(),
+        ranking: ranking.iter().map(|&(field, effect)| Ranked { field: name(field), effect }).collect(),
+        nested: sizes.iter().enumerate().map(nested).collect(),
+        judged: Some((scores, cohort.view_fields(&kept))),
+    };
+    Ok((model, small, selection))
+}

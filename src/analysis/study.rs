@@ -1,0 +1,196 @@
+//! Everything that `evaluate` and the reports say about one model on one cohort.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+use super::baseline::{self, BaselineRow};
+use super::convergence::{Convergence, convergence};
+use super::dependence::{Dependence, partial_dependence};
+use super::depth::{Interactions, interactions, minimal_depth};
+use super::panels::{RiskPanels, SurvivalPanels, panels};
+use super::performance::{Performance, performance};
+use super::{Selection, permutation};
+use crate::data::Cohort;
+use crate::error::{Error, Result};
+use crate::model::{Card, ForestKind, Model};
+use crate::schema::{Encoder, text};
+use crate::survival::{Sample, Validation};
+use crate::train::scoring::{self, Trees};
+use crate::train::{held_out_rows, out_of_bag, training_rows};
+
+const INTERACTION_FIELDS: usize = 20;
+const DEPENDENCE_FIELDS: usize = 8;
+const SUBGROUP_FIELDS: usize = 3;
+const MOST_HORIZONS: usize = 12;
+
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct StudyOptions {
+    /// The horizons at which to judge the model [default: the model's own]
+    #[arg(long, value_name = "T,T,...", value_delimiter = ',', allow_negative_numbers = true)]
+    pub times: Vec<f64>,
+    /// Fields that make subgroups [default: sex, age and the three most important]
+    #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
+    pub by: Vec<String>,
+    /// Fields for partial dependence; the first four make the conditional panels [default: the eight most important]
+    #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
+    pub plot: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Study {
+    #[serde(flatten)]
+    pub validation: Validation,
+    /// The digest of the cohort that was given.
+    pub data_digest: String,
+    /// The horizons asked for, each with its label.
+    pub times: Vec<(f64, String)>,
+    #[serde(flatten)]
+    pub performance: Performance,
+    /// By falling effect.
+    pub importance: Vec<FieldImportance>,
+    pub minimal_depth_threshold: f64,
+    pub interactions: Interactions,
+    pub partial_dependence: Vec<Dependence>,
+    pub risk_panels: Option<RiskPanels>,
+    pub survival_panels: Option<SurvivalPanels>,
+    /// For a relative risk forest on its training cohort.
+    pub convergence: Option<Convergence>,
+    pub baseline: Vec<BaselineRow>,
+    #[serde(flatten)]
+    pub selection: Option<Selection>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct FieldImportance {
+    pub field: String,
+    pub minimal_depth: f64,
+    /// The fall in concordance when the field is shuffled.
+    pub permutation: Option<f64>,
+    /// The standard deviation of the field's effect on ln(relative risk).
+    pub effect: f64,
+}
+
+impl StudyOptions {
+    fn horizons(&self, card: &Card) -> Result<Vec<(f64, String)>> {
+        let (end, own) = (card.cohort.follow_up_end, || card.cohort.labelled_horizons());
+        if self.times.len() > MOST_HORIZONS || !self.times.iter().all(|time| (0.0..=end).contains(time)) {
+            return Err(Error::Options(format!(
+                "--times takes up to {MOST_HORIZONS} times from 0 to {}",
+                card.about.time(end)
+            )));
+        }
+        let mut times = if self.times.is_empty() { own().map(|(time, _)| time).collect() } else { self.times.clone() };
+        times.sort_by(f64::total_cmp);
+        times.dedup();
+        let label =
+            |time: f64| own().find(|own| own.0 == time).map_or_else(|| card.about.time(time), |own| own.1.to_owned());
+        Ok(times.into_iter().map(|time| (time, label(time))).collect())
+    }
+}
+
+/// Studies a model on a cohort that was read through its fields. `external` is the user's word that the cohort shares
+/// no patient with the training one. `selection` is what made the model, if it has just been made.
+pub fn study(
+    model: &Model,
+    cohort: &Cohort,
+    external: bool,
+    options: &StudyOptions,
+    mut selection: Option<Selection>,
+) -> Result<Study> {
+    let card = &model.card;
+    let horizons = options.horizons(card)?;
+    let labelled: Vec<(f64, &str)> = horizons.iter().map(|(time, label)| (*time, label.as_str())).collect();
+    let horizon_times: Vec<f64> = horizons.iter().map(|&(time, _)| time).collect();
+    let encoder = Encoder::new(card.fields.clone());
+    let locate = |name: &String| {
+        encoder.position(name).ok_or_else(|| Error::Options(format!("the model has no field {name:?}")))
+    };
+    let [by, plot] = [&options.by, &options.plot].map(|names| names.iter().map(locate).collect::<Result<Vec<usize>>>());
+    let (mut by, mut plot) = (by?, plot?);
+
+    let data_digest = cohort.digest();
+    let is_training_file = data_digest == card.cohort.digest;
+    if is_training_file && external {
+        return Err(Error::Cohort("this is the cohort that the model was trained on, so it is not external".into()));
+    }
+    let (sample, rows) = match is_training_file.then(|| held_out_rows(cohort, &card.settings)) {
+        Some(Some(held_out)) => (Sample::HeldOut, Cow::Owned(held_out)),
+        Some(None) => (Sample::OutOfBag, Cow::Borrowed(cohort)),
+        None => (if external { Sample::External } else { Sample::Unverified }, Cow::Borrowed(cohort)),
+    };
+    let times = scoring::validation_times(card, &horizon_times);
+    let (trees, scores, trend) = match sample {
+        Sample::OutOfBag => out_of_bag(model, &rows, &times).map(|pass| (Trees::OutOfBag, pass.scores, pass.trend))?,
+        _ => (Trees::All, scoring::scores(model, &rows, &times)?, None),
+    };
+
+    let (depth, shuffled) = (minimal_depth(model), permutation::shuffle(model, &rows, trees, trend.as_ref()));
+    let (effects, falls) = (shuffled.effects(), shuffled.importances());
+    let mut ranking: Vec<usize> = (0..card.fields.len()).collect();
+    ranking.sort_by(|&a, &b| effects[b].total_cmp(&effects[a]));
+    if plot.is_empty() {
+        plot = ranking.iter().copied().take(DEPENDENCE_FIELDS).collect();
+    }
+    if by.is_empty() {
+        let demographic = |field: &usize| {
+            ["sex", "gender", "male", "female", "age"].contains(&&*text::key(&card.fields[*field].name))
+        };
+        by = ranking
+            .iter()
+            .enumerate()
+            .filter(|(place, field)| *place < SUBGROUP_FIELDS || demographic(field))
+            .map(|(_, &field)| field)
+            .collect();
+    }
+
+    // Out of bag, a selected model is flattered: the rows that judge it also chose its fields.
+    let flattered = card.validation.as_ref().filter(|_| sample == Sample::OutOfBag && card.selected_from.is_some());
+    let (validation, performance) = match (flattered, selection.as_mut().and_then(|selection| selection.judged.take()))
+    {
+        (Some(stored), Some((scores, cohort))) => {
+            let own: Vec<_> = card.cohort.labelled_horizons().collect();
+            (stored.clone(), performance(card, &cohort, &scores, &own, &by))
+        }
+        (Some(stored), None) => {
+            let note = "these rows chose the model's fields, so the figures are the stored ones, and calibration and \
+                        subgroups are only in the report of `select`";
+            (
+                Validation { notes: [&stored.notes[..], &[note.into()]].concat(), ..stored.clone() },
+                Performance::default(),
+            )
+        }
+        (None, _) => (
+            Validation::new(sample, &scores, labelled.iter().copied()),
+            performance(card, &rows, &scores, &labelled, &by),
+        ),
+    };
+    let (risk_panels, survival_panels) = panels(&rows, &scores, &plot, horizon_times[horizon_times.len() / 2]).unzip();
+    let importance = |&field: &usize| FieldImportance {
+        field: card.fields[field].name.clone(),
+        minimal_depth: depth.depths[field],
+        permutation: falls[field].filter(|_| scores.has_enough_events()),
+        effect: effects[field],
+    };
+    let is_relative_risk = is_training_file && card.settings.forest == ForestKind::RelativeRisk;
+    Ok(Study {
+        validation,
+        data_digest,
+        performance,
+        importance: ranking.iter().map(importance).collect(),
+        minimal_depth_threshold: depth.threshold,
+        interactions: interactions(model, &depth.ranking()[..card.fields.len().min(INTERACTION_FIELDS)]),
+        partial_dependence: plot
+            .iter()
+            .map(|&field| partial_dependence(model, &rows, field, &horizon_times))
+            .collect::<Result<_>>()?,
+        risk_panels,
+        survival_panels,
+        convergence: is_relative_risk
+            .then(|| convergence(model, &training_rows(cohort, &card.settings)))
+            .transpose()?,
+        baseline: baseline::table(&rows),
+        selection,
+        times: horizons,
+    })
+}

@@ -1,0 +1,35 @@
+use anyhow::Result;
+use riskforest::analysis::{SelectionOptions, select};
+use riskforest::report::{figure, figure_with_interval};
+
+use super::console;
+
+#[derive(clap::Args)]
+#[group(id = "select")]
+pub struct Args {
+    #[command(flatten)]
+    training: super::train::Args,
+    #[command(flatten)]
+    selection: SelectionOptions,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let (cohort, config) = args.training.load()?;
+    let bar = console::progress("fitting nested models", args.selection.steps(cohort.fields.len()) as u64);
+    let (model, small, selection) = select(&cohort, &config.train, &config.about, &args.selection, &|| bar.inc(1))?;
+    bar.finish_and_clear();
+    let nested = selection.nested.iter().map(|nested| {
+        let chosen = if nested.fields == selection.selected.len() { "chosen" } else { "" };
+        [
+            nested.fields.to_string(),
+            figure_with_interval(nested.concordance, nested.concordance_interval, 3),
+            figure(nested.crps, 4),
+            chosen.into(),
+        ]
+    });
+    let table = console::paragraphs([
+        console::headed(["Fields", "Cross-validated concordance", "CRPS", ""], nested),
+        format!("Selected, best first: {}", selection.selected.join(", ")),
+    ]);
+    args.training.finish(model, small, Some(selection), table)
+}

@@ -1,0 +1,45 @@
+// "About this model".
+
+/** @import { Model, Validation } from "./api.js" */
+import { html } from "./dom.js";
+import { duration, sentence } from "./words.js";
+
+/**
+ * @param {Validation | null} figures
+ * @returns {string}
+ */
+function validation(figures) {
+  if (!figures) return "None was made.";
+  const { concordance, concordance_interval: interval, calibration_slope: slope, crps, crps_no_covariates: reference } = figures;
+  const found = [
+    concordance !== null && `concordance ${concordance.toFixed(2)} (95% interval ${interval?.map((end) => end.toFixed(2)).join(" to ")})`,
+    slope !== null && `calibration slope ${slope.toFixed(2)}`,
+    crps !== null && `mean Brier score ${crps.toFixed(3)}, against ${reference?.toFixed(3)} without covariates`,
+  ].filter(Boolean);
+  const summary = `Internal only (${figures.sample.replaceAll("_", " ")}, ${figures.rows} patients)${found.length ? ": " : ""}${found.join("; ")}`;
+  return [summary, ...figures.notes].map(sentence).join(" ");
+}
+
+/**
+ * @param {Model} model
+ * @returns {HTMLElement[]}
+ */
+export function about(model) {
+  const { cohort } = model;
+  const median = cohort.median_follow_up === null ? "" : `median ${duration(model, cohort.median_follow_up)}, `;
+  const facts = {
+    "Risk of what": model.outcome,
+    "From when": model.time_origin,
+    "In whom": model.population,
+    Cohort: `${cohort.rows} patients, of whom ${cohort.events} had the outcome`,
+    "Follow-up": sentence(`${median}longest ${duration(model, cohort.follow_up_end)}`),
+    Validation: `${validation(model.validation)}${model.calibration ? "" : " The model is not calibrated."}`,
+    Model: [model.name, model.version && `version ${model.version}`, model.digest].filter(Boolean).join(", "),
+  };
+  const entries = Object.entries(facts).flatMap(([term, fact]) => [html("dt", {}, term), html("dd", {}, fact ?? "Not stated by the model's author")]);
+  return [
+    html("h2", { id: "about-heading" }, "About this model"),
+    html("dl", {}, ...entries),
+    html("p", {}, html("b", {}, "This is not an approved medical device. "), "It describes patients like those of its cohort, and does not replace clinical judgement."),
+  ];
+}
