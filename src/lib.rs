@@ -31,6 +31,8 @@ pub mod analysis;
 pub mod audit;
 #[doc(hidden)]
 pub mod data;
+#[doc(hidden)]
+pub mod ehr;
 mod error;
 pub mod limits;
 #[doc(hidden)]

@@ -13,3 +13,4 @@ pub const MAX_BATCH_PATIENTS: usize = 10_000;
 pub const MAX_BATCH_POINTS: usize = 1_000_000;
 pub const MAX_PATIENT_BODY_BYTES: usize = 1 << 20;
 pub const MAX_BATCH_BODY_BYTES: usize = 32 << 20;
+pub const MAX_CHART_BODY_BYTES: usize = 64 << 20;

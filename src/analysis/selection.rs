@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::permutation;
 use crate::data::Cohort;
 use crate::error::{Error, Result};
-use crate::model::{About, Model};
+use crate::model::{About, Model, Settings};
 use crate::schema::{LeftOut, Reason};
 use crate::survival::{Sample, Scores, Validation, harrell};
 use crate::train::scoring::{self, Trees};
@@ -13,10 +13,12 @@ use crate::train::{TrainOptions, train, train_with};
 
 const FOLDS: usize = 5;
 /// The forests inside the folds have no more trees than this.
-const FOLD_TREES: u32 = 150;
-const SIZES: [usize; 16] = [1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 75];
+const FOLD_TREES: u32 = 100;
+const SIZES: [usize; 13] = [1, 2, 3, 4, 5, 6, 8, 11, 15, 20, 27, 36, 75];
 /// The smallest model whose concordance is within this of the best is chosen.
 const TOLERANCE: f64 = 0.001;
+/// Cross-validation is noisy, so the fields kept also have to carry this share of the full model's variance.
+const VARIANCE_KEPT: f64 = 0.985;
 const LEAST_EVENTS: usize = 25;
 
 #[derive(Debug, Clone, clap::Args)]
@@ -77,9 +79,16 @@ fn rank(model: &Model, training: &Cohort) -> Vec<(usize, f64)> {
     ranking
 }
 
-/// The options for some of the fields: a stated mtry shrinks to what there is.
-fn narrowed(options: &TrainOptions, fields: usize, forced: usize) -> TrainOptions {
-    TrainOptions { mtry: options.mtry.map(|mtry| mtry.min((fields - forced) as u32)), ..options.clone() }
+/// The number of leading fields that carry [`VARIANCE_KEPT`].
+fn enough(ranking: &[(usize, f64)]) -> usize {
+    let mut left = VARIANCE_KEPT * ranking.iter().map(|(_, effect)| effect * effect).sum::<f64>();
+    ranking
+        .iter()
+        .position(|(_, effect)| {
+            left -= effect * effect;
+            left <= 0.0
+        })
+        .map_or(ranking.len(), |last| last + 1)
 }
 
 /// The small model, the cohort of its fields, and how they were chosen.
@@ -104,24 +113,27 @@ pub fn select(
     }
     let sizes = selection.sizes(cohort.fields.len(), forced);
     let times = scoring::validation_times(&full.card, &[]);
-    let fit = |part: &Cohort| {
-        let options = TrainOptions {
-            trees: Some(settings.trees.min(FOLD_TREES)),
-            ..narrowed(options, part.fields.len(), forced)
-        };
-        train_with(part, options.settings(part)?, about, &|| {})
+    let fit = |part: &Cohort, trees: u32| {
+        // A stated mtry shrinks to the fields that there are.
+        let mtry = options.mtry.map(|mtry| mtry.min((part.fields.len() - forced) as u32));
+        let settings = TrainOptions { mtry, ..options.clone() }.settings(part)?;
+        train_with(part, Settings { trees, selected_from: Some(cohort.fields.len() as u32), ..settings }, about, &|| {})
     };
+    let fold_trees = settings.trees.min(FOLD_TREES);
 
     // By fold and size, the scores of the rows that the fold left out.
-    let mut folds: Vec<Vec<Scores>> = Vec::new();
+    let (mut folds, mut least_sizes) = (Vec::<Vec<Scores>>::new(), Vec::new());
     for fold in 0..FOLDS {
         let slice = fold as f64 / FOLDS as f64..(fold + 1) as f64 / FOLDS as f64;
         let [inside, outside] = cohort.partition(slice, settings.seed);
         let (inside, tested) = (cohort.subset(&inside), cohort.subset(&outside));
-        let all_fields = fit(&inside)?;
-        let ranking: Vec<usize> = rank(&all_fields, &inside).into_iter().map(|(field, _)| field).collect();
+        let all_fields = fit(&inside, fold_trees)?;
+        let ranking = rank(&all_fields, &inside);
+        least_sizes.push(enough(&ranking));
+        let ranking: Vec<usize> = ranking.into_iter().map(|(field, _)| field).collect();
         let score = |&size: &usize| {
-            let smaller = (size < ranking.len()).then(|| fit(&inside.with_fields(&ranking[..size]))).transpose()?;
+            let smaller =
+                (size < ranking.len()).then(|| fit(&inside.with_fields(&ranking[..size]), fold_trees)).transpose()?;
             let scores = scoring::scores(
                 smaller.as_ref().unwrap_or(&all_fields),
                 &tested.view_fields(&ranking[..size]),
@@ -140,11 +152,12 @@ pub fn select(
             fold.iter().map(|scores| harrell(&scores.outcomes, &scores.log_risks).map_or(0.5, |c| c.value)).collect()
         })
         .collect();
-    let choose = |without: Option<usize>| {
+    let choose = |without: Option<usize>, least: usize| {
         let used = || concordances.iter().enumerate().filter(|(fold, _)| Some(*fold) != without);
         let mean = |size: usize| used().map(|(_, fold)| fold[size]).sum::<f64>() / used().count() as f64;
-        let best = (0..eligible).map(mean).fold(0.0, f64::max);
-        (0..eligible).find(|&size| mean(size) >= best - TOLERANCE).unwrap_or(0)
+        let large_enough = sizes.partition_point(|&size| size < least).min(eligible - 1)..eligible;
+        let best = large_enough.clone().map(mean).fold(0.0, f64::max);
+        large_enough.into_iter().find(|&size| mean(size) >= best - TOLERANCE).unwrap_or(0)
     };
     let pooled = |size_of: &dyn Fn(usize) -> usize| {
         Scores::merge(&(0..FOLDS).map(|fold| &folds[fold][size_of(fold)]).collect::<Vec<_>>())
@@ -160,16 +173,16 @@ pub fn select(
     };
 
     let ranking = rank(&full, cohort);
-    let kept: Vec<usize> = ranking.iter().take(sizes[choose(None)]).map(|&(field, _)| field).collect();
+    let kept: Vec<usize> =
+        ranking.iter().take(sizes[choose(None, enough(&ranking))]).map(|&(field, _)| field).collect();
     let name = |field: usize| cohort.fields[field].name.clone();
     let mut small = cohort.with_fields(&kept);
     small.left_out.extend(
         ranking[kept.len()..].iter().map(|&(field, _)| LeftOut { name: name(field), reason: Reason::NotChosen }),
     );
     small.left_out.sort();
-    let mut model = train(&small, &narrowed(options, kept.len(), forced), about, &|| {})?;
-    model.card.selected_from = Some(cohort.fields.len() as u32);
-    let scores = pooled(&|fold| choose(Some(fold)));
+    let mut model = fit(&small, settings.trees)?;
+    let scores = pooled(&|fold| choose(Some(fold), least_sizes[fold]));
     let mut figures = Validation::new(Sample::HeldOut, &scores, model.card.cohort.labelled_horizons());
     figures
         .notes

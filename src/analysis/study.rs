@@ -20,7 +20,7 @@ use crate::train::scoring::{self, Trees};
 use crate::train::{held_out_rows, out_of_bag, training_rows};
 
 const INTERACTION_FIELDS: usize = 20;
-const DEPENDENCE_FIELDS: usize = 8;
+const DEPENDENCE_FIELDS: usize = 9;
 const SUBGROUP_FIELDS: usize = 3;
 const MOST_HORIZONS: usize = 12;
 
@@ -32,7 +32,7 @@ pub struct StudyOptions {
     /// Fields that make subgroups [default: sex, age and the three most important]
     #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
     pub by: Vec<String>,
-    /// Fields for partial dependence; the first four make the conditional panels [default: the eight most important]
+    /// Fields for partial dependence; the first four make the conditional panels [default: the nine most important]
     #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
     pub plot: Vec<String>,
 }
@@ -145,7 +145,8 @@ pub fn study(
     }
 
     // Out of bag, a selected model is flattered: the rows that judge it also chose its fields.
-    let flattered = card.validation.as_ref().filter(|_| sample == Sample::OutOfBag && card.selected_from.is_some());
+    let flattered =
+        card.validation.as_ref().filter(|_| sample == Sample::OutOfBag && card.settings.selected_from.is_some());
     let (validation, performance) = match (flattered, selection.as_mut().and_then(|selection| selection.judged.take()))
     {
         (Some(stored), Some((scores, cohort))) => {

@@ -9,9 +9,14 @@ use super::config::Config;
 use super::console;
 
 const COHORT: &[u8] = include_bytes!("../../examples/pbc/pbc.csv");
-const CONFIGS: [(&str, &str); 2] = [
-    ("pbc", include_str!("../../examples/pbc/pbc.toml")),
-    ("pbc-routine", include_str!("../../examples/pbc/pbc-routine.toml")),
+/// Each model's name, config and FHIR mapping.
+const MODELS: [(&str, &str, Option<&str>); 2] = [
+    ("pbc", include_str!("../../examples/pbc/pbc.toml"), None),
+    (
+        "pbc-routine",
+        include_str!("../../examples/pbc/pbc-routine.toml"),
+        Some(include_str!("../../examples/pbc/pbc-routine.fhir.toml")),
+    ),
 ];
 
 #[derive(clap::Args)]
@@ -23,13 +28,13 @@ pub struct Args {
 
 /// The models stay in memory and there is no audit log, so nothing is left behind.
 pub fn run(args: Args) -> Result<()> {
-    let train = |(name, config): (&str, &str)| {
+    let train = |(name, config, mapping): (&str, &str, Option<&str>)| {
         let config = Config::parse(config, &Config::default())?;
         let cohort = read_cohort(Source::new("pbc.csv", COHORT), &config.read)?;
         let model = riskforest::train::train(&cohort, &config.train, &config.about, &|| {})?;
-        Ok(ModelSource::Memory { name: name.to_owned(), bytes: model.to_bytes()? })
+        Ok(ModelSource::Memory { name: name.to_owned(), bytes: model.to_bytes()?, mapping: mapping.map(str::to_owned) })
     };
-    let models = CONFIGS.into_iter().map(train).collect::<Result<_>>()?;
+    let models = MODELS.into_iter().map(train).collect::<Result<_>>()?;
     let without_environment = ServeOptions::command().mut_args(|flag| flag.env(None));
     let defaults = ServeOptions::from_arg_matches(&without_environment.get_matches_from(["demo"]))?;
     super::serve::serve(models, ServeOptions { listen: args.listen, audit: "off".into(), ..defaults }, |address| {

@@ -5,6 +5,7 @@ mod config;
 mod console;
 mod demo;
 mod evaluate;
+mod fhir;
 mod inspect;
 mod keys;
 mod predict;
@@ -42,6 +43,9 @@ enum Command {
     /// Export, replay or prune the audit log
     #[command(subcommand)]
     Audit(audit::Command),
+    /// Write and try out a FHIR mapping
+    #[command(subcommand)]
+    Fhir(fhir::Command),
     /// Manage API keys
     #[command(subcommand)]
     Keys(keys::Command),
@@ -58,6 +62,7 @@ pub fn run() -> ExitCode {
         Command::Evaluate(args) => evaluate::run(args),
         Command::Select(args) => select::run(args),
         Command::Audit(command) => audit::run(command),
+        Command::Fhir(command) => fhir::run(command),
         Command::Keys(command) => keys::run(command),
     };
     let Err(fault) = outcome else { return ExitCode::SUCCESS };

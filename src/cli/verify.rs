@@ -22,7 +22,7 @@ pub fn run(args: ModelAndCohort) -> Result<()> {
     }
     let again = &regrown.card;
     // A selected model's figures come from its selection, which needs the fields that it dropped.
-    let figures_match = card.selected_from.is_some() || again.validation == card.validation;
+    let figures_match = card.settings.selected_from.is_some() || again.validation == card.validation;
     let same_curves = regrown.thresholds == model.thresholds && again.life_table == card.life_table;
     if !(same_curves
         && again.calibration == card.calibration

@@ -12,8 +12,8 @@ mod roles;
 mod table;
 
 pub use cohort::{Cohort, Column};
-pub(crate) use options::list;
 pub use options::{FieldOptions, ReadOptions};
+pub(crate) use options::{list, spelled};
 pub use read::{read_cohort, read_cohort_for};
 pub use roles::identifier_columns;
 pub use table::{Row, Source, Table};

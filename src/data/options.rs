@@ -66,6 +66,7 @@ pub(crate) fn list<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Option
     }))
 }
 
-pub(super) fn spelled(value: &toml::Value) -> String {
+/// A TOML value as a cell would hold it.
+pub(crate) fn spelled(value: &toml::Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -80,32 +80,26 @@ impl Weights {
 impl Calibration {
     /// A patient's trend. `value` gives each field's encoded value.
     pub fn trend(&self, value: impl Fn(usize) -> f64) -> f64 {
-        let used = self.trends.iter().enumerate().filter(|(_, trend)| !trend.knots.is_empty());
+        let used = self.trends.iter().enumerate().filter(|(_, trend)| !trend.thresholds.is_empty());
         used.map(|(field, trend)| trend.at(value(field))).sum()
     }
 }
 
-/// One field's additive effect on ln(relative risk): straight between the knots, and level beyond them.
+/// One field's additive effect on ln(relative risk), in small steps. Like a tree, it sees only the order of values.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trend {
     /// Rising. With none, the field has no effect.
-    pub knots: Vec<f64>,
-    pub effects: Vec<f64>,
+    pub thresholds: Vec<f64>,
+    /// Up to each threshold, and then beyond the last.
+    pub effects: Vec<f32>,
 }
 
 impl Trend {
     /// A gap has no effect, as the average training patient has none.
     pub fn at(&self, value: f64) -> f64 {
-        if value.is_nan() || self.knots.is_empty() {
+        if value.is_nan() || self.thresholds.is_empty() {
             return 0.0;
         }
-        match self.knots.partition_point(|&knot| knot <= value) {
-            0 => self.effects[0],
-            next if next == self.knots.len() => self.effects[next - 1],
-            next => {
-                let along = (value - self.knots[next - 1]) / (self.knots[next] - self.knots[next - 1]);
-                self.effects[next - 1] + along * (self.effects[next] - self.effects[next - 1])
-            }
-        }
+        self.effects[self.thresholds.partition_point(|&threshold| threshold < value)].into()
     }
 }

@@ -19,8 +19,6 @@ pub struct Card {
     pub completeness_floor: f64,
     pub calibration: Option<Calibration>,
     pub validation: Option<Validation>,
-    /// The number of fields from which `select` chose this model's, having seen its training rows.
-    pub selected_from: Option<u32>,
     /// The 1st to 99th percentiles of the training rows' out-of-bag relative risk. Empty without calibration.
     pub risk_percentiles: Vec<f64>,
 }
@@ -72,6 +70,11 @@ impl TimeUnit {
             Self::Months => 30.4375,
             Self::Years => 365.25,
         }
+    }
+
+    /// A number of days in this unit. Days stay whole, so that 5 years is day 1826.
+    pub fn count(self, days: f64) -> f64 {
+        if self == Self::Days { days.floor() } else { crate::schema::number::significant(days / self.days(), 6) }
     }
 
     pub fn name(self) -> &'static str {

@@ -91,8 +91,9 @@ fn check_card(card: &Card) -> Verdict {
     ensure(forced_exist && candidates && sized, "the settings are not valid")?;
     let calibrated = card.calibration.as_ref().is_none_or(|Calibration { weights: w, trends }| {
         let small = |term: &f64| term.abs() <= 50.0;
-        let fits = |trend: &Trend| {
-            trend.knots.len() == trend.effects.len() && rises(&trend.knots) && trend.effects.iter().all(small)
+        let fits = |Trend { thresholds, effects }: &Trend| {
+            let stepped = thresholds.is_empty() || effects.len() == thresholds.len() + 1;
+            stepped && rises(thresholds) && effects.iter().all(|&effect| small(&effect.into()))
         };
         let weighted = [w.risk_intercept, w.forest, w.trend, w.curve_intercept, w.curve_power].iter().all(small);
         weighted && (0.0..=1.0).contains(&w.shape) && trends.len() == card.fields.len() && trends.iter().all(fits)

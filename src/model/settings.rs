@@ -42,6 +42,8 @@ pub struct Settings {
     /// The share of the cohort's rows kept out of training; 0 is none.
     pub holdout: f64,
     pub calibrate: bool,
+    /// The number of fields from which `select` chose these, having seen the training rows.
+    pub selected_from: Option<u32>,
 }
 
 impl std::fmt::Display for Settings {

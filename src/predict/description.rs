@@ -27,8 +27,6 @@ pub struct Description<'a> {
     pub cohort_curve: CohortCurve<'a>,
     pub calibration: Option<Weights>,
     pub validation: Option<&'a Validation>,
-    /// The number of fields that `select` chose from, if it made this model.
-    pub selected_from: Option<u32>,
     /// The 1st to 99th percentiles of relative risk in the training cohort; empty for an uncalibrated model.
     pub risk_percentiles: &'a [f64],
 }
@@ -74,7 +72,6 @@ impl<'a> Description<'a> {
                 horizon_survival: card.cohort.horizons.iter().map(|horizon| survival_at(horizon.time)).collect(),
             },
             calibration: card.calibration.as_ref().map(|calibration| calibration.weights),
-            selected_from: card.selected_from,
             validation: card.validation.as_ref(),
             risk_percentiles: &card.risk_percentiles,
         }

@@ -103,6 +103,10 @@ impl Predictor {
         &self.encoder
     }
 
+    pub(crate) fn splitting(&self) -> &[u64] {
+        &self.splitting
+    }
+
     /// Each field's share of the forest's splitting.
     pub fn field_shares(&self) -> Vec<f64> {
         let all = self.splitting.iter().sum::<u64>().max(1) as f64;

@@ -66,7 +66,7 @@ fn dependence(card: &Card, study: &Study) -> Markup {
     let plot = |found: &Dependence, y: &str, series: &[(&str, &Vec<f64>)]| {
         let by_level = !found.levels.is_empty();
         let x = |at: usize| if by_level { at as f64 } else { found.values[at] };
-        let mut plot = Plot::new(title_of(card, &found.field), 4, &axis_of(card, &found.field, false), y);
+        let mut plot = Plot::new(title_of(card, &found.field), 3, &axis_of(card, &found.field, false), y);
         if by_level {
             plot = plot
                 .x_ticks((0..).map(f64::from).zip(found.levels.iter().cloned()))
@@ -92,7 +92,7 @@ fn dependence(card: &Card, study: &Study) -> Markup {
             .draw()
     };
     let method = "The mean prediction over a sample of patients, with one field set to each value in turn. It shows association, not the effect of changing the field.";
-    let body = html! { h3 { "Relative risk" } (grid(4, all.iter().map(risk))) h3 { "Survival" } (grid(4, all.iter().map(survival))) };
+    let body = html! { h3 { "Relative risk" } (grid(3, all.iter().map(risk))) h3 { "Survival" } (grid(3, all.iter().map(survival))) };
     section("Partial dependence", method, &body)
 }
 

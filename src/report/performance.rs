@@ -134,7 +134,7 @@ fn risk_groups(card: &Card, study: &Study) -> Markup {
             Some(test) => p {
                 "Schoenfeld test of ln(relative risk) against time: χ² = " (figure(Some(test.chi_squared), 2)) ", p " (if test.p_value < 0.001 { "" } else { "= " }) (p_value(test.p_value)) ". "
                 @if test.p_value < 0.05 { "The hazard ratio changes with time, so read the relative risk as an average over follow-up, and use the survival curve for any one horizon." }
-                @else { "There is no sign that the hazard ratio changes with time." }
+                @else { "There is no clear sign that the hazard ratio changes with time." }
             },
             None => p { "The sample is too small, or the relative risk too uniform, for the test." },
         }

@@ -140,7 +140,7 @@ impl Plot {
             round_ticks(ranges[axis][0], ranges[axis][1], count as u32).into_iter().map(|tick| (tick, short(tick)))
         };
         let x_ticks = self.x_ticks.clone().unwrap_or_else(|| round(0, (width / 50.0).min(9.0)).collect());
-        let room = ((right - left) / 6.2) as usize / x_ticks.len().max(1);
+        let room = ((right - left) / 7.0) as usize / x_ticks.len().max(1);
         let path = |series: &Series| {
             let point = |(at, point): (usize, &[f64; 2])| match (at, series.mark) {
                 (0, _) => format!("M{} {}", x(point[0]), y(point[1])),
@@ -157,7 +157,7 @@ impl Plot {
             }
             @for (tick, label) in &x_ticks {
                 path d={ "M" (x(*tick)) " " (bottom) "v4" } stroke=(GREY) {}
-                text x=(x(*tick)) y=(bottom + 17.0) text-anchor="middle" { (clipped(label, room.max(6))) }
+                text x=(x(*tick)) y=(bottom + 17.0) text-anchor="middle" { (clipped(label, room.max(4))) }
             }
             path d={ "M" (left) " " (top) "V" (bottom) "H" (right) } stroke=(GREY) fill="none" {}
             text x=((left + right) / 2.0) y=(height - 5.0) text-anchor="middle" { (clipped(&self.labels[0], (width / 7.0) as usize)) }

@@ -33,6 +33,7 @@ pub async fn gate(State(app): State<Arc<App>>, request: Request, next: Next) -> 
     let (method, request_id) = (parts.method.clone(), request_id(&parts.headers));
 
     let path = parts.uri.path().strip_prefix(&app.options.path_prefix).unwrap_or("");
+    let from_ehr = path.starts_with("/fhir/") || path.starts_with("/cds-services");
     let admitted = app.access.admit(&parts.headers, path, is_public(&labels.route));
     let client = admitted.as_ref().ok().cloned().flatten();
     let call = Arc::new(Call { route: labels.route.clone(), client, request_id });
@@ -46,7 +47,11 @@ pub async fn gate(State(app): State<Arc<App>>, request: Request, next: Next) -> 
         Err(refusal) => refusal.into_response(),
     };
 
-    let error = response.extensions_mut().remove::<ApiError>().map(|error| error.code);
+    let error = response.extensions_mut().remove::<ApiError>();
+    if let Some(error) = error.as_ref().filter(|_| from_ehr) {
+        super::routes::fhir::as_outcome(&mut response, error);
+    }
+    let error = error.map(|error| error.code);
     let headers = response.headers_mut();
     headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));

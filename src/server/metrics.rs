@@ -31,6 +31,7 @@ pub struct Metrics {
     imputed: Counters<2>,
     out_of_range: Counters<2>,
     reloads: Counters<2>,
+    feedback: Counters<2>,
     models: Family<Labels<2>, Gauge>,
     ready: Gauge,
 }
@@ -59,6 +60,7 @@ impl Metrics {
                 "Patients scored with this field outside its training range",
             ),
             reloads: add(&mut registry, "model_reloads", "Changes of a model's file"),
+            feedback: add(&mut registry, "card_feedback", "CDS Hooks cards accepted or overridden"),
             models: add(&mut registry, "model_info", "The models being served"),
             ready: add(&mut registry, "ready", "1 while predictions can be given"),
             registry,
@@ -89,6 +91,10 @@ impl Metrics {
     pub fn count_reload(&self, model: &str, loaded: bool) {
         let outcome = if loaded { "loaded" } else { "refused" };
         self.reloads.get_or_create(&[("model", model.to_owned()), ("outcome", outcome.to_owned())]).inc();
+    }
+
+    pub fn count_feedback(&self, model: &str, outcome: &str) {
+        self.feedback.get_or_create(&[("model", model.to_owned()), ("outcome", outcome.to_owned())]).inc();
     }
 
     pub fn encode(&self, app: &App) -> Result<String, std::fmt::Error> {

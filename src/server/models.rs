@@ -1,7 +1,7 @@
 //! The models being served.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::http::StatusCode;
@@ -10,38 +10,67 @@ use super::error::ApiError;
 use super::metrics::Metrics;
 use super::watch::Watched;
 use crate::audit::ModelFile;
+use crate::ehr::Mapping;
 use crate::error::{Error, Result};
 use crate::model;
-use crate::predict::Predictor;
+use crate::predict::{ModelId, Predictor};
 use crate::schema::text;
 
 pub enum ModelSource {
     /// A model file, named by its stem and picked up again when it changes.
     File(PathBuf),
-    Memory {
-        name: String,
-        bytes: Vec<u8>,
-    },
+    /// The bytes of a model file, and the text of its FHIR mapping.
+    Memory { name: String, bytes: Vec<u8>, mapping: Option<String> },
 }
 
 pub struct Served {
     pub file: Arc<ModelFile>,
     pub predictor: Predictor,
+    pub mapping: Option<Mapping>,
+}
+
+impl ModelSource {
+    fn name(&self) -> String {
+        match self {
+            Self::File(path) => model::name_of(path),
+            Self::Memory { name, .. } => name.clone(),
+        }
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        match self {
+            Self::File(path) => vec![path.clone(), Mapping::path_for(path)],
+            Self::Memory { .. } => Vec::new(),
+        }
+    }
+
+    fn load(&self) -> Result<Served> {
+        let (bytes, predictor, mapping) = match self {
+            Self::File(path) => {
+                let bytes = model::read_bytes(path)?;
+                let predictor = Predictor::from_bytes(&bytes).map_err(|fault| fault.in_file(path))?;
+                let beside = Some(Mapping::path_for(path)).filter(|beside| beside.exists());
+                let mapping = beside.map(|beside| Mapping::load(&beside, &predictor));
+                (bytes, predictor, mapping)
+            }
+            Self::Memory { name, bytes, mapping } => {
+                let predictor = Predictor::from_bytes(bytes)?;
+                let mapping = mapping.as_ref().map(|toml| Mapping::parse(name, toml, &predictor));
+                (bytes.clone(), predictor, mapping)
+            }
+        };
+        let file = ModelFile { name: self.name(), digest: predictor.digest().to_owned(), bytes };
+        Ok(Served { file: Arc::new(file), predictor, mapping: mapping.transpose()? })
+    }
 }
 
 impl Served {
-    fn new(name: &str, bytes: Vec<u8>) -> Result<Self> {
-        let predictor = Predictor::from_bytes(&bytes)?;
-        let file = ModelFile { name: name.to_owned(), digest: predictor.digest().to_owned(), bytes };
-        Ok(Self { file: Arc::new(file), predictor })
-    }
-
-    fn open(name: &str, path: &Path) -> Result<Self> {
-        Self::new(name, model::read_bytes(path)?).map_err(|fault| fault.in_file(path))
-    }
-
     pub fn name(&self) -> &str {
         &self.file.name
+    }
+
+    pub fn id(&self) -> ModelId<'_> {
+        ModelId { name: &self.file.name, digest: &self.file.digest }
     }
 }
 
@@ -51,17 +80,8 @@ impl Models {
     pub fn load(sources: Vec<ModelSource>) -> Result<Self> {
         let mut models = BTreeMap::new();
         for source in sources {
-            let name = match &source {
-                ModelSource::File(path) => model::name_of(path),
-                ModelSource::Memory { name, .. } => name.clone(),
-            };
-            let own = name.clone();
-            let watched = match source {
-                ModelSource::File(path) => Watched::new(vec![path.clone()], move || Served::open(&own, &path))?,
-                ModelSource::Memory { bytes, .. } => {
-                    Watched::new(Vec::new(), move || Served::new(&own, bytes.clone()))?
-                }
-            };
+            let name = source.name();
+            let watched = Watched::new(source.files(), move || source.load())?;
             if models.insert(name.clone(), watched).is_some() {
                 return Err(Error::Options(format!(
                     "two models are named {name:?}; a model's name is its file's stem"
@@ -73,6 +93,11 @@ impl Models {
 
     pub fn all(&self) -> Vec<Arc<Served>> {
         self.0.values().map(Watched::get).collect()
+    }
+
+    /// The models that have a FHIR mapping.
+    pub fn mapped(&self) -> Vec<Arc<Served>> {
+        self.0.values().map(Watched::get).filter(|served| served.mapping.is_some()).collect()
     }
 
     pub fn get(&self, name: &str) -> std::result::Result<Arc<Served>, ApiError> {

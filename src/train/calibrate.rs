@@ -35,7 +35,7 @@ pub struct OutOfBag {
 pub fn out_of_bag(model: &Model, training: &Cohort, times: &[f64]) -> Result<OutOfBag> {
     let (scores, trend) = rayon::join(
         || scoring::raw_scores(model, training, Trees::OutOfBag, times),
-        || model.card.settings.calibrate.then(|| trend::fit(training)),
+        || model.card.settings.calibrate.then(|| trend::fit(training, model.card.settings.selected_from)),
     );
     let mut scores = scores?;
     let Some(trend) = trend.filter(|_| scores.has_enough_events()) else {

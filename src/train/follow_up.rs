@@ -50,20 +50,15 @@ fn horizon(outcomes: &[Outcome], time: f64, label: String) -> Horizon {
     Horizon { time, label, at_risk: outcomes.partition_point(|outcome| outcome.time >= time) as u32 }
 }
 
-/// A number of days in the model's unit. Whole days stay whole, so that 5 years is day 1826.
-fn in_unit(days: f64, unit: TimeUnit) -> f64 {
-    if unit == TimeUnit::Days && days > 7.0 { days.floor() } else { number::significant(days / unit.days(), 6) }
-}
-
 fn plain_label(time: f64, unit: Option<TimeUnit>) -> String {
     unit.map_or_else(|| format!("time {time}"), |unit| format!("{time} {}", unit.name()))
 }
 
-/// Up to three round times: those nearest, by ratio, to when 15%, 60% and 95% of the events have happened.
+/// Up to three round times: those nearest, by ratio, to when 15%, 70% and 95% of the events have happened.
 fn horizons(outcomes: &[Outcome], end: f64, unit: Option<TimeUnit>) -> Vec<Horizon> {
     let event_times: Vec<f64> = outcomes.iter().rev().filter(|o| o.event).map(|o| o.time).collect();
     let mut round: Vec<(f64, String)> = match unit {
-        Some(unit) => NAMED.iter().map(|&(days, name)| (in_unit(days, unit), name.to_owned())).collect(),
+        Some(unit) => NAMED.iter().map(|&(days, name)| (unit.count(days), name.to_owned())).collect(),
         None => (-9..=12)
             .flat_map(|power| [1, 2, 3, 5, 8].map(|digit| format!("{digit}e{power}").parse().unwrap_or(1.0)))
             .map(|time| (time, plain_label(time, None)))
@@ -75,7 +70,7 @@ fn horizons(outcomes: &[Outcome], end: f64, unit: Option<TimeUnit>) -> Vec<Horiz
         let distance = |time: f64| (time / target).max(target / time);
         round.iter().min_by(|a, b| distance(a.0).total_cmp(&distance(b.0))).cloned()
     };
-    let mut chosen: Vec<_> = [0.15, 0.6, 0.95].into_iter().filter_map(nearest).collect();
+    let mut chosen: Vec<_> = [0.15, 0.7, 0.95].into_iter().filter_map(nearest).collect();
     chosen.dedup();
     if chosen.is_empty() {
         chosen.push((end, plain_label(end, unit)));

@@ -12,6 +12,8 @@ mod node;
 mod options;
 mod poisson;
 pub mod scoring;
+#[cfg(test)]
+mod tests;
 mod trend;
 
 use std::borrow::Cow;
@@ -68,7 +70,6 @@ pub fn train_with(cohort: &Cohort, settings: Settings, about: &About, progress: 
         completeness_floor: COMPLETENESS_FLOOR,
         calibration: None,
         validation: None,
-        selected_from: None,
         risk_percentiles: Vec::new(),
     };
     let mut model = Model { card, thresholds, trees };

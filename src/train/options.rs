@@ -98,9 +98,9 @@ impl TrainOptions {
         let (trees, mtry, leaf_rows, leaf_events) = match (self.preset, forest) {
             (Some(Preset::Paper2004), _) => (35, 5.0, 20.0, 0.0),
             (Some(Preset::Paper2011), _) => (1000, fields.sqrt().round(), 1.0, 3.0),
-            (None, ForestKind::Survival) => (500, fields.sqrt().ceil(), leaf_rows(rows), leaf_events(events, fields)),
+            (None, ForestKind::Survival) => (500, fields.sqrt().ceil(), leaf_rows(rows), leaf_events(events, rows)),
             (None, ForestKind::RelativeRisk) => {
-                (500, (fields / 3.0).ceil().max(3.0), leaf_rows(rows), leaf_events(events, fields))
+                (500, (2.5 * fields.sqrt()).min(0.6 * fields).ceil(), leaf_rows(rows), leaf_events(events, rows))
             }
         };
         Ok(Settings {
@@ -114,6 +114,7 @@ impl TrainOptions {
             min_leaf_events: self.min_leaf_events.unwrap_or(leaf_events as u32),
             force,
             holdout,
+            selected_from: None,
             calibrate: !self.no_calibration.unwrap_or(self.preset.is_some()),
         })
     }
@@ -135,6 +136,8 @@ fn leaf_rows(rows: f64) -> f64 {
     (rows / 8.0).clamp(1.0, 15.0)
 }
 
-fn leaf_events(events: f64, _fields: f64) -> f64 {
-    (events / 8.0).clamp(1.0, 8.0)
+/// Where events are many but rare, a leaf needs more of them before its risk is more than noise.
+fn leaf_events(events: f64, rows: f64) -> f64 {
+    let censored = 1.0 - events / rows;
+    (events / 8.0).clamp(1.0, 8.0).max((events.sqrt() * censored * censored).min(events / 16.0))
 }

@@ -27,8 +27,10 @@ const TOLERANCE: f32 = 2e-3;
 const MAX_STEP: f32 = 0.5;
 /// The value of a level's indicator, which sets its penalty against a normal score's.
 const INDICATOR: f32 = 1.5;
-/// Knots lie at these normal scores, a third apart.
-const KNOT_SCORES: std::ops::RangeInclusive<i32> = -9..=9;
+/// Normal scores are rounded to this.
+const SCORE_STEP: f64 = 0.05;
+/// And cut off here, so that the few most extreme values do not steer the fit.
+const MAX_SCORE: f64 = 3.0;
 
 pub struct FittedTrend {
     pub trends: Vec<Trend>,
@@ -39,8 +41,6 @@ pub struct FittedTrend {
 
 /// One field.
 struct Term {
-    /// The normal score at each knot; a category's knots are its levels.
-    basis: Trend,
     /// By rank, and 0 for a gap at the end. Empty for a category.
     scores: Vec<f32>,
     /// One, or for a category one for each rank and a last, always 0, for a gap.
@@ -81,10 +81,12 @@ struct Penalty {
     least_z: f32,
 }
 
-pub fn fit(cohort: &Cohort) -> FittedTrend {
+/// Fields that were `selected_from` more are penalised as if the others were still there, or their luck would count.
+pub fn fit(cohort: &Cohort, selected_from: Option<u32>) -> FittedTrend {
     let mut terms: Vec<Term> =
         cohort.fields.par_iter().zip(&cohort.columns).map(|(field, column)| term(field, column)).collect();
     let count = terms.iter().map(|term| (term.coefficients.len() - 1).max(1)).sum::<usize>() as f64;
+    let count = count.max(selected_from.unwrap_or(0).into());
     // With many fields most are noise, and the lasso part takes over from the ridge.
     let least_z = 0.7 * (2.0 * libm::log(count / 40.0)).max(0.0).sqrt();
     let penalty = Penalty { ridge: 25.0 + 1.5 * count.min(60.0) as f32, least_z: least_z as f32 };
@@ -99,62 +101,48 @@ pub fn fit(cohort: &Cohort) -> FittedTrend {
 
 fn term(field: &Field, column: &Column) -> Term {
     if field.splits_by_set() {
-        let basis = Trend { knots: column.values.clone(), effects: Vec::new() };
-        return Term { basis, scores: Vec::new(), coefficients: vec![Lanes::default(); column.values.len() + 1] };
+        return Term { scores: Vec::new(), coefficients: vec![Lanes::default(); column.values.len() + 1] };
     }
     let counts = column.counts();
     let observed = f64::from(counts.iter().sum::<u32>());
-    let mut below = 0.0;
-    let middle_share = |&count: &u32| {
+    let normal_share = |score: f64| libm::erfc(-score / std::f64::consts::SQRT_2) / 2.0;
+    let (mut below, mut score) = (0.0, -MAX_SCORE);
+    let mut next_share = normal_share(score + SCORE_STEP / 2.0);
+    let normal_score = |&count: &u32| {
+        let share = (below + f64::from(count) / 2.0 + 0.5) / (observed + 1.0);
         below += f64::from(count);
-        (below - f64::from(count) / 2.0 + 0.5) / (observed + 1.0)
+        while share > next_share && score + SCORE_STEP / 2.0 < MAX_SCORE {
+            score += SCORE_STEP;
+            next_share = normal_share(score + SCORE_STEP / 2.0);
+        }
+        score
     };
-    let shares: Vec<f64> = counts.iter().map(middle_share).collect();
-    let mut ranks: Vec<usize> = (0..shares.len()).collect();
-    if ranks.len() > KNOT_SCORES.count() {
-        let nearest = |third: i32| {
-            shares.partition_point(|&share| share < normal_share(f64::from(third) / 3.0)).min(shares.len() - 1)
-        };
-        // The rank before each as well, where a heap of tied values would otherwise be smeared over its neighbours.
-        let heaped = |rank: usize| (rank > 0 && f64::from(counts[rank - 1]) > observed / 10.0).then(|| rank - 1);
-        ranks = KNOT_SCORES.map(nearest).flat_map(|rank| heaped(rank).into_iter().chain([rank])).collect();
-        ranks.sort_unstable();
-        ranks.dedup();
+    let scores: Vec<f64> = counts.iter().map(normal_score).collect();
+    let mean = mean_over_rows(&scores, &counts);
+    Term {
+        scores: scores.iter().map(|score| (score - mean) as f32).chain([0.0]).collect(),
+        coefficients: vec![Lanes::default()],
     }
-    let mut basis = Trend {
-        knots: ranks.iter().map(|&rank| column.values[rank]).collect(),
-        effects: ranks.iter().map(|&rank| normal_score(shares[rank])).collect(),
-    };
-    let total: f64 = column.values.iter().zip(&counts).map(|(&value, &count)| basis.at(value) * f64::from(count)).sum();
-    basis.effects.iter_mut().for_each(|score| *score -= total / observed.max(1.0));
-    let scores = column.values.iter().map(|&value| basis.at(value) as f32).chain([0.0]).collect();
-    Term { basis, scores, coefficients: vec![Lanes::default()] }
 }
 
-fn normal_share(score: f64) -> f64 {
-    libm::erfc(-score / std::f64::consts::SQRT_2) / 2.0
-}
-
-fn normal_score(share: f64) -> f64 {
-    let density = |score: f64| libm::exp(-score * score / 2.0) / std::f64::consts::TAU.sqrt();
-    // From 0, Newton's method closes in from one side.
-    (0..20).fold(0.0, |score, _| score - (normal_share(score) - share) / density(score))
+fn mean_over_rows(by_rank: &[f64], counts: &[u32]) -> f64 {
+    by_rank.iter().zip(counts).map(|(value, &count)| value * f64::from(count)).sum::<f64>()
+        / f64::from(counts.iter().sum::<u32>().max(1))
 }
 
 /// The whole-cohort model's effects, centred, and the mean that was taken off them.
 fn stored(term: &Term, column: &Column) -> (Trend, f64) {
-    if term.coefficients.iter().all(|lanes| lanes[FOLDS] == 0.0) {
-        return (Trend::default(), 0.0);
-    }
-    let knots = term.basis.knots.clone();
-    if !term.scores.is_empty() {
-        let slope = f64::from(term.coefficients[0][FOLDS]);
-        return (Trend { knots, effects: term.basis.effects.iter().map(|score| slope * score).collect() }, 0.0);
-    }
-    let (counts, effects) = (column.counts(), (0..knots.len() as u32).map(|rank| term.effect(rank, FOLDS)));
-    let total: f64 = effects.clone().zip(&counts).map(|(effect, &count)| effect * f64::from(count)).sum();
-    let mean = total / f64::from(counts.iter().sum::<u32>().max(1));
-    (Trend { knots, effects: effects.map(|effect| effect - mean).collect() }, mean)
+    let by_rank: Vec<f64> = (0..column.values.len() as u32).map(|rank| term.effect(rank, FOLDS)).collect();
+    let mean = mean_over_rows(&by_rank, &column.counts());
+    let changes = || (1..by_rank.len()).filter(|&rank| by_rank[rank] != by_rank[rank - 1]);
+    let thresholds = changes().map(|rank| column.values[rank - 1].midpoint(column.values[rank])).collect();
+    (
+        Trend {
+            thresholds,
+            effects: [0].into_iter().chain(changes()).map(|rank| (by_rank[rank] - mean) as f32).collect(),
+        },
+        mean,
+    )
 }
 
 /// Coordinate descent on the Poisson form of the likelihood, with the baseline refitted before each sweep.

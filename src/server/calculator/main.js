@@ -7,7 +7,7 @@ import { Refusal, assess, describeModel, listModels, useKey } from "./api.js";
 import { button, byId, fill, html } from "./dom.js";
 import { PatientForm } from "./form.js";
 import { card, results, riskAt } from "./results.js";
-import { percent, rounded, sentence, title } from "./words.js";
+import { percent, sentence, times, title } from "./words.js";
 
 const DEBOUNCE_MS = 250;
 const CARD_PADDING = 36;
@@ -64,7 +64,7 @@ function showMessage(heading, ...children) {
 function showResults() {
   if (!state?.current) return;
   const { model, horizon, current } = state;
-  const status = `Risk at ${horizon.label}: ${percent(riskAt(model, current, horizon))}. Relative risk ${rounded(current.prediction.relative_risk, 2)}.`;
+  const status = `Risk at ${horizon.label}: ${percent(riskAt(model, current, horizon))}. Relative risk ${times(current.prediction.relative_risk)}.`;
   show(status, ...results({ ...state, current, width: Math.max(260, panel.clientWidth - CARD_PADDING) }, actions));
 }
 

@@ -4,7 +4,7 @@
 /** @import { Curve } from "./chart.js" */
 import { hundredDots, survivalChart } from "./chart.js";
 import { button, html } from "./dom.js";
-import { inHundred, ordinal, percent, points, rounded, sentence, shown, title } from "./words.js";
+import { inHundred, ordinal, percent, points, sentence, shown, times, title } from "./words.js";
 
 const SHOWN_CONTRIBUTIONS = 7;
 const SHOWN_UNKNOWNS = 5;
@@ -78,7 +78,7 @@ function riskCard({ model, horizon, current, pinned }, actions) {
         "div",
         {},
         html("p", { id: "in-words" }, "Of patients like this one, ", html("b", {}, inHundred(risk)), ` would have the outcome within ${horizon.label}.`),
-        html("p", {}, html("b", { id: "relative-risk" }, `Relative risk ${rounded(ratio, 2)}`), `: the hazard ratio against the model's cohort as a whole.${rank}`),
+        html("p", {}, html("b", { id: "relative-risk" }, `Relative risk ${times(ratio)}`), `: the hazard ratio against the model's cohort as a whole.${rank}`),
       ),
     ),
     ...warnings.slice(0, SHOWN_UNKNOWNS).map(caution),

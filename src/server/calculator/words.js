@@ -4,11 +4,19 @@
 
 /**
  * @param {number} value
- * @param {number} digits
  * @returns {string}
  */
-export function rounded(value, digits = 3) {
-  return String(Math.abs(value) >= 10 ** digits ? Math.round(value) : Number(value.toPrecision(digits)));
+export function rounded(value) {
+  return String(Math.abs(value) >= 1000 ? Math.round(value) : Number(value.toPrecision(3)));
+}
+
+/**
+ * A ratio at two significant digits.
+ * @param {number} ratio
+ * @returns {string}
+ */
+export function times(ratio) {
+  return ratio < 9.95 ? ratio.toPrecision(2) : ratio.toFixed(0);
 }
 
 /**

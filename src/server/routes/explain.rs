@@ -12,7 +12,7 @@ use super::predict::both;
 use super::request::{InputRefusals, Named, PatientSchema, Refusals, json_response, open_ledger};
 use crate::audit::{Call, Kind};
 use crate::limits::MAX_PATIENT_BODY_BYTES;
-use crate::predict::{Explanation, ExplanationAnswer, ModelId, Patient};
+use crate::predict::{Explanation, ExplanationAnswer, Patient};
 use crate::schema::Problem;
 use crate::schema::json::PatientJson;
 use crate::server::app::{App, Ledger};
@@ -37,8 +37,7 @@ struct ExplainRequest<'a> {
 
 /// Enters an explanation in the ledger, and gives its JSON.
 pub fn enter(ledger: &mut Ledger, patient: &Patient, explanation: &Explanation<'_>) -> Result<String, ApiError> {
-    let (id, file) = (uuid::Uuid::now_v7(), &ledger.served.file);
-    let model = ModelId { name: &file.name, digest: &file.digest };
+    let (id, model) = (uuid::Uuid::now_v7(), ledger.served.id());
     let json =
         serde_json::to_string(&ExplanationAnswer { id, model, subject: ledger.subject.as_deref(), explanation })?;
     ledger.add(id, Kind::Explanation, patient, &json).map(|()| json)

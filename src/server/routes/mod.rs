@@ -1,7 +1,9 @@
 //! The routes, and the OpenAPI document that is generated from them.
 
+mod cds_hooks;
 mod docs;
 mod explain;
+pub mod fhir;
 mod health;
 mod models;
 mod predict;
@@ -46,6 +48,12 @@ fn api() -> (Router<Arc<App>>, utoipa::openapi::OpenApi) {
         .routes(routes!(predict::predict))
         .routes(routes!(predict::predict_batch))
         .routes(routes!(explain::explain))
+        .routes(routes!(fhir::fhir_metadata))
+        .routes(routes!(fhir::fhir_operation))
+        .routes(routes!(fhir::fhir_predict))
+        .routes(routes!(cds_hooks::discover))
+        .routes(routes!(cds_hooks::patient_view))
+        .routes(routes!(cds_hooks::feedback))
         .split_for_parts()
 }
 
@@ -56,6 +64,8 @@ pub fn openapi_yaml() -> String {
 
 pub fn router(app: &Arc<App>) -> Router {
     let mut router = api().0.merge(docs::routes()).merge(super::calculator::routes());
+    // Some FHIR clients escape the dollar sign.
+    router = router.route("/fhir/RiskAssessment/%24predict", axum::routing::post(fhir::fhir_predict));
     let prefix = app.options.path_prefix.as_str();
     if let Some((_, last_segment)) = prefix.rsplit_once('/') {
         // Probes reach the container directly, without the prefix.

@@ -1,0 +1,85 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use riskforest::ehr::{self, Assessment, Chart, Mapping, Reading};
+use riskforest::report::{percent, short};
+use riskforest::{Error, Predictor, Problem};
+
+use super::console;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Write a mapping to start from, as NAME.fhir.toml beside the model
+    Starter { model: PathBuf },
+    /// Show what a Bundle would yield, and why
+    Show {
+        model: PathBuf,
+        bundle: PathBuf,
+        /// The day or time of the assessment [default: now]
+        #[arg(long, value_name = "DATE", value_parser = Assessment::at)]
+        as_of: Option<Assessment>,
+        /// The mapping [default: NAME.fhir.toml beside the model]
+        #[arg(long, value_name = "FILE")]
+        mapping: Option<PathBuf>,
+    },
+}
+
+pub fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Starter { model } => {
+            let (toml, path) = (ehr::starter(&Predictor::open(&model)?)?, Mapping::path_for(&model));
+            std::fs::File::create_new(&path)
+                .and_then(|mut file| file.write_all(toml.as_bytes()))
+                .map_err(|cause| Error::io(&path, cause))?;
+            console::note(&format!("Wrote {}. Fill it in, and try it with `riskforest fhir show`.", path.display()));
+            Ok(())
+        }
+        Command::Show { model, bundle, as_of, mapping } => {
+            let predictor = Predictor::open(&model)?;
+            let mapping = Mapping::load(&mapping.unwrap_or_else(|| Mapping::path_for(&model)), &predictor)?;
+            let json = std::fs::read_to_string(&bundle).map_err(|cause| Error::io(&bundle, cause))?;
+            let read = || -> Result<Reading> {
+                let request = ehr::Request::parse(serde_json::from_str(json.trim_start_matches('\u{feff}'))?)?;
+                Ok(Reading::of_chart(&Chart::from_bundle(request.bundle)?, &mapping, as_of.unwrap_or(request.at))?)
+            };
+            show(&predictor, &mapping, &read().with_context(|| bundle.display().to_string())?)
+        }
+    }
+}
+
+fn show(predictor: &Predictor, mapping: &Mapping, reading: &Reading) -> Result<()> {
+    let rows = predictor.card().fields.iter().zip(&reading.findings).map(|(field, finding)| {
+        let value = finding
+            .value
+            .as_ref()
+            .map_or("imputed".into(), |value| format!("{value} {}", field.unit.as_deref().unwrap_or("")));
+        [
+            field.name.clone(),
+            value,
+            finding.date.clone().unwrap_or_default(),
+            finding.basis.clone().unwrap_or_default(),
+            finding.remarks.join("; "),
+        ]
+    });
+    console::print(&console::paragraphs([
+        format!("As of {}", reading.at.written()),
+        console::headed(["Field", "Value", "Date", "From", "Remarks"], rows),
+        reading.outside_population().map(|reason| format!("{reason} There would be no card.")).unwrap_or_default(),
+    ]))?;
+    let patient = match reading.patient(predictor) {
+        Ok(patient) => patient,
+        Err(problems) => bail!("the model would refuse this chart: {}", Problem::summary(&problems)),
+    };
+    let prediction = predictor.predict(&patient, &mapping.timeline);
+    let risks = mapping
+        .horizons
+        .iter()
+        .zip(&prediction.survival)
+        .map(|((label, _), survival)| [format!("Risk within {label}"), percent(1.0 - survival)]);
+    let warnings = prediction.warnings.iter().map(|warning| ["Warning".to_owned(), warning.to_string()]);
+    console::print(&format!(
+        "\n{}",
+        console::table(risks.chain([["Relative risk".into(), short(prediction.relative_risk)]]).chain(warnings))
+    ))
+}

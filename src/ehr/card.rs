@@ -1,0 +1,151 @@
+//! The cards that a clinician sees.
+
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{Finding, Mapping, Reading};
+use crate::predict::{Explanation, ModelId, Prediction, Predictor};
+use crate::schema::{Field, Problem, number};
+
+/// The specification wants a summary of fewer than 140 characters.
+const SUMMARY_CHARS: usize = 139;
+const CONTRIBUTORS: usize = 3;
+const LISTED_FIELDS: usize = 30;
+
+/// Text from a chart or a model stays text in Markdown.
+fn escaped(text: &str) -> String {
+    let mut out = String::new();
+    for c in text.chars() {
+        match c {
+            '<' => out += "&lt;",
+            '&' => out += "&amp;",
+            '\\' | '`' | '*' | '_' | '[' | ']' | '>' | '#' | '|' | '~' | '!' | '@' | '$' => out.extend(['\\', c]),
+            c if c.is_control() => out.push(' '),
+            c => out.push(c),
+        }
+    }
+    // Bare URLs would become links.
+    out.replace("://", "\\://").replace("www.", "www\\.")
+}
+
+/// A risk is never shown as none or as certain.
+fn percent(risk: f64) -> String {
+    match risk {
+        ..0.001 => "under 0.1%".into(),
+        ..0.0995 => format!("{:.1}%", 100.0 * risk),
+        ..=0.99 => format!("{:.0}%", 100.0 * risk),
+        _ => "over 99%".into(),
+    }
+}
+
+fn card(id: Uuid, model: ModelId<'_>, predictor: &Predictor, summary: &str, paragraphs: &[String]) -> Value {
+    let about = &predictor.card().about;
+    let title = about.title.as_deref().filter(|title| !title.is_empty()).unwrap_or(model.name);
+    let room = SUMMARY_CHARS.saturating_sub(summary.chars().count() + 3);
+    let summary = if title.chars().count() <= room {
+        format!("{summary} ({title})")
+    } else {
+        summary.chars().take(SUMMARY_CHARS).collect()
+    };
+    let footer = format!("Model {}, {}. It is not an approved medical device.", escaped(model.name), model.digest);
+    let detail: Vec<&str> =
+        paragraphs.iter().chain([&footer]).map(String::as_str).filter(|text| !text.is_empty()).collect();
+    json!({"uuid": id, "summary": summary, "indicator": "info", "detail": detail.join("\n\n"), "source": {"label": title}})
+}
+
+fn list(heading: &str, lines: impl Iterator<Item = String>) -> String {
+    let lines: Vec<String> = lines.map(|line| format!("\n- {}", escaped(&line))).collect();
+    let more = if lines.len() > LISTED_FIELDS {
+        format!("\n- and {} more", lines.len() - LISTED_FIELDS)
+    } else {
+        String::new()
+    };
+    if lines.is_empty() {
+        String::new()
+    } else {
+        format!("**{heading}**\n{}{more}", lines[..lines.len().min(LISTED_FIELDS)].concat())
+    }
+}
+
+/// A field with its value, date and remarks.
+fn used(field: &Field, value: f64, finding: &Finding) -> String {
+    let shown = field
+        .level_of(value)
+        .map_or_else(|| number::significant(value, 4).to_string(), |level| level.title().to_owned());
+    let unit = field.unit.as_ref().map(|unit| format!(" {unit}")).unwrap_or_default();
+    let notes: Vec<&str> = finding.date.iter().chain(&finding.remarks).map(String::as_str).collect();
+    let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) };
+    format!("{}: {shown}{unit}{notes}", field.title())
+}
+
+fn titled(predictor: &Predictor, problem: &Problem) -> String {
+    let field = problem
+        .field
+        .as_deref()
+        .and_then(|name| predictor.encoder().position(name))
+        .map(|at| &predictor.card().fields[at]);
+    field.map_or_else(|| problem.message.clone(), |field| format!("{}: {}", field.title(), problem.message))
+}
+
+/// The explanation has to be at the mapping's main horizon.
+pub fn risk_card(
+    (id, model): (Uuid, ModelId<'_>),
+    (predictor, mapping): (&Predictor, &Mapping),
+    (reading, values): (&Reading, &[f64]),
+    (prediction, explanation): (&Prediction<'_>, &Explanation<'_>),
+) -> Value {
+    let (own, horizon) = (predictor.card(), &mapping.horizons[mapping.main_horizon()].0);
+    let ratio = number::significant(prediction.relative_risk, 2);
+    let gaps = match prediction.imputed.len() {
+        0 => String::new(),
+        count => format!(", {count} of {} values imputed", values.len()),
+    };
+    let summary = format!("Predicted risk {} within {horizon}, relative risk {ratio}{gaps}", percent(explanation.risk));
+    let risks = mapping
+        .horizons
+        .iter()
+        .zip(&prediction.survival)
+        .map(|((label, _), survival)| format!("{} within {label}", percent(1.0 - survival)));
+    let given = explanation.contributions.iter().filter(|part| !prediction.imputed.contains(&part.field));
+    let contributors = given.take(CONTRIBUTORS).filter_map(|part| {
+        let field = &own.fields[predictor.encoder().position(part.field)?];
+        Some(format!("{}: {:+.1} percentage points", field.title(), 100.0 * part.contribution))
+    });
+    let fields = || own.fields.iter().zip(values).zip(&reading.findings);
+    let imputed = fields()
+        .filter(|((_, value), _)| value.is_nan())
+        .map(|((field, _), finding)| format!("{}: {}", field.title(), finding.remarks.join("; ")));
+    let paragraphs = [
+        own.about.outcome.as_ref().map(|outcome| format!("**Outcome:** {}", escaped(outcome))).unwrap_or_default(),
+        list("Risk", risks),
+        format!("**Relative risk {ratio}** is the hazard ratio against the model's training cohort as a whole."),
+        list("Warnings", prediction.warnings.iter().map(|warning| titled(predictor, warning))),
+        list(&format!("Main contributors within {}", escaped(horizon)), contributors),
+        list(
+            "Values used",
+            fields()
+                .filter(|((_, value), _)| !value.is_nan())
+                .map(|((field, &value), finding)| used(field, value, finding)),
+        ),
+        list("Imputed", imputed),
+        own.about
+            .population
+            .as_ref()
+            .map(|people| format!("**Developed in:** {}", escaped(people)))
+            .unwrap_or_default(),
+    ];
+    card(id, model, predictor, &summary, &paragraphs)
+}
+
+/// For a chart that the model refuses: what is needed, and no number.
+pub fn needs_card(model: ModelId<'_>, predictor: &Predictor, problems: &[Problem]) -> Value {
+    let lacking =
+        problems.iter().all(|problem| ["too_incomplete", "would_help", "required_field"].contains(&problem.code));
+    let (summary, heading) = if lacking {
+        ("No risk estimate: more results are needed", "Needed")
+    } else {
+        ("No risk estimate: a value cannot be used", "To check")
+    };
+    let lines = problems.iter().filter(|problem| problem.field.is_some()).map(|problem| titled(predictor, problem));
+    card(Uuid::now_v7(), model, predictor, summary, &[list(heading, lines)])
+}

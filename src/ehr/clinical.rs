@@ -1,0 +1,100 @@
+//! Whether a patient has a Condition, or takes a medication, at the time of the assessment.
+
+use serde_json::Value;
+
+use super::chart::{Chart, Resource, coded_as, items};
+use super::dates::Assessment;
+use super::mapping::Code;
+
+/// What the records say, from the weakest to the strongest.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    NotRecorded,
+    /// Resolved or stopped.
+    Past(Option<String>),
+    /// Recorded, but not as a fact.
+    Uncertain,
+    /// With the reference of the record.
+    Present(Option<String>),
+}
+
+/// A status, whether it is a code or a CodeableConcept.
+fn status(concept: &Value) -> Option<&str> {
+    concept.as_str().or_else(|| items(&concept["coding"]).find_map(|coding| coding["code"].as_str()))
+}
+
+/// Whether the first of these times that is there lies after the assessment.
+fn is_later<const COUNT: usize>(times: [&Value; COUNT], at: &Assessment) -> bool {
+    times.into_iter().find_map(|time| at.interval(time.as_str()?)).is_some_and(|when| when.first > at.time)
+}
+
+pub fn condition(chart: &Chart<'_>, codes: &[Code], at: &Assessment) -> Standing {
+    let standing = |resource: &Resource<'_>| {
+        let record = resource.parse();
+        let began_later =
+            is_later([&record["onsetDateTime"], &record["onsetPeriod"]["start"], &record["recordedDate"]], at);
+        let ended_later = is_later([&record["abatementDateTime"], &record["abatementPeriod"]["start"]], at);
+        let ended = record.as_object().is_some_and(|members| members.keys().any(|key| key.starts_with("abatement")));
+        match (status(&record["verificationStatus"]), status(&record["clinicalStatus"])) {
+            (Some("refuted" | "entered-in-error"), _) => Standing::NotRecorded,
+            _ if began_later => Standing::NotRecorded,
+            (Some(other), _) if other != "confirmed" => Standing::Uncertain,
+            _ if !record["modifierExtension"].is_null() => Standing::Uncertain,
+            _ if ended_later => Standing::Present(resource.reference()),
+            (_, None | Some("active" | "recurrence" | "relapse")) if !ended => Standing::Present(resource.reference()),
+            (_, None | Some("active" | "inactive" | "remission" | "resolved")) => Standing::Past(resource.reference()),
+            _ => Standing::Uncertain,
+        }
+    };
+    chart
+        .of_kind("Condition")
+        .filter(|resource| coded_as(&resource.code, codes))
+        .map(standing)
+        .max()
+        .unwrap_or(Standing::NotRecorded)
+}
+
+pub fn medication(chart: &Chart<'_>, codes: &[Code], at: &Assessment) -> Standing {
+    let mut products = foldhash::HashMap::default();
+    for product in chart.of_kind("Medication") {
+        products.extend(product.id.as_deref().map(|id| (id, product)));
+    }
+    let standing = |resource: &Resource<'_>| {
+        let record = resource.parse();
+        let concept = match record["medicationReference"]["reference"].as_str() {
+            None => Some(&record["medicationCodeableConcept"]),
+            Some(to) => match to.strip_prefix('#') {
+                Some(id) => {
+                    items(&record["contained"]).find(|product| product["id"] == id).map(|product| &product["code"])
+                }
+                None => to.rsplit(['/', ':']).next().and_then(|id| products.get(id)).map(|product| &product.code),
+            },
+        };
+        let began_later =
+            is_later([&record["effectiveDateTime"], &record["effectivePeriod"]["start"], &record["authoredOn"]], at);
+        let not_ordered = record["doNotPerform"] == true
+            || ["proposal", "plan", "option"].iter().any(|intent| record["intent"] == *intent);
+        let ended = record["effectivePeriod"]["end"]
+            .as_str()
+            .and_then(|end| at.interval(end))
+            .is_some_and(|end| end.last < at.time);
+        match (concept.map(|concept| coded_as(concept, codes)), status(&record["status"])) {
+            (Some(false), _) | (_, Some("entered-in-error" | "cancelled" | "draft" | "intended" | "not-taken")) => {
+                Standing::NotRecorded
+            }
+            _ if began_later || not_ordered => Standing::NotRecorded,
+            (None, Some("completed" | "stopped")) => Standing::NotRecorded,
+            _ if !record["modifierExtension"].is_null() => Standing::Uncertain,
+            (Some(true), Some("active")) if !ended => Standing::Present(resource.reference()),
+            (Some(true), Some("active" | "completed" | "stopped")) => Standing::Past(resource.reference()),
+            // On hold, of unknown status, or naming a product that was not sent.
+            _ => Standing::Uncertain,
+        }
+    };
+    chart
+        .of_kind("MedicationRequest")
+        .chain(chart.of_kind("MedicationStatement"))
+        .map(standing)
+        .max()
+        .unwrap_or(Standing::NotRecorded)
+}

@@ -1,0 +1,117 @@
+//! The CDS Hooks routes.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::{Extension, Json};
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::explain;
+use super::fhir::{FhirResource, mapping_of};
+use super::predict::render;
+use super::request::{Named, open_ledger};
+use crate::audit::{Call, Kind};
+use crate::ehr::{self, Assessment, HookCall, Refusal};
+use crate::limits::{MAX_CHART_BODY_BYTES, MAX_PATIENT_BODY_BYTES};
+use crate::server::app::App;
+use crate::server::body::JsonBody;
+use crate::server::error::ApiError;
+
+#[derive(Serialize, ToSchema)]
+pub struct Services {
+    #[schema(value_type = Vec<Object>)]
+    services: Vec<Value>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Cards {
+    /// Empty for a patient whom the model is not for.
+    #[schema(value_type = Vec<Object>)]
+    cards: Vec<Value>,
+}
+
+/// CDS Hooks discovery: one service for each model that has a mapping
+#[utoipa::path(get, path = "/cds-services", tag = "cds-hooks", responses(
+    (status = 200, description = "The services, with their prefetch templates", body = Services),
+    (status = "default", description = "An OperationOutcome", body = FhirResource, content_type = "application/fhir+json"),
+))]
+pub async fn discover(State(app): State<Arc<App>>) -> Json<Services> {
+    let service = |served: &Arc<crate::server::models::Served>| {
+        Some(ehr::service(served.name(), served.predictor.card(), served.mapping.as_ref()?))
+    };
+    Json(Services { services: app.models.all().iter().filter_map(service).collect() })
+}
+
+/// The patient-view hook
+#[utoipa::path(
+    post, path = "/cds-services/{name}", tag = "cds-hooks", params(("name" = String, Path, example = "pbc-routine")),
+    request_body(content = Object, description = "A CDS Hooks 2.0 call, with every prefetch key"),
+    responses(
+        (status = 200, description = "The cards", body = Cards),
+        (status = 412, description = "Prefetched data is absent, failed or only one page", body = FhirResource, content_type = "application/fhir+json"),
+        (status = "default", description = "An OperationOutcome", body = FhirResource, content_type = "application/fhir+json"),
+    ),
+)]
+pub async fn patient_view(
+    State(app): State<Arc<App>>,
+    Extension(call): Extension<Arc<Call>>,
+    Named(served): Named,
+    body: JsonBody<MAX_CHART_BODY_BYTES>,
+) -> Result<Json<Cards>, ApiError> {
+    let shared = app.clone();
+    let work = move || {
+        let (predictor, mapping) = (&served.predictor, mapping_of(&served, StatusCode::NOT_FOUND)?);
+        let hook: HookCall<'_> = body.parse().map_err(|error| Refusal::Malformed(error.detail))?;
+        let reading = hook.read(predictor.card(), mapping, Assessment::now()).map_err(|refusal| match refusal {
+            Refusal::Incomplete(detail) => ApiError::new(StatusCode::PRECONDITION_FAILED, "chart_incomplete", detail),
+            other => other.into(),
+        })?;
+        let mut ledger =
+            open_ledger(&shared, &served, reading.as_ref().and_then(|reading| reading.subject.as_deref()), None, None)?;
+        let Some(reading) = reading else { return Ok((Vec::new(), ledger)) };
+        let patient = match reading.patient(predictor) {
+            Ok(patient) => patient,
+            Err(problems) => return Ok((vec![ehr::needs_card(served.id(), predictor, &problems)], ledger)),
+        };
+        let prediction = predictor.predict(&patient, &mapping.timeline);
+        let explanation =
+            predictor.explain(&patient, &predictor.timeline(&[mapping.timeline.times[mapping.main_horizon()]])?);
+        let (id, json) = render(&shared, &ledger, &prediction, &mapping.timeline)?;
+        ledger.add(id, Kind::Prediction, &patient, &json)?;
+        explain::enter(&mut ledger, &patient, &explanation)?;
+        Ok((
+            vec![ehr::risk_card(
+                (id, served.id()),
+                (predictor, mapping),
+                (&reading, patient.values()),
+                (&prediction, &explanation),
+            )],
+            ledger,
+        ))
+    };
+    Ok(Json(Cards { cards: app.answer_aside(call, work).await? }))
+}
+
+/// Feedback on cards, which is counted and not stored
+#[utoipa::path(
+    post, path = "/cds-services/{name}/feedback", tag = "cds-hooks", params(("name" = String, Path, example = "pbc-routine")),
+    request_body(content = Object, description = "CDS Hooks 2.0 feedback"),
+    responses(
+        (status = 200, description = "It was counted"),
+        (status = "default", description = "An OperationOutcome", body = FhirResource, content_type = "application/fhir+json"),
+    ),
+)]
+pub async fn feedback(
+    State(app): State<Arc<App>>,
+    Named(served): Named,
+    body: JsonBody<MAX_PATIENT_BODY_BYTES>,
+) -> Result<(), ApiError> {
+    mapping_of(&served, StatusCode::NOT_FOUND)?;
+    ehr::feedback_outcomes(&body.parse()?)?
+        .into_iter()
+        .for_each(|outcome| app.metrics.count_feedback(served.name(), outcome));
+    Ok(())
+}

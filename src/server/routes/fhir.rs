@@ -1,0 +1,137 @@
+//! The FHIR routes, and errors in FHIR's form.
+
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::State;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::predict::render;
+use super::request::open_ledger;
+use crate::audit::{Call, Kind};
+use crate::ehr::{self, Chart, Mapping, Reading, Refusal, Request};
+use crate::limits::MAX_CHART_BODY_BYTES;
+use crate::server::app::App;
+use crate::server::body::JsonBody;
+use crate::server::error::ApiError;
+use crate::server::models::Served;
+
+const FHIR_JSON: &str = "application/fhir+json";
+
+/// A FHIR R4 resource.
+#[derive(ToSchema, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FhirResource {
+    resource_type: String,
+}
+
+impl From<Refusal> for ApiError {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Malformed(detail) => Self::new(StatusCode::BAD_REQUEST, "wrong_shape", detail),
+            Refusal::Rule(detail) => Self::new(StatusCode::UNPROCESSABLE_ENTITY, "chart_refused", detail),
+            Refusal::Incomplete(detail) => Self::new(StatusCode::UNPROCESSABLE_ENTITY, "chart_incomplete", detail),
+        }
+    }
+}
+
+/// Rewrites a problem document as an OperationOutcome.
+pub fn as_outcome(response: &mut Response, error: &ApiError) {
+    let code = match (error.code, error.status.as_u16()) {
+        ("chart_incomplete", _) => "incomplete",
+        ("busy", _) => "throttled",
+        (_, 400) => "structure",
+        (_, 401) => "login",
+        (_, 403) => "forbidden",
+        (_, 404) => "not-found",
+        (_, 405 | 415) => "not-supported",
+        (_, 408) => "timeout",
+        (_, 413) => "too-long",
+        (_, 422) => "business-rule",
+        (_, 503) => "transient",
+        _ => "exception",
+    };
+    *response.body_mut() = ehr::operation_outcome(code, &error.detail, &error.errors).to_string().into();
+    response.headers_mut().remove(header::CONTENT_LENGTH);
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(FHIR_JSON));
+}
+
+fn fhir(resource: &Value) -> Response {
+    ([(header::CONTENT_TYPE, FHIR_JSON)], resource.to_string()).into_response()
+}
+
+pub fn mapping_of(served: &Served, status: StatusCode) -> Result<&Mapping, ApiError> {
+    served.mapping.as_ref().ok_or_else(|| {
+        let detail = match served.predictor.card().about.time_unit {
+            None => "this model has no time unit, so it cannot have a FHIR mapping".into(),
+            Some(_) => format!("this model has no FHIR mapping; put {}.fhir.toml beside it", served.name()),
+        };
+        ApiError::new(status, "no_mapping", detail)
+    })
+}
+
+/// The FHIR CapabilityStatement
+#[utoipa::path(get, path = "/fhir/metadata", tag = "fhir", security(()), responses(
+    (status = 200, description = "A CapabilityStatement", body = FhirResource, content_type = FHIR_JSON),
+    (status = "default", description = "An OperationOutcome", body = FhirResource, content_type = FHIR_JSON),
+))]
+pub async fn fhir_metadata(State(app): State<Arc<App>>) -> Response {
+    fhir(&ehr::capability_statement(app.options.public_url.as_deref()))
+}
+
+/// The OperationDefinition of $predict
+#[utoipa::path(get, path = "/fhir/OperationDefinition/predict", tag = "fhir", security(()), responses(
+    (status = 200, description = "An OperationDefinition", body = FhirResource, content_type = FHIR_JSON),
+    (status = "default", description = "An OperationOutcome", body = FhirResource, content_type = FHIR_JSON),
+))]
+pub async fn fhir_operation(State(app): State<Arc<App>>) -> Response {
+    fhir(&ehr::operation_definition(app.options.public_url.as_deref()))
+}
+
+fn example() -> Value {
+    serde_json::from_str(include_str!("../../../examples/pbc/predict-request.json")).unwrap_or_default()
+}
+
+/// A RiskAssessment from a patient's chart
+///
+/// The body is Parameters: `model` (valueString), `data` (a Bundle) and, if need be, `asOf` (valueDateTime).
+#[utoipa::path(
+    post, path = "/fhir/RiskAssessment/$predict", tag = "fhir",
+    request_body(content = FhirResource, content_type = FHIR_JSON, example = json!(example())),
+    responses(
+        (status = 200, description = "A RiskAssessment; `probabilityDecimal` is a percentage", body = FhirResource, content_type = FHIR_JSON),
+        (status = "default", description = "An OperationOutcome", body = FhirResource, content_type = FHIR_JSON),
+    ),
+)]
+pub async fn fhir_predict(
+    State(app): State<Arc<App>>,
+    Extension(call): Extension<Arc<Call>>,
+    body: JsonBody<MAX_CHART_BODY_BYTES>,
+) -> Result<Response, ApiError> {
+    let shared = app.clone();
+    let work = move || {
+        let request = Request::parse(body.parse()?)?;
+        let served = match (&request.model, shared.models.mapped().as_slice()) {
+            (Some(name), _) => shared.models.get(name)?,
+            (None, [only]) => only.clone(),
+            (None, _) => {
+                return Err(Refusal::Malformed(
+                    "a bare Bundle does only when one model has a mapping; send Parameters".into(),
+                )
+                .into());
+            }
+        };
+        let (predictor, mapping) = (&served.predictor, mapping_of(&served, StatusCode::UNPROCESSABLE_ENTITY)?);
+        let reading = Reading::of_chart(&Chart::from_bundle(request.bundle)?, mapping, request.at)?;
+        let patient = reading.patient(predictor)?;
+        let mut ledger = open_ledger(&shared, &served, reading.subject.as_deref(), None, None)?;
+        let prediction = predictor.predict(&patient, &mapping.timeline);
+        let (id, json) = render(&shared, &ledger, &prediction, &mapping.timeline)?;
+        ledger.add(id, Kind::Prediction, &patient, &json)?;
+        Ok((ehr::risk_assessment((id, served.id()), predictor.card(), mapping, &reading, &prediction), ledger))
+    };
+    Ok(fhir(&app.answer_aside(call, work).await?))
+}

@@ -1,0 +1,13 @@
+//! The product as its users meet it. One binary keeps linking short.
+#![allow(clippy::unwrap_used)]
+
+mod access;
+mod analysis;
+mod api;
+mod audit;
+mod explanations;
+mod model_file;
+mod oracles;
+mod predicting;
+mod support;
+mod training;
