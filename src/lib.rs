@@ -42,6 +42,8 @@ pub mod output;
 #[doc(hidden)]
 pub mod predict;
 #[doc(hidden)]
+pub mod regression;
+#[doc(hidden)]
 pub mod report;
 #[doc(hidden)]
 pub mod schema;
@@ -56,7 +58,7 @@ pub mod train;
 
 #[doc(inline)]
 pub use {
-    data::{Cohort, FieldOptions, ReadOptions, Source, read_cohort},
+    data::{Cohort, DateOrder, FieldOptions, OutcomeOptions, ReadOptions, Source, read_cohort},
     error::{Error, Place, Result},
     model::{About, Card, ForestKind, Model, Preset, TimeUnit},
     predict::{Contribution, Explanation, Patient, Prediction, Predictor, Timeline, Uncertainty},

@@ -14,3 +14,6 @@ pub const MAX_BATCH_POINTS: usize = 1_000_000;
 pub const MAX_PATIENT_BODY_BYTES: usize = 1 << 20;
 pub const MAX_BATCH_BODY_BYTES: usize = 32 << 20;
 pub const MAX_CHART_BODY_BYTES: usize = 64 << 20;
+/// A compressed file may unpack to this many times its size, or to the free amount whatever its size.
+pub const MAX_EXPANSION: u64 = 200;
+pub const FREE_UNPACKED_BYTES: u64 = 64 << 20;

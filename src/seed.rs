@@ -24,6 +24,7 @@ pub enum Purpose {
     PredictionGaps = 4,
     Partition = 5,
     Permutation = 6,
+    Sampling = 7,
 }
 
 /// The links of the first `trees` trees. A longer chain starts with the shorter one.
@@ -80,10 +81,12 @@ impl Draws {
     pub fn shuffle<T>(&mut self, items: &mut [T]) {
         self.choose(items, items.len());
     }
-}
 
-#[cfg(test)]
-impl Draws {
+    /// A draw from a library's distribution, for results that are not stored.
+    pub fn sample<T>(&mut self, distribution: impl rand_distr::Distribution<T>) -> T {
+        distribution.sample(&mut self.0)
+    }
+
     /// A uniform draw from the open unit interval.
     pub fn unit(&mut self) -> f64 {
         (self.below(1 << 30) as f64 + 0.5) / f64::from(1 << 30)

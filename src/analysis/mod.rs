@@ -1,24 +1,33 @@
 //! Judging a model and looking inside it. Every result is serialisable: `--json` and the reports show the same numbers.
 
 mod baseline;
+mod comparison;
 mod convergence;
+mod cox_model;
 mod dependence;
 mod depth;
+mod distillation;
 mod groups;
 mod panels;
 mod performance;
 mod permutation;
 mod selection;
 mod study;
+mod terms;
+mod threshold;
 
 pub use baseline::BaselineRow;
+pub use comparison::{Comparison, Contender, compare};
 pub use convergence::Convergence;
+pub use cox_model::{CoxSummary, Method, TermSummary, cox_summary};
 pub use dependence::Dependence;
 pub use depth::{Interactions, MinimalDepth, minimal_depth};
+pub use distillation::{DistillOptions, Distillation, distill};
 pub use panels::{RiskPanels, SurvivalPanels};
 pub use performance::{HorizonCalibration, Performance, Subgroup};
 pub use selection::{Selection, SelectionOptions, select};
 pub use study::{FieldImportance, Study, StudyOptions, study};
+pub use threshold::{Threshold, ThresholdOptions, threshold};
 
 /// The squared correlation of two series. `None` if either is constant.
 pub fn r_squared(a: &[f64], b: &[f64]) -> Option<f64> {

@@ -18,13 +18,13 @@ const SIZES: [usize; 13] = [1, 2, 3, 4, 5, 6, 8, 11, 15, 20, 27, 36, 75];
 /// The smallest model whose concordance is within this of the best is chosen.
 const TOLERANCE: f64 = 0.001;
 /// Cross-validation is noisy, so the fields kept also have to carry this share of the full model's variance.
-const VARIANCE_KEPT: f64 = 0.985;
+const VARIANCE_KEPT: f64 = 0.98;
 const LEAST_EVENTS: usize = 25;
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct SelectionOptions {
     /// The most fields to keep
-    #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = Self::default().max_fields, value_parser = clap::value_parser!(u32).range(1..))]
     pub max_fields: u32,
 }
 
@@ -70,6 +70,12 @@ impl SelectionOptions {
     }
 }
 
+impl Default for SelectionOptions {
+    fn default() -> Self {
+        Self { max_fields: 50 }
+    }
+}
+
 /// The fields, the forced ones first and then by falling effect, each with that effect.
 fn rank(model: &Model, training: &Cohort) -> Vec<(usize, f64)> {
     let mut ranking: Vec<(usize, f64)> =
@@ -79,16 +85,17 @@ fn rank(model: &Model, training: &Cohort) -> Vec<(usize, f64)> {
     ranking
 }
 
-/// The number of leading fields that carry [`VARIANCE_KEPT`].
+/// The number of leading fields that carry [`VARIANCE_KEPT`]. A forest gives even noise some variance, so twice that
+/// of the middle field is taken off each.
 fn enough(ranking: &[(usize, f64)]) -> usize {
-    let mut left = VARIANCE_KEPT * ranking.iter().map(|(_, effect)| effect * effect).sum::<f64>();
-    ranking
-        .iter()
-        .position(|(_, effect)| {
-            left -= effect * effect;
-            left <= 0.0
-        })
-        .map_or(ranking.len(), |last| last + 1)
+    let noise = 2.0 * ranking[ranking.len() / 2].1.powi(2);
+    let variances = ranking.iter().map(|(_, effect)| (effect * effect - noise).max(0.0));
+    let mut left = VARIANCE_KEPT * variances.clone().sum::<f64>();
+    let covers = |variance: f64| {
+        left -= variance;
+        left <= 0.0
+    };
+    1 + variances.into_iter().position(covers).unwrap_or(0)
 }
 
 /// The small model, the cohort of its fields, and how they were chosen.
@@ -107,7 +114,7 @@ pub fn select(
     let forced = settings.force.len();
     if cohort.events() < LEAST_EVENTS {
         return Err(Error::Cohort(format!(
-            "{} events are too few to choose fields by; it takes {LEAST_EVENTS}",
+            "{} events to train on are too few to choose fields by; it takes {LEAST_EVENTS}",
             cohort.events()
         )));
     }
@@ -124,8 +131,7 @@ pub fn select(
     // By fold and size, the scores of the rows that the fold left out.
     let (mut folds, mut least_sizes) = (Vec::<Vec<Scores>>::new(), Vec::new());
     for fold in 0..FOLDS {
-        let slice = fold as f64 / FOLDS as f64..(fold + 1) as f64 / FOLDS as f64;
-        let [inside, outside] = cohort.partition(slice, settings.seed);
+        let [inside, outside] = cohort.fold(fold as u32, FOLDS as u32, settings.seed);
         let (inside, tested) = (cohort.subset(&inside), cohort.subset(&outside));
         let all_fields = fit(&inside, fold_trees)?;
         let ranking = rank(&all_fields, &inside);

@@ -66,16 +66,18 @@ impl Database {
 
     /// Connects to a log that exists.
     pub(super) async fn open(&self) -> Result<AnyConnection, AuditError> {
-        self.check_present()?;
+        self.file_identity()?;
         Ok(self.options.connect().await?)
     }
 
-    /// SQLite goes on writing to a file that has been deleted.
-    pub(super) fn check_present(&self) -> Result<(), AuditError> {
-        match &self.file {
-            Some(file) if !file.exists() => Err(AuditError(format!("{} does not exist", file.display()))),
-            _ => Ok(()),
-        }
+    /// What tells this file from another put in its place. SQLite goes on writing to one that has been deleted.
+    pub(super) fn file_identity(&self) -> Result<u64, AuditError> {
+        #[cfg(unix)]
+        let identity = |file: fs::Metadata| std::os::unix::fs::MetadataExt::ino(&file);
+        #[cfg(not(unix))]
+        let identity = |_| 0;
+        let absent = |file: &PathBuf| AuditError(format!("{} does not exist", file.display()));
+        self.file.as_ref().map_or(Ok(0), |file| fs::metadata(file).map(identity).map_err(|_| absent(file)))
     }
 
     pub(super) fn is_sqlite(&self) -> bool {

@@ -37,7 +37,13 @@ impl AuditLog {
 
     pub async fn open(database: Database) -> Result<Self, AuditError> {
         let writable = Arc::new(AtomicBool::new(true));
-        let mut writer = Writer { database, connection: None, archived: HashSet::new(), writable: writable.clone() };
+        let mut writer = Writer {
+            database,
+            connection: None,
+            file_identity: 0,
+            archived: HashSet::new(),
+            writable: writable.clone(),
+        };
         writer.write_with_retry(&[]).await?;
         let (jobs, queue) = mpsc::channel(1024);
         tokio::spawn(writer.run(queue));
@@ -75,6 +81,7 @@ impl AuditLog {
 struct Writer {
     database: Database,
     connection: Option<AnyConnection>,
+    file_identity: u64,
     /// The digests that are known, on this connection, to be archived.
     archived: HashSet<String>,
     writable: Arc<AtomicBool>,
@@ -138,7 +145,9 @@ impl Writer {
             }
         }
         insert(&mut connection, entries).await?;
-        self.database.check_present()?;
+        if self.database.file_identity()? != self.file_identity {
+            return Err(AuditError("its file has been replaced".into()));
+        }
         self.connection = Some(connection);
         Ok(())
     }
@@ -146,6 +155,7 @@ impl Writer {
     async fn connect(&mut self) -> Result<AnyConnection, AuditError> {
         self.archived.clear();
         let mut connection = self.database.create().await?;
+        self.file_identity = self.database.file_identity()?;
         sqlx::query("INSERT INTO heartbeat (id, beat_at) VALUES (1, $1) ON CONFLICT (id) DO UPDATE SET beat_at = $1")
             .bind(now())
             .execute(&mut connection)

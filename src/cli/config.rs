@@ -30,7 +30,7 @@ pub struct Config {
     #[command(flatten)]
     pub train: TrainOptions,
     #[command(flatten)]
-    threads: Threads,
+    pub threads: Threads,
 }
 
 #[derive(Default, Serialize, Deserialize, clap::Args)]
@@ -55,19 +55,23 @@ impl TrainingArgs {
         [Some(&self.data), self.config.as_deref()]
     }
 
-    /// Settles the options, and reads the cohort.
     pub fn load(&self) -> Result<(Cohort, Config)> {
-        let read = |path: &Path| std::fs::read_to_string(path).map_err(|cause| Error::io(path, cause));
-        let name = self.config.as_deref().unwrap_or(Path::new("options")).display();
-        let config = Config::parse(&self.config.as_deref().map(read).transpose()?.unwrap_or_default(), &self.flags)
-            .map_err(|fault| Error::Options(format!("{name}: {fault}")))?;
-        config.train.check()?;
-        config.threads.apply()?;
-        Ok((read_cohort(Source::open(&self.data)?, &config.read)?, config))
+        self.flags.load(&self.data, self.config.as_deref())
     }
 }
 
 impl Config {
+    /// Lays these flags over a config file, and reads the cohort.
+    pub fn load(&self, data: &Path, file: Option<&Path>) -> Result<(Cohort, Self)> {
+        let read = |path: &Path| std::fs::read_to_string(path).map_err(|cause| Error::io(path, cause));
+        let name = file.unwrap_or(Path::new("options")).display();
+        let config = Self::parse(&file.map(read).transpose()?.unwrap_or_default(), self)
+            .map_err(|fault| Error::Options(format!("{name}: {fault}")))?;
+        config.train.check()?;
+        config.threads.apply()?;
+        Ok((read_cohort(Source::open(data)?, &config.read)?, config))
+    }
+
     pub fn parse(toml: &str, flags: &Self) -> Result<Self> {
         let written = toml.parse::<toml::Table>()?;
         let count = written.len();

@@ -18,7 +18,7 @@ pub fn note(text: &str) {
 }
 
 pub fn print(text: &str) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", printable(text))?)
+    if text.is_empty() { Ok(()) } else { Ok(writeln!(io::stdout(), "{}", printable(text))?) }
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {

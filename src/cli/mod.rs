@@ -1,17 +1,24 @@
 //! The command line: one file for each subcommand. Nothing else in the project prints.
 
 mod audit;
+mod compare;
 mod config;
 mod console;
+mod cox;
 mod demo;
+mod distill;
 mod evaluate;
 mod fhir;
+mod health;
 mod inspect;
 mod keys;
+mod model_and_cohort;
+mod outputs;
 mod predict;
 mod select;
 mod serve;
 mod summary;
+mod threshold;
 mod train;
 mod verify;
 
@@ -35,23 +42,40 @@ enum Command {
     /// Show what a model file holds
     Inspect(inspect::Args),
     /// Regrow a model from its seed chain; exit 0 if it is identical
-    Verify(evaluate::ModelAndCohort),
+    Verify(model_and_cohort::ModelAndCohort),
     /// Judge a model on a cohort, and show which fields matter
     Evaluate(evaluate::Args),
     /// Choose a few fields and write a small model
     Select(select::Args),
+    /// Compare forests with Cox models on one split of a cohort
+    Compare(compare::Args),
+    /// Fit a Cox model: on all fields, by the lasso or stepwise
+    Cox(cox::Args),
+    /// Find the cut-off of a numeric field
+    Threshold(threshold::Args),
+    /// Turn a forest into an equation
+    Distill(distill::Args),
     /// Export, replay or prune the audit log
     #[command(subcommand)]
     Audit(audit::Command),
     /// Write and try out a FHIR mapping
     #[command(subcommand)]
     Fhir(fhir::Command),
+    /// Exit 0 if the server on this machine is ready
+    Health(health::Args),
     /// Manage API keys
     #[command(subcommand)]
     Keys(keys::Command),
 }
 
 pub fn run() -> ExitCode {
+    // A library that panics on a damaged file does so in a reader's thread, and the file gets an error of its own.
+    let show_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if std::thread::current().name() != Some(riskforest::data::READER_THREAD) {
+            show_panic(panic);
+        }
+    }));
     let outcome = match Command::parse() {
         Command::Demo(args) => demo::run(args),
         Command::Train(args) => train::run(args),
@@ -61,8 +85,13 @@ pub fn run() -> ExitCode {
         Command::Verify(args) => verify::run(args),
         Command::Evaluate(args) => evaluate::run(args),
         Command::Select(args) => select::run(args),
+        Command::Compare(args) => compare::run(args),
+        Command::Cox(args) => cox::run(args),
+        Command::Threshold(args) => threshold::run(args),
+        Command::Distill(args) => distill::run(args),
         Command::Audit(command) => audit::run(command),
         Command::Fhir(command) => fhir::run(command),
+        Command::Health(args) => health::run(args),
         Command::Keys(command) => keys::run(command),
     };
     let Err(fault) = outcome else { return ExitCode::SUCCESS };

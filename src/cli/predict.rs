@@ -114,7 +114,8 @@ impl<'a> Scorer<'a> {
             args.explain.map(|time| timeline("--explain", &[time.unwrap_or_else(|| predictor.main_horizon())]));
         let columns = locate_fields(predictor, table, &args.missing)?;
         let coding = &card.cohort.coding;
-        let outcome = [&coding.time_column, &coding.event_column].map(|name| table.position(name));
+        let outcome: Vec<_> =
+            coding.time_columns.iter().chain([&coding.event_column]).map(|name| table.position(name)).collect();
         let mut identifiers = identifier_columns(table, &card.cohort.left_out);
         identifiers.retain(|&column| {
             !outcome.contains(&Some(column)) && predictor.encoder().position(&table.header[column]).is_none()
@@ -185,7 +186,7 @@ impl<'a> Scorer<'a> {
         let explained = explanation.iter().flat_map(|explanation| self.explained_numbers(explanation));
         for number in [prediction.relative_risk].into_iter().chain(prediction.survival.iter().copied()).chain(explained)
         {
-            writer.write_field(number.to_string())?;
+            writer.write_field(zmij::Buffer::new().format(number))?;
         }
         if let Some(explanation) = &explanation {
             let moves =

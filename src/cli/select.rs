@@ -31,5 +31,5 @@ pub fn run(args: Args) -> Result<()> {
         console::headed(["Fields", "Cross-validated concordance", "CRPS", ""], nested),
         format!("Selected, best first: {}", selection.selected.join(", ")),
     ]);
-    args.training.finish(model, small, Some(selection), table)
+    args.training.finish(model, small, Some(selection), &table)
 }

@@ -10,7 +10,8 @@ use riskforest::report::training_facts;
 
 use super::config::{Config, TrainingArgs};
 use super::console::{self, typed};
-use super::evaluate::{Loaded, Outputs};
+use super::model_and_cohort::Loaded;
+use super::outputs::Outputs;
 use super::summary::{self, line};
 
 #[derive(clap::Args)]
@@ -31,7 +32,7 @@ pub fn run(args: Args) -> Result<()> {
     let bar = console::progress("growing trees", config.train.settings(&cohort)?.trees.into());
     let model = riskforest::train::train(&cohort, &config.train, &config.about, &|| bar.inc(1))?;
     bar.finish_and_clear();
-    args.finish(model, cohort, None, String::new())
+    args.finish(model, cohort, None, "")
 }
 
 impl Args {
@@ -41,7 +42,7 @@ impl Args {
     }
 
     /// Writes the model and the closing summary, and then `table` or the other outputs that were asked for.
-    pub fn finish(&self, model: Model, cohort: Cohort, selection: Option<Selection>, table: String) -> Result<()> {
+    pub fn finish(&self, model: Model, cohort: Cohort, selection: Option<Selection>, table: &str) -> Result<()> {
         let bytes = model.to_bytes()?;
         Replacement::write(&self.out, &bytes)?;
         let (file, data) = (typed(&self.out), typed(&self.training.data));
@@ -56,10 +57,10 @@ impl Args {
         console::note(&console::table(lines));
         if self.outputs.json || self.outputs.report.is_some() {
             let study = study(&model, &cohort, false, &self.study, selection)?;
-            return Loaded::new(&self.out, &bytes, model).give_study(&self.outputs, &study, || table);
+            return self.outputs.give_study(&Loaded::new(&self.out, &bytes, model), &study, table);
         }
         // The process is about to end, which frees a large forest faster.
         std::mem::forget((model, cohort));
-        if table.is_empty() { Ok(()) } else { console::print(&table) }
+        console::print(table)
     }
 }

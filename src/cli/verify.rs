@@ -1,7 +1,7 @@
 use anyhow::{Result, bail};
 
 use super::console;
-use super::evaluate::{Loaded, ModelAndCohort};
+use super::model_and_cohort::{Loaded, ModelAndCohort};
 
 pub fn run(args: ModelAndCohort) -> Result<()> {
     let (Loaded { model, .. }, cohort) = args.load(None)?;

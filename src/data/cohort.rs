@@ -190,6 +190,11 @@ impl Cohort {
         positions
     }
 
+    /// The rows that one of so many folds trains on, and those that it leaves out.
+    pub fn fold(&self, fold: u32, folds: u32, seed: u64) -> [Vec<u32>; 2] {
+        self.partition(f64::from(fold) / f64::from(folds)..f64::from(fold + 1) / f64::from(folds), seed)
+    }
+
     /// The rows outside and inside a slice of the cohort, stratified by event. The slice is a part of `0.0..1.0`.
     pub fn partition(&self, slice: std::ops::Range<f64>, seed: u64) -> [Vec<u32>; 2] {
         let positions = self.stratified_positions(seed);

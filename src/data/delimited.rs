@@ -1,58 +1,68 @@
-//! Rows of a delimited text file, in whatever encoding and dialect the libraries find.
+//! Rows of a delimited text file, with the separator that the library finds in its header.
 
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use csv_nose::{Quote, SampleSize, Sniffer};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use csv_nose::{Quote, Sniffer};
+use foldhash::HashSet;
 
-use super::table::{Row, RowReader};
+use super::source::Rows;
+use super::table::{HEADER_ROWS, Row};
 use crate::limits::MAX_ROW_BYTES;
+use crate::schema::text;
 
-const ENCODING_SAMPLE_BYTES: u64 = 1 << 20;
-const DIALECT_SAMPLE_BYTES: u64 = 256 << 10;
-const DIALECT_SAMPLE_ROWS: usize = 30;
+const HEAD_BYTES: u64 = 256 << 10;
+const SNIFFED_CHARS: usize = 600;
 
-/// The first bytes of a stream, and the whole stream again.
-pub fn peek(mut stream: impl Read, bytes: u64) -> io::Result<(Vec<u8>, impl Read)> {
-    let mut head = Vec::new();
-    stream.by_ref().take(bytes).read_to_end(&mut head)?;
-    Ok((head.clone(), Cursor::new(head).chain(stream)))
+pub fn row_too_long() -> io::Error {
+    io::Error::other(format!("a row is longer than the limit of {} MiB", MAX_ROW_BYTES >> 20))
 }
 
-/// Bytes as UTF-8 text.
-pub fn decode(bytes: impl Read) -> io::Result<impl Read> {
-    let (head, bytes) = peek(bytes, ENCODING_SAMPLE_BYTES)?;
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(&head, (head.len() as u64) < ENCODING_SAMPLE_BYTES);
-    let encoding = detector.guess(None, Utf8Detection::Allow);
-    Ok(DecodeReaderBytesBuilder::new().encoding(Some(encoding)).bom_override(true).strip_bom(true).build(bytes))
+/// The start of the line that is most like the header. Titles, decimal commas and great width would mislead a sniffer.
+fn header_sample(head: &str, expected: &[&str]) -> String {
+    let wanted: HashSet<String> =
+        expected.iter().flat_map(|name| text::words(name)).filter(|word| word.parse::<u32>().is_err()).collect();
+    let likeness = |line: &&str| {
+        let words = if line.contains(char::is_alphabetic) { text::words(line) } else { Vec::new() };
+        let found: HashSet<String> = words.into_iter().filter(|word| wanted.contains(word)).collect();
+        (found.len(), line.split([',', ';', '\t', '|']).filter(|cell| cell.contains(char::is_alphabetic)).count())
+    };
+    let lines: Vec<&str> =
+        head.split(['\n', '\r']).filter(|line| line.contains(char::is_alphanumeric)).take(HEADER_ROWS).collect();
+    let line = lines.into_iter().rev().max_by_key(likeness).unwrap_or("-");
+    line.chars().filter(|&c| c != '"').take(SNIFFED_CHARS).chain(['\n']).collect::<String>().repeat(3)
 }
 
-pub fn rows(text: impl Read + Send + 'static) -> io::Result<RowReader> {
-    let (head, text) = peek(text, DIALECT_SAMPLE_BYTES)?;
-    let sample: Vec<&[u8]> = head.split_inclusive(|&byte| byte == b'\n').take(DIALECT_SAMPLE_ROWS).collect();
-    let mut sniffer = Sniffer::new();
-    sniffer.sample_size(SampleSize::Records(DIALECT_SAMPLE_ROWS));
-    let dialect = sniffer.sniff_bytes(&sample.concat()).map_err(io::Error::other)?.dialect;
-    // A sample without quotes says nothing about the rest of the file.
-    let quote = if let Quote::Some(quote) = dialect.quote { quote } else { b'"' };
+pub fn rows(text: impl Read + Send + 'static, expected: &[&str]) -> io::Result<Rows> {
+    let (head, text) = super::source::peek(Box::new(text), HEAD_BYTES)?;
+    let head = String::from_utf8_lossy(&head);
+    let sample = header_sample(&head, expected);
+    let delimiter =
+        Sniffer::new().quote(Quote::None).sniff_bytes(sample.as_bytes()).map_err(io::Error::other)?.dialect.delimiter;
     let row_bytes = Arc::new(AtomicU64::new(0));
     let mut reader = csv::ReaderBuilder::new()
-        .delimiter(dialect.delimiter)
-        .quote(quote)
+        .delimiter(delimiter)
         .has_headers(false)
         .flexible(true)
         .buffer_capacity(64 << 10)
         .from_reader(RowLimit { text, row_bytes: row_bytes.clone() });
-    Ok(Box::new(move |row: &mut Row| {
+    // The reader counts line feeds, and stops before the one that follows a carriage return.
+    let (ending_read, mut last_number) = (u64::from(!head.contains("\r\n")), 0);
+    let next = move |row: &mut Row| {
         row_bytes.store(0, Ordering::Relaxed);
         let more = reader.read_record(&mut row.cells)?;
-        row.number = row.cells.position().map_or(0, csv::Position::line);
+        let all = row.cells.as_slice();
+        let breaks = if all.contains('\n') { all.matches('\n').count() as u64 } else { 0 };
+        row.number = reader.position().line().saturating_sub(ending_read + breaks).max(last_number + 1);
+        last_number = row.number + breaks;
+        let like_a_row = |line: &str| line.matches(char::from(delimiter)).count() + 1 >= row.cells.len().max(2);
+        if breaks > 0 && row.cells.iter().any(|cell| cell.lines().skip(1).any(like_a_row)) {
+            return Err(io::Error::other("a quote is left open, and has taken in the rows after it"));
+        }
         Ok(more)
-    }))
+    };
+    Ok(Rows { next: Box::new(next), decimal_comma_likely: delimiter == b';' })
 }
 
 /// Stops an endless row, such as one with a quote that never closes, before it fills the memory.
@@ -65,8 +75,9 @@ impl<R: Read> Read for RowLimit<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.text.read(buffer)?;
         if self.row_bytes.fetch_add(count as u64, Ordering::Relaxed) > MAX_ROW_BYTES {
-            return Err(io::Error::other(format!("a row is longer than the limit of {} MiB", MAX_ROW_BYTES >> 20)));
+            Err(row_too_long())
+        } else {
+            Ok(count)
         }
-        Ok(count)
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::cells::{Cells, Origin};
+use super::dates::looks_like_date;
 use super::options::FieldOptions;
 use crate::error::Result;
 use crate::limits::MAX_LEVELS;
@@ -79,19 +80,19 @@ fn kind(cells: &Cells, seen: &[Seen<'_>], stated: &FieldOptions, origin: &Origin
     let (word_rows, observed) = (rows(&words), rows(&words) + rows(&numbers));
     let dates: Vec<&Seen<'_>> = words.iter().copied().filter(|seen| looks_like_date(seen.text)).collect();
     let yes_or_no = seen.iter().all(|seen| text::truth(seen.text).is_some());
-    let stray = numbers.len() > MAX_NUMBERS_AMONG_LEVELS || (numbers.len() > words.len() && word_rows < 5);
+    let bounded = numbers.len() > MAX_CODES && words.iter().any(|seen| text::trim(seen.text).starts_with(['<', '>']));
+    let stray = bounded || numbers.len() > MAX_NUMBERS_AMONG_LEVELS || (numbers.len() > words.len() && word_rows < 5);
     if stated.kind == Some(Kind::Numeric) || (stray && !yes_or_no) {
         return refuse(
             word,
             format!("{shown} is not a number, as other cells are; write a number or leave it empty, {remedy}"),
         );
     }
-    if rows(&dates) * 2 > observed {
+    if rows(&dates) * 10 > observed * 9 && dates.len() > 5 {
         let shown = text::quoted(dates[0].text);
         return refuse(dates[0], format!("{shown} is a date; turn it into an age or a duration, {remedy}"));
     }
-    if words.len() > MAX_NUMBERS_AMONG_LEVELS && words.iter().all(|seen| is_number_with_unit(seen.text, cells.notation))
-    {
+    if words.len() > MAX_CODES && words.iter().all(|seen| is_number_with_unit(seen.text, cells.notation)) {
         return refuse(word, format!("{shown} is a number with a unit or sign; write the number alone, {remedy}"));
     }
     let sentences = words.iter().filter(|seen| seen.text.split_whitespace().count() > 5 && seen.rows < 3).count();
@@ -103,33 +104,6 @@ fn kind(cells: &Cells, seen: &[Seen<'_>], stated: &FieldOptions, origin: &Origin
         );
     }
     Ok(Kind::Unordered)
-}
-
-/// Three numbers with one kind of separator, or a month's name beside a number.
-pub fn looks_like_date(cell: &str) -> bool {
-    const MONTHS: [&str; 12] = [
-        "january",
-        "february",
-        "march",
-        "april",
-        "may",
-        "june",
-        "july",
-        "august",
-        "september",
-        "october",
-        "november",
-        "december",
-    ];
-    let cell = text::key(cell);
-    let day = cell.split([' ', 't']).next().unwrap_or("");
-    let digits = |part: &str| (1..=4).contains(&part.len()) && part.bytes().all(|b| b.is_ascii_digit());
-    let numeric = ['-', '/', '.'].into_iter().any(|separator| {
-        let parts: Vec<&str> = day.split(separator).collect();
-        parts.len() == 3 && parts.iter().all(|part| digits(part)) && day.len() >= 6
-    });
-    let month = |word: &str| word.len() >= 3 && MONTHS.iter().any(|month| month.starts_with(word));
-    numeric || (cell.contains(|c: char| c.is_ascii_digit()) && cell.split(|c: char| !c.is_alphabetic()).any(month))
 }
 
 /// As `12 mg`, `45%` or `$300`.

@@ -2,18 +2,25 @@
 
 mod cells;
 mod cohort;
+mod dates;
 mod delimited;
 mod infer;
+mod json_lines;
 mod leaks;
 mod options;
 mod outcome;
+mod parquet;
 mod read;
 mod roles;
+mod source;
 mod table;
+mod workbook;
 
 pub use cohort::{Cohort, Column};
-pub use options::{FieldOptions, ReadOptions};
+pub use dates::DateOrder;
+pub use options::{FieldOptions, OutcomeOptions, ReadOptions};
 pub(crate) use options::{list, spelled};
 pub use read::{read_cohort, read_cohort_for};
 pub use roles::identifier_columns;
-pub use table::{Row, Source, Table};
+pub use source::{READER_THREAD, Source};
+pub use table::{Row, Table};

@@ -6,13 +6,22 @@ use serde::{Deserialize, Serialize};
 
 use crate::schema::Kind;
 
-/// Which columns hold the outcome and the predictors.
+/// Which columns hold the outcome, and what their values mean.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
 #[serde(default)]
-pub struct ReadOptions {
+pub struct OutcomeOptions {
     /// The column of follow-up times
     #[arg(long, value_name = "COL")]
     pub time: Option<String>,
+    /// The column of dates on which follow-up starts, in place of --time; times are then in days
+    #[arg(long, value_name = "COL")]
+    pub start: Option<String>,
+    /// The column of dates on which it ends
+    #[arg(long, value_name = "COL")]
+    pub end: Option<String>,
+    /// How to read a date such as 01/02/2020, if no other date in the file settles it
+    #[arg(long, value_name = "ORDER", ignore_case = true)]
+    pub date_order: Option<super::DateOrder>,
     /// The column that says whether the event happened
     #[arg(long, value_name = "COL")]
     pub event: Option<String>,
@@ -20,6 +29,15 @@ pub struct ReadOptions {
     #[arg(long, value_name = "V,...", value_delimiter = ',', allow_negative_numbers = true)]
     #[serde(deserialize_with = "list")]
     pub event_value: Option<Vec<String>>,
+}
+
+/// Which columns hold the outcome and the predictors.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+pub struct ReadOptions {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub outcome: OutcomeOptions,
     /// Columns to leave out
     #[arg(long, value_name = "COL,...", value_delimiter = ',')]
     #[serde(deserialize_with = "list")]
@@ -35,7 +53,9 @@ pub struct ReadOptions {
 
 impl ReadOptions {
     pub fn new(time: &str, event: &str) -> Self {
-        Self { time: Some(time.into()), event: Some(event.into()), ..Self::default() }
+        let outcome =
+            OutcomeOptions { time: Some(time.into()), event: Some(event.into()), ..OutcomeOptions::default() };
+        Self { outcome, ..Self::default() }
     }
 }
 

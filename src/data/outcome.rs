@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::cells::{Cells, Origin};
+use super::options::OutcomeOptions;
 use crate::error::{Error, Result};
 use crate::schema::number::{self, Notation};
 use crate::schema::{OutcomeCoding, text};
@@ -14,12 +15,55 @@ const CENSORED_WORDS: &[&str] = &["alive", "living", "survived", "censored", "ce
 const INVERTING_WORDS: &[&str] =
     &["cnsr", "cens", "csr", "alive", "living", "survived", "survivor", "survival", "surv", "free", "no", "not"];
 
-pub fn read_times(cells: &Cells, origin: &Origin) -> Result<Vec<f64>> {
+impl OutcomeOptions {
+    /// The time's one or two columns, and then the event's. What is not named is as it was in training.
+    pub(super) fn column_names<'a>(&'a self, trained: Option<&'a OutcomeCoding>) -> Result<Vec<&'a str>> {
+        let times = match (&self.time, &self.start, &self.end) {
+            (Some(time), None, None) => Some(vec![time]),
+            (None, Some(start), Some(end)) => Some(vec![start, end]),
+            (None, None, None) => trained.map(|coding| coding.time_columns.iter().collect()),
+            _ => None,
+        };
+        let named = times.zip(self.event.as_ref().or(trained.map(|coding| &coding.event_column)));
+        let unnamed = "name the outcome with --event COL, and either --time COL or both --start COL and --end COL";
+        let (times, event) = named.ok_or_else(|| Error::Options(unnamed.into()))?;
+        Ok(times.into_iter().chain([event]).map(String::as_str).collect())
+    }
+}
+
+/// Removes the first `count` columns, which are those that `column_names` gave, and reads them.
+pub fn take_outcomes(
+    columns: &mut Vec<Cells>,
+    count: usize,
+    options: &OutcomeOptions,
+    trained: Option<&OutcomeCoding>,
+    origin: &Origin,
+) -> Result<(Vec<Outcome>, OutcomeCoding)> {
+    let mut taken: Vec<Cells> = columns.drain(..count).collect();
+    let event = taken.remove(count - 1);
+    let times = match taken.as_slice() {
+        [start, end] => super::dates::days_between([start, end], options.date_order, origin)?,
+        time => read_times(&time[0], origin)?,
+    };
+    let meaning = match (&options.event_value, trained) {
+        (Some(values), _) => Meaning::Stated(values),
+        (None, Some(coding)) if text::key(&event.name) == text::key(&coding.event_column) => Meaning::Trained(coding),
+        (None, _) => Meaning::Unstated,
+    };
+    let (outcomes, [event_values, censored_values]) = read_outcomes(&times, &event, &meaning, origin)?;
+    let time_columns = taken.into_iter().map(|cells| cells.name).collect();
+    Ok((outcomes, OutcomeCoding { time_columns, event_column: event.name, event_values, censored_values }))
+}
+
+fn read_times(cells: &Cells, origin: &Origin) -> Result<Vec<f64>> {
     let read = |(code, cell): (usize, &str)| {
         let fault = match number::parse(cell, cells.notation) {
             Ok(time) if time >= 0.0 => return Ok(time),
             Ok(time) => format!("the time {time} is negative"),
             Err(_) if text::is_gap(cell) => "the time is missing; fill it in or remove the row".to_owned(),
+            Err(_) if super::dates::looks_like_date(cell) => {
+                "this is a date; name two columns of dates with --start and --end".to_owned()
+            }
             Err(unreadable) => unreadable.explain(cell),
         };
         Err(origin.first(cells, code).error(fault))
@@ -29,7 +73,7 @@ pub fn read_times(cells: &Cells, origin: &Origin) -> Result<Vec<f64>> {
 }
 
 /// What is known beforehand about the status values.
-pub enum Meaning<'a> {
+enum Meaning<'a> {
     Unstated,
     /// These values are events, and any other is censoring.
     Stated(&'a [String]),
@@ -38,7 +82,7 @@ pub enum Meaning<'a> {
 }
 
 /// Each row's outcome, and the status values that counted as events and as censoring.
-pub fn read_outcomes(
+fn read_outcomes(
     times: &[f64],
     cells: &Cells,
     meaning: &Meaning<'_>,

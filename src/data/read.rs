@@ -5,21 +5,19 @@ use rayon::prelude::*;
 
 use super::cells::{self, Cells, Origin};
 use super::cohort::{Cohort, Column};
-use super::options::{FieldOptions, ReadOptions};
-use super::outcome::{self, Meaning};
-use super::table::{Source, Table};
+use super::options::{FieldOptions, OutcomeOptions, ReadOptions};
+use super::outcome::take_outcomes;
+use super::source::Source;
+use super::table::Table;
 use super::{infer, leaks, roles};
 use crate::error::{Error, Result};
 use crate::schema::{Encoder, Field, Input, LeftOut, OutcomeCoding, Reason, text};
-use crate::survival::Outcome;
 
 /// Reads a cohort to train on.
 pub fn read_cohort(source: Source, options: &ReadOptions) -> Result<Cohort> {
-    let (Some(time), Some(event)) = (&options.time, &options.event) else {
-        return Err(Error::Options("name the outcome with --time COL and --event COL, or in the config".into()));
-    };
-    let table = Table::open(source, &[time, event])?;
-    let outcome_columns = outcome_columns(&table, time, event)?;
+    let names = options.outcome.column_names(None)?;
+    let table = Table::open(source, &names)?;
+    let outcome_columns = outcome_columns(&table, &names)?;
     let named = |names: &Option<Vec<String>>| -> Result<Vec<usize>> {
         names.iter().flatten().map(|name| table.require(name)).collect()
     };
@@ -39,7 +37,7 @@ pub fn read_cohort(source: Source, options: &ReadOptions) -> Result<Cohort> {
     let vouched = |column: usize| stated.get(&column).is_some_and(|stated| stated.kind.is_some());
 
     let mut left_out = Vec::new();
-    let mut wanted = outcome_columns.to_vec();
+    let mut wanted = outcome_columns.clone();
     for (column, name) in table.header.iter().enumerate().filter(|(column, _)| !outcome_columns.contains(column)) {
         let unchosen = options.only.is_some() && !only.contains(&column) && !roles::is_identifier_name(name, column);
         if unchosen || ignored.contains(&column) {
@@ -49,9 +47,11 @@ pub fn read_cohort(source: Source, options: &ReadOptions) -> Result<Cohort> {
         }
     }
     let (mut columns, origin) = cells::load(table, &wanted)?;
-    let meaning = options.event_value.as_deref().map_or(Meaning::Unstated, Meaning::Stated);
-    let (outcomes, coding) = take_outcomes(&mut columns, &meaning, &origin)?;
+    let (outcomes, coding) = take_outcomes(&mut columns, names.len(), &options.outcome, None, &origin)?;
 
+    if outcomes.len() == 1 {
+        return Err(origin.file.error("there is only one row"));
+    }
     let unstated = FieldOptions::default();
     let interpret = |cells: Cells| {
         let chosen = only.contains(&cells.position) || vouched(cells.position);
@@ -90,45 +90,28 @@ pub fn read_cohort_for(
     source: Source,
     fields: &[Field],
     trained: &OutcomeCoding,
-    options: &ReadOptions,
+    options: &OutcomeOptions,
 ) -> Result<Cohort> {
-    let time = options.time.as_ref().unwrap_or(&trained.time_column);
-    let event = options.event.as_ref().unwrap_or(&trained.event_column);
-    let names: Vec<&str> = fields.iter().map(|field| &field.name).chain([time, event]).map(String::as_str).collect();
-    let table = Table::open(source, &names)?;
-    let mut wanted = outcome_columns(&table, time, event)?.to_vec();
+    let names = options.column_names(Some(trained))?;
+    let expected: Vec<&str> = fields.iter().map(|field| field.name.as_str()).chain(names.iter().copied()).collect();
+    let table = Table::open(source, &expected)?;
+    let mut wanted = outcome_columns(&table, &names)?;
     for field in fields {
         wanted.push(table.require(&field.name)?);
     }
     let (mut columns, origin) = cells::load(table, &wanted)?;
-    let meaning = match &options.event_value {
-        Some(values) => Meaning::Stated(values),
-        None if text::key(event) == text::key(&trained.event_column) => Meaning::Trained(trained),
-        None => Meaning::Unstated,
-    };
-    let (outcomes, coding) = take_outcomes(&mut columns, &meaning, &origin)?;
+    let (outcomes, coding) = take_outcomes(&mut columns, names.len(), options, Some(trained), &origin)?;
     let encoded: Vec<_> =
         fields.par_iter().zip(columns).map(|(field, cells)| encode(field.clone(), cells, &origin)).collect();
     Ok(Cohort::new(encoded.into_iter().collect::<Result<_>>()?, &outcomes, coding, Vec::new()))
 }
 
-fn outcome_columns(table: &Table, time: &str, event: &str) -> Result<[usize; 2]> {
-    match [table.require(time)?, table.require(event)?] {
-        [time, event] if time == event => Err(Error::Options("--time and --event name the same column".into())),
-        columns => Ok(columns),
+fn outcome_columns(table: &Table, names: &[&str]) -> Result<Vec<usize>> {
+    let columns = names.iter().map(|name| table.require(name)).collect::<Result<Vec<_>>>()?;
+    if (1..columns.len()).any(|at| columns[..at].contains(&columns[at])) {
+        return Err(Error::Options("two parts of the outcome name the same column".into()));
     }
-}
-
-/// Removes the first two columns, the time and the event, and reads them.
-fn take_outcomes(
-    columns: &mut Vec<Cells>,
-    meaning: &Meaning<'_>,
-    origin: &Origin,
-) -> Result<(Vec<Outcome>, OutcomeCoding)> {
-    let (time, event) = (columns.remove(0), columns.remove(0));
-    let times = outcome::read_times(&time, origin)?;
-    let (outcomes, [event_values, censored_values]) = outcome::read_outcomes(&times, &event, meaning, origin)?;
-    Ok((outcomes, OutcomeCoding { time_column: time.name, event_column: event.name, event_values, censored_values }))
+    Ok(columns)
 }
 
 /// A column as a predictor, or the reason to leave it out. A column that the user has `chosen` is no identifier.
@@ -138,7 +121,8 @@ fn predictor(
     chosen: bool,
     origin: &Origin,
 ) -> Result<std::result::Result<(Field, Column), Reason>> {
-    let holds_labels = || roles::holds_identifiers(&cells) && !cells.texts().take(20).all(infer::looks_like_date);
+    let holds_labels =
+        || roles::holds_identifiers(&cells) && !cells.texts().take(20).all(super::dates::looks_like_date);
     if !chosen && (roles::is_identifier_name(&cells.name, cells.position) || holds_labels()) {
         roles::check_patients_differ(&cells, origin)?;
         return Ok(Err(Reason::Identifier));

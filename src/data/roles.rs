@@ -10,11 +10,23 @@ use crate::schema::{LeftOut, Reason, text};
 
 /// Names, without their punctuation, of a column that should hold each patient once.
 const PATIENT_NAMES: &[&str] = &["id", "mrn", "pid", "eid", "ssn", "subject", "patient", "participant", "usubjid"];
-const PATIENT_WORDS: &[&str] =
-    &["patient", "pat", "pt", "subject", "subj", "participant", "person", "record", "case", "nhs", "medicalrecord"];
+const PATIENT_WORDS: &[&str] = &[
+    "patient",
+    "pat",
+    "pt",
+    "subject",
+    "subj",
+    "participant",
+    "person",
+    "record",
+    "study",
+    "case",
+    "nhs",
+    "medicalrecord",
+];
 const NUMBER_WORDS: &[&str] = &["id", "no", "nr", "num", "number", "identifier", "code"];
 /// What R and pandas call a column of row names.
-const ROW_NAMES: &[&str] = &["rownames", "rowname", "unnamed0", "row", "rowid"];
+const ROW_NAMES: &[&str] = &["rownames", "rowname", "unnamed0", "row", "rowid", "indexlevel0"];
 
 fn names_patient(name: &str) -> bool {
     let joined = text::words(name).concat();

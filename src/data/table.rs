@@ -1,21 +1,19 @@
 //! A table as people save it: finds the header, skips empty rows and hands out the rest in batches.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
+use std::io;
 
 use csv::StringRecord;
 use foldhash::{HashMap, HashSet};
 
-use super::delimited;
-use crate::error::{Error, Place, Result};
+use super::source::{Rows, Source};
+use crate::error::{Place, Result};
 use crate::limits::{MAX_CELL_BYTES, MAX_COLUMNS};
 use crate::schema::number::{self, Notation};
 use crate::schema::text;
 
 /// The header is looked for in this many rows.
-const HEADER_ROWS: usize = 50;
+pub(super) const HEADER_ROWS: usize = 50;
 /// A batch, and the preview, end at whichever of these comes first.
 const BATCH_ROWS: usize = 2048;
 const BATCH_BYTES: usize = 1 << 20;
@@ -42,35 +40,6 @@ impl Row {
 /// Fills in the next row, or returns false at the end.
 pub(super) type RowReader = Box<dyn FnMut(&mut Row) -> io::Result<bool> + Send>;
 
-/// Where a table comes from.
-pub struct Source {
-    name: String,
-    bytes: Box<dyn Read + Send>,
-}
-
-impl Source {
-    /// A file, or standard input for `-`.
-    pub fn open(path: &Path) -> Result<Self> {
-        if path == Path::new("-") {
-            return Ok(Self::new("standard input", io::stdin()));
-        }
-        Ok(Self::new(&path.display().to_string(), File::open(path).map_err(|cause| Error::io(path, cause))?))
-    }
-
-    /// Any stream. `name` stands for it in messages.
-    pub fn new(name: &str, bytes: impl Read + Send + 'static) -> Self {
-        Self { name: name.to_owned(), bytes: Box::new(bytes) }
-    }
-
-    fn rows(self) -> io::Result<RowReader> {
-        let (head, bytes) = delimited::peek(self.bytes, 4)?;
-        match head.as_slice() {
-            [] => Ok(Box::new(|_| Ok(false))),
-            _ => delimited::rows(delimited::decode(bytes)?),
-        }
-    }
-}
-
 /// A table that is read once, from top to bottom.
 pub struct Table {
     pub name: String,
@@ -80,7 +49,7 @@ pub struct Table {
     preview: VecDeque<Row>,
     reader: RowReader,
     last_row: u64,
-    /// Rows so far that had separators and nothing else.
+    /// Rows so far that had cells, all of them empty.
     pub blank_rows: u64,
 }
 
@@ -88,7 +57,8 @@ impl Table {
     /// Opens a table. Its header is the first row that holds the most of the `expected` names.
     pub fn open(source: Source, expected: &[&str]) -> Result<Self> {
         let name = source.name.clone();
-        let reader = source.rows().map_err(|cause| Place::file(&name).error(cause.to_string()))?;
+        let Rows { next: reader, decimal_comma_likely } =
+            source.rows(expected).map_err(|cause| Place::file(&name).error(cause.to_string()))?;
         let mut table = Self {
             name,
             header: Vec::new(),
@@ -102,7 +72,7 @@ impl Table {
         table.read_batch(&mut preview)?;
         table.preview = preview.into();
         table.take_header(expected)?;
-        table.notations = notations(&table.preview, table.header.len());
+        table.notations = notations(&table.preview, table.header.len(), decimal_comma_likely);
         Ok(table)
     }
 
@@ -147,13 +117,13 @@ impl Table {
             match (self.reader)(row) {
                 Ok(true) => self.last_row = row.number,
                 Ok(false) => break,
-                Err(cause) => return Err(self.place().row(self.last_row + 1).error(cause.to_string())),
+                Err(cause) => return Err(self.place().row(row.number.max(self.last_row + 1)).error(cause.to_string())),
             }
             self.check_limits(row)?;
             if row.filled_width() > 0 {
                 bytes += row.cells.as_slice().len() + row.cells.len();
                 rows += 1;
-            } else if row.cells.len() > 1 {
+            } else if !row.cells.is_empty() {
                 self.blank_rows += 1;
             }
         }
@@ -186,20 +156,7 @@ impl Table {
         };
         let header_row = row.number;
         self.header = row.cells.iter().take(row.filled_width()).map(text::tidy).collect();
-        let saved_width = row.cells.len();
         self.preview.drain(..=position);
-
-        // R's write.table gives the row names no header cell, so every row is one cell longer.
-        let longer = |row: &Row| row.cells.len() == saved_width + 1 && !text::is_gap(row.cell(0));
-        let spills = |row: &Row| row.filled_width() > saved_width;
-        let first_cells: HashSet<&str> = self.preview.iter().map(|row| row.cell(0)).collect();
-        if self.preview.len() > 1
-            && self.preview.iter().all(longer)
-            && self.preview.iter().any(spills)
-            && first_cells.len() == self.preview.len()
-        {
-            self.header.insert(0, String::new());
-        }
 
         let mut seen = HashMap::default();
         for (column, name) in self.header.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
@@ -216,14 +173,14 @@ impl Table {
     pub fn raggedness(row: &Row, width: usize) -> Option<String> {
         let count = row.cells.len();
         (count < width || (count > width && row.filled_width() > width)).then(|| {
-            format!("the row has {count} cells but the header has {width}; look for a stray separator or quote")
+            format!("the row has {count} cells but the header has {width}; look for a stray separator or quote, or a column without a name")
         })
     }
 }
 
 /// Each column's notation. Decimal commas anywhere speak for the whole file; thousands marks only for their column.
-fn notations(preview: &VecDeque<Row>, width: usize) -> Vec<Notation> {
-    if !preview.iter().any(|row| row.cells.as_slice().contains(',')) {
+fn notations(preview: &VecDeque<Row>, width: usize, decimal_comma_likely: bool) -> Vec<Notation> {
+    if !decimal_comma_likely && !preview.iter().any(|row| row.cells.as_slice().contains(',')) {
         return vec![Notation::Plain; width];
     }
     let proven: Vec<Vec<Notation>> = (0..width)
@@ -231,7 +188,7 @@ fn notations(preview: &VecDeque<Row>, width: usize) -> Vec<Notation> {
         .collect();
     let decimal_comma = |seen: &Notation| matches!(seen, Notation::DecimalComma | Notation::PointGroups);
     let mut all = proven.iter().flatten().peekable();
-    let file_has_decimal_commas = all.peek().is_some() && all.all(decimal_comma);
+    let file_has_decimal_commas = (decimal_comma_likely || all.peek().is_some()) && all.all(decimal_comma);
     let choose = |seen: &Vec<Notation>| {
         let commas = seen.iter().filter(|seen| decimal_comma(seen)).count();
         match (commas, seen.len() - commas) {

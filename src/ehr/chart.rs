@@ -1,6 +1,9 @@
 //! The resources of one patient, pooled from Bundles. Only those that a mapping asks for are ever parsed whole.
 
+use std::cell::Cell;
+
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -9,6 +12,8 @@ use super::mapping::Code;
 
 /// A batch of searches is a Bundle of Bundles; nothing real goes deeper.
 const MAX_BUNDLE_DEPTH: usize = 3;
+/// Parsed JSON takes many times the room of its text, so one resource may have only so many members.
+const MAX_MEMBERS: usize = 20_000;
 const KEPT: [&str; 6] =
     ["Patient", "Observation", "Condition", "MedicationRequest", "MedicationStatement", "Medication"];
 
@@ -16,8 +21,8 @@ const KEPT: [&str; 6] =
 #[serde(rename_all = "camelCase")]
 struct Head<'a> {
     resource_type: Option<String>,
-    #[serde(default)]
-    id: Value,
+    #[serde(borrow)]
+    id: Option<&'a RawValue>,
     #[serde(borrow)]
     code: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -26,12 +31,10 @@ struct Head<'a> {
     patient: Option<&'a RawValue>,
     #[serde(borrow)]
     entry: Option<&'a RawValue>,
-    #[serde(default)]
-    link: Value,
-    #[serde(default)]
-    issue: Value,
-    #[serde(default)]
-    total: Value,
+    #[serde(borrow)]
+    link: Option<&'a RawValue>,
+    #[serde(borrow)]
+    total: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -40,21 +43,60 @@ struct Entry<'a> {
     full_url: Option<String>,
     #[serde(borrow)]
     resource: Option<&'a RawValue>,
+    response: Option<Response>,
+}
+
+#[derive(Deserialize)]
+struct Response {
+    status: String,
+}
+
+#[derive(Default, Deserialize)]
+struct Concept {
     #[serde(default)]
-    response: Value,
+    coding: Vec<Token>,
+}
+
+/// A Coding or an Identifier.
+#[derive(Deserialize)]
+struct Token {
+    system: Option<String>,
+    #[serde(alias = "value")]
+    code: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Subject {
+    reference: Option<String>,
+    identifier: Option<Token>,
+}
+
+/// A part of a resource, or its default if it is absent. `None` if it is not what it should be, or is absurdly large.
+fn part<T: DeserializeOwned + Default>(json: Option<&RawValue>) -> Option<T> {
+    let Some(json) = json.map(RawValue::get) else { return Some(T::default()) };
+    let bounded = json.len() < MAX_MEMBERS || json.matches([',', '{', '[']).count() < MAX_MEMBERS;
+    bounded.then(|| serde_json::from_str(json).ok()).flatten()
 }
 
 pub struct Resource<'a> {
     pub kind: &'static str,
     pub id: Option<String>,
     full_url: Option<String>,
-    pub code: Value,
+    codes: Vec<Code>,
     json: &'a RawValue,
+    unreadable: Cell<bool>,
 }
 
 impl Resource<'_> {
+    /// A failure gives null, and makes [`Chart::check_readable`] refuse the chart.
     pub fn parse(&self) -> Value {
-        serde_json::from_str(self.json.get()).unwrap_or_default()
+        let parsed = part(Some(self.json));
+        self.unreadable.set(parsed.is_none());
+        parsed.unwrap_or_default()
+    }
+
+    pub fn has_code<'c>(&self, codes: impl IntoIterator<Item = &'c Code>) -> bool {
+        codes.into_iter().any(|code| self.codes.contains(code))
     }
 
     /// How a RiskAssessment refers to it.
@@ -69,10 +111,12 @@ impl Resource<'_> {
     /// Whether a reference, relative, absolute or `urn:uuid:`, is to this resource.
     pub fn answers_to(&self, reference: &str) -> bool {
         let unversioned = reference.split("/_history/").next().unwrap_or(reference);
+        let has_server = self.full_url.as_ref().is_some_and(|url| url.starts_with("http"));
         let by_id = |id: &String| {
             let before = unversioned.strip_suffix(id.as_str());
             let base = before.and_then(|before| before.strip_suffix('/')?.strip_suffix(self.kind));
-            before == Some("urn:uuid:") || base.is_some_and(|base| base.is_empty() || base.ends_with('/'))
+            before == Some("urn:uuid:")
+                || base.is_some_and(|base| base.is_empty() || (base.ends_with('/') && !has_server))
         };
         self.full_url.as_deref() == Some(unversioned) || self.id.as_ref().is_some_and(by_id)
     }
@@ -89,10 +133,16 @@ pub fn items(array: &Value) -> impl Iterator<Item = &Value> {
     array.as_array().into_iter().flatten()
 }
 
+fn is_harmless(outcome: &Value) -> bool {
+    items(&outcome["issue"]).all(|issue| issue["severity"] == "warning" || issue["severity"] == "information")
+}
+
 /// How much of what was asked for a resource or Bundle holds, from the best to the worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Coverage {
     Whole,
+    /// A lone resource of a kind that is never read.
+    Unrelated,
     /// One page of a search that the server says it sorted by falling date.
     NewestPage,
     Page,
@@ -103,7 +153,9 @@ pub enum Coverage {
 pub struct Chart<'a> {
     pub resources: Vec<Resource<'a>>,
     /// The subject of every resource that names one, kept or not.
-    subjects: Vec<String>,
+    subjects: Vec<Subject>,
+    /// The harmless OperationOutcomes met so far.
+    remarks: usize,
 }
 
 impl<'a> Chart<'a> {
@@ -133,49 +185,71 @@ impl<'a> Chart<'a> {
         let Some((head, kind)) = head.as_ref().and_then(|head| Some((head, head.resource_type.as_deref()?))) else {
             return Coverage::Failed;
         };
-        let parse = |part: Option<&RawValue>| {
-            part.and_then(|part| serde_json::from_str::<Value>(part.get()).ok()).unwrap_or_default()
-        };
         match kind {
-            "Bundle" if depth < MAX_BUNDLE_DEPTH => return self.add_bundle(head, depth),
+            "Bundle" if depth < MAX_BUNDLE_DEPTH => self.add_bundle(head, depth),
             // Beside a search's results, a warning only says that there were none. In their place, it is a failure.
-            "OperationOutcome"
-                if depth > 0
-                    && items(&head.issue)
-                        .all(|issue| issue["severity"] == "warning" || issue["severity"] == "information") => {}
-            "Bundle" | "OperationOutcome" => return Coverage::Failed,
-            _ => {}
+            "OperationOutcome" if depth > 0 && part(Some(json)).is_some_and(|outcome| is_harmless(&outcome)) => {
+                self.remarks += 1;
+                Coverage::Whole
+            }
+            "Bundle" | "OperationOutcome" => Coverage::Failed,
+            _ => match KEPT.into_iter().find(|&kept| kept == kind) {
+                Some(kind) => self.keep(kind, head, json, full_url).map_or(Coverage::Failed, |()| Coverage::Whole),
+                None => {
+                    let is_patient =
+                        |subject: &Subject| subject.reference.as_ref().is_some_and(|to| to.contains("Patient/"));
+                    self.subjects.extend(part(head.subject.or(head.patient)).filter(is_patient));
+                    if depth == 0 { Coverage::Unrelated } else { Coverage::Whole }
+                }
+            },
         }
-        let kept = KEPT.into_iter().find(|&kept| kept == kind);
-        let subject = parse(head.subject.or(head.patient));
-        self.subjects.extend(
-            subject["reference"].as_str().filter(|to| kept.is_some() || to.contains("Patient/")).map(str::to_owned),
-        );
-        let id = head.id.as_str().map(str::to_owned);
-        self.resources.extend(kept.map(|kind| Resource { kind, id, full_url, code: parse(head.code), json }));
-        Coverage::Whole
+    }
+
+    fn keep(
+        &mut self,
+        kind: &'static str,
+        head: &Head<'a>,
+        json: &'a RawValue,
+        full_url: Option<String>,
+    ) -> Option<()> {
+        let whole = |token: Token| Some(Code { system: token.system?, code: token.code? });
+        let codes = part::<Concept>(head.code)?.coding.into_iter().filter_map(whole).collect();
+        self.subjects.push(part(head.subject)?);
+        self.resources.push(Resource { kind, id: part(head.id)?, full_url, codes, json, unreadable: Cell::new(false) });
+        Some(())
     }
 
     fn add_bundle(&mut self, bundle: &Head<'a>, depth: usize) -> Coverage {
-        let Ok(entries) = serde_json::from_str::<Vec<Entry<'a>>>(bundle.entry.map_or("[]", RawValue::get)) else {
+        let listed = bundle.entry.map_or("[]", RawValue::get);
+        let entries = serde_json::from_str::<Vec<&'a RawValue>>(listed).ok();
+        let (Some(entries), Some(links), Some(total)) =
+            (entries, part::<Value>(bundle.link), part::<usize>(bundle.total))
+        else {
             return Coverage::Failed;
         };
-        let link = |relation: &str| items(&bundle.link).find(|link| link["relation"] == relation);
+        let remarks_before = self.remarks;
+        let add = |entry: &&'a RawValue| match serde_json::from_str(entry.get()) {
+            Ok(Entry { response: Some(response), .. }) if response.status.starts_with(['4', '5']) => Coverage::Failed,
+            Ok(Entry { resource: Some(resource), full_url, .. }) => self.add_at(resource, full_url, depth + 1),
+            Ok(_) => Coverage::Whole,
+            Err(_) => Coverage::Failed,
+        };
+        let contents = entries.iter().map(add).fold(Coverage::Whole, Coverage::max);
+        let link = |relation: &str| items(&links).find(|link| link["relation"] == relation);
         let sorted = link("self").and_then(|link| link["url"].as_str()).is_some_and(|url| url.contains("_sort=-date"));
-        let paged = link("next").is_some() || bundle.total.as_u64().is_some_and(|total| total > entries.len() as u64);
-        let own = match (link("previous").or(link("prev")), paged) {
+        let paged = link("next").is_some() || total > entries.len().saturating_sub(self.remarks - remarks_before);
+        contents.max(match (link("previous").or(link("prev")), paged) {
             (None, false) => Coverage::Whole,
             (None, true) if sorted => Coverage::NewestPage,
             _ => Coverage::Page,
-        };
-        let add = |entry: Entry<'a>| match entry.resource {
-            _ if entry.response["status"].as_str().is_some_and(|status| status.starts_with(['4', '5'])) => {
-                Coverage::Failed
-            }
-            Some(resource) => self.add_at(resource, entry.full_url, depth + 1),
-            None => Coverage::Whole,
-        };
-        entries.into_iter().map(add).fold(own, Coverage::max)
+        })
+    }
+
+    pub fn check_readable(&self) -> Result<(), Refusal> {
+        let unreadable = self.resources.iter().find(|resource| resource.unreadable.get());
+        unreadable.map_or(Ok(()), |resource| {
+            Err(Refusal::Malformed(format!("a {} holds invalid text or is too large to read", resource.kind)))
+        })
     }
 
     pub fn of_kind(&self, kind: &'static str) -> impl Iterator<Item = &Resource<'a>> {
@@ -194,7 +268,16 @@ impl<'a> Chart<'a> {
                 .all(|key| theirs[key] == record[key]);
             agrees && other.id == patient.id && (other.id.is_some() || other.full_url == patient.full_url)
         };
-        let belongs = |subject: &String| copies.iter().any(|copy| copy.answers_to(subject));
+        let contradicts = |given: &Token| {
+            let mut own = items(&record["identifier"])
+                .filter(|own| given.system.is_some() && own["system"].as_str() == given.system.as_deref())
+                .peekable();
+            own.peek().is_some() && own.all(|own| own["value"].as_str() != given.code.as_deref())
+        };
+        let belongs = |subject: &Subject| {
+            subject.reference.as_ref().is_none_or(|to| copies.iter().any(|copy| copy.answers_to(to)))
+                && !subject.identifier.as_ref().is_some_and(contradicts)
+        };
         if self.of_kind("Patient").count() > copies.len()
             || !copies.iter().all(same)
             || !self.subjects.iter().all(belongs)

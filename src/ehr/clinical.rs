@@ -20,7 +20,9 @@ pub enum Standing {
 
 /// A status, whether it is a code or a CodeableConcept.
 fn status(concept: &Value) -> Option<&str> {
-    concept.as_str().or_else(|| items(&concept["coding"]).find_map(|coding| coding["code"].as_str()))
+    let standard = |coding: &&Value| coding["system"].as_str().is_some_and(|system| system.contains("hl7.org"));
+    let coding = items(&concept["coding"]).find(standard).or(items(&concept["coding"]).next());
+    concept.as_str().or_else(|| coding?["code"].as_str())
 }
 
 /// Whether the first of these times that is there lies after the assessment.
@@ -48,7 +50,7 @@ pub fn condition(chart: &Chart<'_>, codes: &[Code], at: &Assessment) -> Standing
     };
     chart
         .of_kind("Condition")
-        .filter(|resource| coded_as(&resource.code, codes))
+        .filter(|resource| resource.has_code(codes))
         .map(standing)
         .max()
         .unwrap_or(Standing::NotRecorded)
@@ -61,13 +63,15 @@ pub fn medication(chart: &Chart<'_>, codes: &[Code], at: &Assessment) -> Standin
     }
     let standing = |resource: &Resource<'_>| {
         let record = resource.parse();
-        let concept = match record["medicationReference"]["reference"].as_str() {
-            None => Some(&record["medicationCodeableConcept"]),
+        let matches = match record["medicationReference"]["reference"].as_str() {
+            None => Some(coded_as(&record["medicationCodeableConcept"], codes)),
             Some(to) => match to.strip_prefix('#') {
-                Some(id) => {
-                    items(&record["contained"]).find(|product| product["id"] == id).map(|product| &product["code"])
+                Some(id) => items(&record["contained"])
+                    .find(|product| product["id"] == id)
+                    .map(|product| coded_as(&product["code"], codes)),
+                None => {
+                    to.rsplit(['/', ':']).next().and_then(|id| products.get(id)).map(|product| product.has_code(codes))
                 }
-                None => to.rsplit(['/', ':']).next().and_then(|id| products.get(id)).map(|product| &product.code),
             },
         };
         let began_later =
@@ -78,7 +82,7 @@ pub fn medication(chart: &Chart<'_>, codes: &[Code], at: &Assessment) -> Standin
             .as_str()
             .and_then(|end| at.interval(end))
             .is_some_and(|end| end.last < at.time);
-        match (concept.map(|concept| coded_as(concept, codes)), status(&record["status"])) {
+        match (matches, status(&record["status"])) {
             (Some(false), _) | (_, Some("entered-in-error" | "cancelled" | "draft" | "intended" | "not-taken")) => {
                 Standing::NotRecorded
             }

@@ -28,7 +28,11 @@ impl Assessment {
 
     /// A time, or the end of a day in UTC.
     pub fn at(written: &str) -> Result<Self, Refusal> {
-        let offset = Pieces::parse(written).ok().and_then(|pieces| pieces.to_numeric_offset()).unwrap_or(Offset::UTC);
+        let offset = Pieces::parse(written)
+            .ok()
+            .and_then(|pieces| pieces.to_numeric_offset())
+            .filter(|offset| offset.seconds().abs() <= 14 * 3600 && offset.seconds() % 60 == 0)
+            .unwrap_or(Offset::UTC);
         let interval = Self::now().interval(written).filter(|_| written.len() >= "2000-01-01".len());
         let fault = || Refusal::Malformed("the assessment time has to be a day, or a time with its zone".into());
         interval.map(|interval| Self { time: interval.last, offset }).ok_or_else(fault)

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::chart::{Chart, Coverage, items};
+use super::chart::{Chart, Coverage, Resource, items};
 use super::mapping::Source;
 use super::prefetch::{self, CONDITIONS};
 use super::{Assessment, Eligibility, Mapping, Reading, Refusal, observations};
@@ -79,14 +79,20 @@ impl HookCall<'_> {
 
         // Where keys are typed in by hand they can have other names, and then what is under those has to do.
         let own_keys = prefetch::templates(mapping, card);
-        let others = || fetched.iter().filter(|(key, _)| !own_keys.contains_key(**key)).map(|(_, part)| part);
+        let others = || {
+            fetched.iter().filter(|(key, part)| !own_keys.contains_key(**key) && part.coverage != Coverage::Unrelated)
+        };
         let is_whole = |key: &str, kind: &str, recorded: bool| match fetched.get(key) {
             Some(part) => part.coverage == Coverage::Whole,
             None => {
-                let of_kind = |part: &Fetched| {
-                    chart.resources[part.resources.clone()].iter().any(|resource| resource.kind.starts_with(kind))
+                // Another key stands in if it is named for the kind of resource, or holds one that the mapping reads.
+                let is_mapped =
+                    |resource: &Resource<'_>| resource.kind.starts_with(kind) && resource.has_code(mapping.codes());
+                let stands_in = |(key, part): (&&str, &Fetched)| {
+                    key.to_lowercase().contains(&kind.to_lowercase())
+                        || chart.resources[part.resources.clone()].iter().any(is_mapped)
                 };
-                others().all(|part| part.coverage == Coverage::Whole) && (recorded || others().any(of_kind))
+                others().all(|(_, part)| part.coverage == Coverage::Whole) && (recorded || others().any(stands_in))
             }
         };
         match reading.eligibility {
@@ -109,7 +115,7 @@ impl HookCall<'_> {
             let proven = |key: &String| match source {
                 Source::Observation(_) => {
                     is_whole(key, "Observation", finding.recorded)
-                        || (finding.recorded && fetched.get(key.as_str()).is_some_and(newest_first))
+                        || (finding.is_settled_by_newest() && fetched.get(key.as_str()).is_some_and(newest_first))
                 }
                 Source::Condition(_) => finding.recorded || is_whole(key, "Condition", false),
                 _ => finding.recorded || is_whole(key, "Medication", false),

@@ -144,6 +144,17 @@ impl Mapping {
         model.with_extension("fhir.toml")
     }
 
+    /// Every code that is looked for.
+    pub fn codes(&self) -> impl Iterator<Item = &Code> {
+        let of_source = self.sources.iter().flat_map(|source| match source {
+            Source::Observation(Measured { codes, .. })
+            | Source::Condition(Presence { codes, .. })
+            | Source::Medication(Presence { codes, .. }) => codes.as_slice(),
+            _ => &[],
+        });
+        of_source.chain(&self.population.conditions)
+    }
+
     /// The position of the horizon that a card leads with.
     pub fn main_horizon(&self) -> usize {
         self.horizons.len() / 2

@@ -9,6 +9,7 @@ use super::reading::Finding;
 use crate::data::spelled;
 use crate::schema::{number, text};
 
+pub const STALE: &str = "is stale";
 const UCUM: &str = "http://unitsofmeasure.org";
 
 /// A valid result. Its value may still be one that cannot be used.
@@ -23,24 +24,21 @@ struct Valid {
 /// The time that a result is about, as it was written and as an interval. `issued` only stands in for a missing one.
 pub fn time_of(observation: &Value, at: &Assessment) -> Option<(String, Interval)> {
     let period = &observation["effectivePeriod"];
-    let written = [
-        &observation["effectiveDateTime"],
-        &observation["effectiveInstant"],
-        &period["end"],
-        &period["start"],
-        &observation["issued"],
-    ];
-    let written = written.into_iter().find(|time| !time.is_null())?.as_str()?;
+    let has_effective = observation.as_object()?.keys().any(|key| key.starts_with("effective"));
+    let effective =
+        [&observation["effectiveDateTime"], &observation["effectiveInstant"], &period["end"], &period["start"]];
+    let written =
+        if has_effective { effective.into_iter().find_map(Value::as_str) } else { observation["issued"].as_str() }?;
     Some((written.chars().take(10).collect(), at.interval(written)?))
 }
 
 pub fn find(chart: &Chart<'_>, measured: &Measured, at: &Assessment) -> Finding {
     let (mut valid, mut passed_over) = (Vec::new(), Vec::new());
-    let wanted = |resource: &&Resource<'_>| coded_as(&resource.code, measured.codes.iter().chain(&measured.component));
+    let wanted = |resource: &&Resource<'_>| resource.has_code(measured.codes.iter().chain(&measured.component));
     for resource in chart.of_kind("Observation").filter(wanted) {
         let observation = resource.parse();
         let holders: Vec<&Value> = match measured.component.as_slice() {
-            codes if codes.is_empty() || coded_as(&resource.code, codes) => vec![&observation],
+            codes if codes.is_empty() || resource.has_code(codes) => vec![&observation],
             codes => items(&observation["component"]).filter(|component| coded_as(&component["code"], codes)).collect(),
         };
         let time = time_of(&observation, at);
@@ -49,9 +47,7 @@ pub fn find(chart: &Chart<'_>, measured: &Measured, at: &Assessment) -> Finding 
                 (None, Some((date, when))) => {
                     valid.push(Valid { when, date, basis: resource.reference(), value: value_of(holder, measured) })
                 }
-                (objection, time) => {
-                    passed_over.push((time.map(|(_, when)| when.first), objection.unwrap_or_default()))
-                }
+                (objection, time) => passed_over.push((time.map(|(_, when)| when.last), objection.unwrap_or_default())),
             }
         }
     }
@@ -105,7 +101,7 @@ fn objection(
     } else if when.first > at.time {
         "is after the assessment".into()
     } else if at.days_since(when.first) > measured.max_age_days.into() {
-        format!("is stale: more than {} days old", measured.max_age_days)
+        format!("{STALE}: more than {} days old", measured.max_age_days)
     } else if !has_value || !holder["dataAbsentReason"].is_null() {
         "has no value".into()
     } else {
@@ -138,7 +134,11 @@ fn value_of(holder: &Value, measured: &Measured) -> Result<(String, Option<Strin
         "" => "has no unit".to_owned(),
         unit => format!("is in {}, a unit that the mapping does not list", text::quoted(unit)),
     })?;
-    if shown.and_then(|shown| measured.units.get(shown)).is_some_and(|other| other != conversion) {
+    // A display unit that is not listed may be only another spelling, but not if just one of the two is molar.
+    let molar = |unit: &str| unit.to_lowercase().contains("mol");
+    let contradicts =
+        |shown: &str| measured.units.get(shown).map_or(molar(shown) != molar(unit), |other| other != conversion);
+    if shown.is_some_and(contradicts) {
         return Err("names two different units".into());
     }
     if conversion.apply(1.0) == 1.0 {

@@ -37,6 +37,11 @@ impl Finding {
         Self { recorded: false, ..Self::unknown(reason) }
     }
 
+    /// Whether older results could not change it: there is a value, or the results have run into stale ones.
+    pub(super) fn is_settled_by_newest(&self) -> bool {
+        self.value.is_some() || self.remarks.iter().any(|remark| remark.contains(observations::STALE))
+    }
+
     fn known(value: String, basis: Option<String>) -> Self {
         Self { value: Some(value), basis, recorded: true, ..Self::default() }
     }
@@ -105,8 +110,9 @@ impl Reading {
             Source::Medication(presence) => presence_of(clinical::medication(chart, &presence.codes, &at), presence),
         };
         let alive = record["deceasedDateTime"].is_null()
+            && record["_deceasedDateTime"].is_null()
             && (record["deceasedBoolean"].is_null() || record["deceasedBoolean"] == false);
-        Ok(Some(Self {
+        let reading = Self {
             at,
             subject: patient.reference(),
             eligibility: if alive {
@@ -115,7 +121,8 @@ impl Reading {
                 Eligibility::Deceased
             },
             findings: mapping.sources.iter().map(find).collect(),
-        }))
+        };
+        chart.check_readable().map(|()| Some(reading))
     }
 
     /// The values go through the model's encoder, as those of a JSON patient do.

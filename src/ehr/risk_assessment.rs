@@ -120,8 +120,7 @@ pub fn risk_assessment(
             )
         },
     );
-    let warnings: Vec<String> =
-        reading.outside_population().into_iter().chain(prediction.warnings.iter().map(Problem::to_string)).collect();
+    let warnings: Vec<String> = prediction.warnings.iter().map(Problem::to_string).collect();
     let extension = |name: &str, kind: &str, value: Value| json!({"url": format!("{EXTENSION}{name}"), kind: value});
     let mut extensions = vec![
         extension("model-digest", "valueString", model.digest.into()),

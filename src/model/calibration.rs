@@ -20,7 +20,7 @@ pub struct Calibration {
 /// forest's -ln survival plus 0.02 C(t):
 ///
 /// - ln relative risk = `risk_intercept` + `forest` ln R + `trend` L
-/// - ln H(t) = `curve_intercept` + `curve_power` ln relative risk + `shape` ln (F(t) / R) + (1 - `shape`) ln C(t)
+/// - ln H(t) = `curve_intercept` + `curve_power` ln relative risk + `shape` ln (F(t) / R) + `cohort_power` ln C(t)
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = Calibration)]
 pub struct Weights {
@@ -29,8 +29,9 @@ pub struct Weights {
     pub trend: f64,
     pub curve_intercept: f64,
     pub curve_power: f64,
-    /// From 0, which is proportional hazards, to 1. Within that range a curve cannot rise.
+    /// 0 is proportional hazards. Neither this nor `cohort_power` is negative, so a curve cannot rise.
     pub shape: f64,
+    pub cohort_power: f64,
 }
 
 /// The cohort's cumulative hazard at one time, and its logarithm.
@@ -72,7 +73,7 @@ impl Weights {
             return 0.0;
         }
         let level = self.curve_intercept + self.curve_power * risk.reported - self.shape * risk.forest;
-        let curve = self.shape * cohort.log_forest_hazard(survival) + (1.0 - self.shape) * cohort.log;
+        let curve = self.shape * cohort.log_forest_hazard(survival) + self.cohort_power * cohort.log;
         libm::exp((level + curve).min(MOST_LOG_HAZARD))
     }
 }

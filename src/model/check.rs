@@ -80,7 +80,7 @@ fn check_card(card: &Card) -> Verdict {
     let follow_up = 0.0..=cohort.follow_up_end;
     let mut times =
         cohort.horizons.iter().chain(&cohort.at_risk).map(|horizon| horizon.time).chain([cohort.reliable_end]);
-    let has_horizon = (1..=16).contains(&cohort.horizons.len());
+    let has_horizon = (1..=2).contains(&cohort.coding.time_columns.len()) && (1..=16).contains(&cohort.horizons.len());
     ensure(
         has_horizon && cohort.follow_up_end <= 1e100 && times.all(|time| follow_up.contains(&time)),
         "the follow-up is not valid",
@@ -96,7 +96,10 @@ fn check_card(card: &Card) -> Verdict {
             stepped && rises(thresholds) && effects.iter().all(|&effect| small(&effect.into()))
         };
         let weighted = [w.risk_intercept, w.forest, w.trend, w.curve_intercept, w.curve_power].iter().all(small);
-        weighted && (0.0..=1.0).contains(&w.shape) && trends.len() == card.fields.len() && trends.iter().all(fits)
+        weighted
+            && [w.shape, w.cohort_power].iter().all(|power| (0.0..=50.0).contains(power))
+            && trends.len() == card.fields.len()
+            && trends.iter().all(fits)
     });
     let percentiles = [0, 99].contains(&card.risk_percentiles.len()) && card.risk_percentiles.is_sorted();
     ensure(calibrated && percentiles && (0.0..=1.0).contains(&card.completeness_floor), "the calibration is not valid")

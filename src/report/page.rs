@@ -14,7 +14,7 @@ pub fn page(title: &str, lead: &str, body: &Markup) -> String {
                 style { (PreEscaped(include_str!("report.css"))) }
             }
             body {
-                main { h1 { (title) } p.lead { (lead) } (body) }
+                main { h1 { (title) } @if !lead.is_empty() { p.lead { (lead) } } (body) }
                 footer { "Made by riskforest " (env!("CARGO_PKG_VERSION")) ". Intervals are 95%. This report claims no clinical approval." }
             }
         }

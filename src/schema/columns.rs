@@ -8,10 +8,18 @@ use utoipa::ToSchema;
 /// How the outcome was written in the cohort file.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct OutcomeCoding {
-    pub time_column: String,
+    /// The column of times, or those of the start and end dates.
+    pub time_columns: Vec<String>,
     pub event_column: String,
     pub event_values: Vec<String>,
     pub censored_values: Vec<String>,
+}
+
+impl OutcomeCoding {
+    /// Whether the times are the days between two dates.
+    pub fn is_dated(&self) -> bool {
+        self.time_columns.len() == 2
+    }
 }
 
 /// A column that the model does not use.

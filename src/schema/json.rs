@@ -53,6 +53,15 @@ struct Quantity<'a> {
 }
 
 impl PatientJson<'_> {
+    /// Each member's name, and its value as a table's cell would hold it.
+    pub fn cells(&self) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
+        self.0.iter().map(|(name, value)| {
+            let text =
+                value.get().starts_with('"').then(|| serde_json::from_str::<Text<'_>>(value.get()).ok()).flatten();
+            (&*name.0, text.map_or(Cow::Borrowed(value.get()), |text| text.0))
+        })
+    }
+
     pub fn encode<'e>(&self, encoder: &'e Encoder) -> PatientBuilder<'e> {
         let mut builder = encoder.patient();
         for (name, value) in &self.0 {

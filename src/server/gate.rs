@@ -16,6 +16,10 @@ use crate::audit::Call;
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const UNMATCHED: &str = "unmatched";
 
+/// Tells the gate which model answered, where the path does not.
+#[derive(Clone)]
+pub struct ModelNamedInBody(pub String);
+
 /// The routes that hold nothing about a model or a patient, and so need no credentials.
 fn is_public(route: &str) -> bool {
     matches!(route, "" | "/" | "/healthz" | "/readyz" | "/openapi.yaml" | "/fhir/metadata")
@@ -29,7 +33,7 @@ pub async fn gate(State(app): State<Arc<App>>, request: Request, next: Next) -> 
     let template = parts.extensions.get::<MatchedPath>().map_or(UNMATCHED, MatchedPath::as_str);
     let route = template.strip_prefix(&app.options.path_prefix).unwrap_or(template).to_owned();
     let model = Path::<String>::from_request_parts(&mut parts, &()).await.ok().map(|Path(name)| name);
-    let labels = Route { model: model.filter(|name| app.models.contains(name)).unwrap_or_default(), route };
+    let mut labels = Route { model: model.filter(|name| app.models.contains(name)).unwrap_or_default(), route };
     let (method, request_id) = (parts.method.clone(), request_id(&parts.headers));
 
     let path = parts.uri.path().strip_prefix(&app.options.path_prefix).unwrap_or("");
@@ -47,6 +51,7 @@ pub async fn gate(State(app): State<Arc<App>>, request: Request, next: Next) -> 
         Err(refusal) => refusal.into_response(),
     };
 
+    labels.model = response.extensions_mut().remove().map_or(labels.model, |ModelNamedInBody(name)| name);
     let error = response.extensions_mut().remove::<ApiError>();
     if let Some(error) = error.as_ref().filter(|_| from_ehr) {
         super::routes::fhir::as_outcome(&mut response, error);

@@ -12,6 +12,8 @@ pub struct RiskSets<'a> {
     risks: Vec<f64>,
     /// By event: one over its risk set's total, and the share of its tied events that has left the set.
     events: Vec<(f64, f64)>,
+    /// What was taken off the linear predictors to keep the risks finite.
+    top: f64,
     pub log_likelihood: f64,
 }
 
@@ -30,7 +32,17 @@ impl<'a> RiskSets<'a> {
                 events.push((1.0 / remaining, share));
             }
         }
-        Self { outcomes, risks, events, log_likelihood }
+        Self { outcomes, risks, events, top, log_likelihood }
+    }
+
+    /// The cumulative hazard of a linear predictor of 0, at each step of the life table.
+    pub fn baseline(&self) -> Vec<f64> {
+        let (mut events, mut hazard) = (self.events.iter().rev(), 0.0);
+        let step = |[_, tied]: [std::ops::Range<usize>; 2]| {
+            hazard += events.by_ref().take(tied.len()).map(|(inverse, _)| inverse).sum::<f64>();
+            (!tied.is_empty()).then(|| hazard * libm::exp(-self.top))
+        };
+        [0.0].into_iter().chain(ties(self.outcomes).rev().filter_map(step)).collect()
     }
 
     /// Each row's expected events, every event counted with its `weight`.

@@ -32,11 +32,15 @@ impl<'a> Censoring<'a> {
             .chain(self.event_weights[survivors..].iter().map(|&weight| (true, weight)))
     }
 
-    /// The mean squared error of each row's predicted survival at `time`.
+    /// Each row's weighted squared error of its predicted survival at `time`.
+    pub fn errors(&self, time: f64, survival: impl Iterator<Item = f64>) -> impl Iterator<Item = f64> {
+        self.at(time)
+            .zip(survival)
+            .map(|((event, weight), survival)| weight * (survival - f64::from(u8::from(!event))).powi(2))
+    }
+
     pub fn brier(&self, time: f64, survival: impl Iterator<Item = f64>) -> f64 {
-        let error =
-            |((event, weight), survival): ((bool, f64), f64)| weight * (survival - f64::from(u8::from(!event))).powi(2);
-        self.at(time).zip(survival).map(error).sum::<f64>() / self.outcomes.len() as f64
+        self.errors(time, survival).sum::<f64>() / self.outcomes.len() as f64
     }
 
     /// The chance that a patient with the event by `time` had a lower predicted survival than one without.

@@ -33,6 +33,15 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    pub fn of_mean(values: &[f64]) -> Self {
+        let count = values.len() as f64;
+        let value = values.iter().sum::<f64>() / count;
+        Self {
+            value,
+            error: (values.iter().map(|own| (own - value).powi(2)).sum::<f64>() / (count * (count - 1.0))).sqrt(),
+        }
+    }
+
     /// The 95% interval.
     pub fn interval(self) -> [f64; 2] {
         [self.value - Z_95 * self.error, self.value + Z_95 * self.error]

@@ -92,6 +92,19 @@ impl Scores {
         count_events(&self.outcomes) >= MIN_EVENTS
     }
 
+    /// Each row's part in the CRPS, which is their mean.
+    pub fn crps_by_row(&self, censoring: &Censoring<'_>) -> Option<Vec<f64>> {
+        let times: Vec<f64> = self.times.iter().copied().filter(|&time| self.supports(time)).collect();
+        let mut parts = vec![0.0; self.rows.len()];
+        for (&time, weight) in times.iter().zip(trapezoid_weights(&times)?) {
+            parts
+                .iter_mut()
+                .zip(censoring.errors(time, self.survival_at(time)))
+                .for_each(|(part, error)| *part += weight * error);
+        }
+        Some(parts)
+    }
+
     /// At each supported time: the time, the Brier score, and that of the sample's own Kaplan-Meier curve.
     pub fn brier_curve(&self, censoring: &Censoring<'_>) -> Vec<[f64; 3]> {
         let table = LifeTable::new(&self.outcomes);
@@ -102,6 +115,16 @@ impl Scores {
         };
         self.times.par_iter().filter(|&&time| self.supports(time)).map(point).collect()
     }
+}
+
+/// What each of some rising times counts for in the mean of a curve from 0 to the last. `None` if that is 0.
+fn trapezoid_weights(times: &[f64]) -> Option<Vec<f64>> {
+    let end = *times.last().filter(|&&end| end > 0.0)?;
+    Some(
+        (0..times.len())
+            .map(|at| (times.get(at + 1).unwrap_or(&end) - times[at.saturating_sub(1)]) / (2.0 * end))
+            .collect(),
+    )
 }
 
 /// A figure is null where the sample is too small for it, and `notes` says so.
@@ -150,9 +173,9 @@ impl Validation {
         let censoring = Censoring::new(outcomes);
         let curve = if enough { scores.brier_curve(&censoring) } else { Vec::new() };
         let end = curve.last().map(|point| point[0]).filter(|&end| end > 0.0);
+        let weights = trapezoid_weights(&curve.iter().map(|point| point[0]).collect::<Vec<_>>());
         let crps = |of: usize| {
-            let area = curve.windows(2).map(|pair| (pair[1][0] - pair[0][0]) * (pair[0][of] + pair[1][of]) / 2.0);
-            end.map(|end| area.sum::<f64>() / end)
+            weights.as_ref().map(|weights| curve.iter().zip(weights).map(|(point, weight)| point[of] * weight).sum())
         };
         let table = LifeTable::new(outcomes);
         let kaplan_meier = table.kaplan_meier();

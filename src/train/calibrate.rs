@@ -2,7 +2,8 @@
 //!
 //! Both fits have a weak prior at values that suit most cohorts, which is what small ones mostly get.
 
-use nalgebra::{DMatrix, Matrix3, Vector3};
+use fearless_simd::{Level, dispatch};
+use nalgebra::{DMatrix, Matrix4, Vector4};
 use rayon::prelude::*;
 
 use super::scoring::{self, Trees};
@@ -19,9 +20,9 @@ const TIMIDITY: f64 = 1.2;
 /// For the mean of the forest and the trend, and for half their difference.
 const BLEND_PRIOR: [f64; 2] = [1.0, -0.1];
 const BLEND_PRECISION: [f64; 2] = [4.0, 15.0];
-/// For the curve's intercept, power and shape.
-const CURVE_PRIOR: [f64; 3] = [0.0, 1.0, 0.7];
-const CURVE_PRECISION: [f64; 3] = [0.1, 2.0, 1.0];
+/// For the curve's level, power, shape and cohort power.
+const CURVE_PRIOR: [f64; 4] = [0.0, 1.0, 0.6, 0.45];
+const CURVE_PRECISION: [f64; 4] = [0.1, 2.0, 0.5, 0.5];
 
 /// The result of the out-of-bag pass.
 pub struct OutOfBag {
@@ -43,9 +44,9 @@ pub fn out_of_bag(model: &Model, training: &Cohort, times: &[f64]) -> Result<Out
     };
     let trends: Vec<f64> = scores.rows.iter().map(|&row| trend.cross_fitted[row as usize]).collect();
     let data = Data::new(&model.card, &scores, &trends);
-    let whole = data.fit(|_| true, CURVE_PRIOR.into());
-    let start = Vector3::new(whole.curve_intercept, whole.curve_power, whole.shape);
-    let folds: Vec<Weights> = (0..FOLDS).into_par_iter().map(|fold| data.fit(|at| at % FOLDS != fold, start)).collect();
+    let (whole, start) = data.fit(|_| true, CURVE_PRIOR.into());
+    let folds: Vec<Weights> =
+        (0..FOLDS).into_par_iter().map(|fold| data.fit(|at| at % FOLDS != fold, start).0).collect();
     scoring::calibrate(&model.card, &mut scores, |at| (&folds[at % FOLDS], trends[at]));
     let calibration = Calibration { weights: whole, trends: trend.trends.clone() };
     Ok(OutOfBag { calibration: Some(calibration), trend: Some(trend), scores })
@@ -58,35 +59,40 @@ struct Data<'a> {
     trends: &'a [f64],
     /// Each row's Nelson-Aalen exposure.
     exposures: Vec<f64>,
-    censoring: Censoring<'a>,
-    /// At each decile of the event times: the time, ln C, and each row's ln (F / (C R)).
-    deciles: Vec<(f64, f64, Vec<f32>)>,
+    deciles: Vec<Decile>,
+    /// The middle decile's ln C, about which the curve is fitted.
+    centre: f64,
 }
 
 impl<'a> Data<'a> {
     fn new(card: &Card, scores: &'a Scores, trends: &'a [f64]) -> Self {
         let (table, hazard) = (&card.life_table, card.life_table.nelson_aalen());
+        let censoring = Censoring::new(&scores.outcomes);
         let decile = |time: f64| {
             let cohort = CohortHazard::new(hazard[table.step(time)]);
-            let shape =
-                |(survival, log_risk): (f64, &f64)| (cohort.log_forest_hazard(survival) - cohort.log - log_risk) as f32;
-            (time, cohort.log, scores.survival_at(time).zip(&scores.log_risks).map(shape).collect())
+            let shape = |(survival, log_risk): (f64, &f64)| (cohort.log_forest_hazard(survival) - log_risk) as f32;
+            Decile {
+                log_cohort_hazard: cohort.log,
+                shapes: scores.survival_at(time).zip(&scores.log_risks).map(shape).collect(),
+                weights: censoring
+                    .at(time)
+                    .map(|(event, weight)| if event { -weight } else { weight } as f32)
+                    .collect(),
+            }
         };
+        let deciles: Vec<Decile> =
+            scoring::event_deciles(card).into_par_iter().filter(|&time| scores.supports(time)).map(decile).collect();
         Self {
             outcomes: &scores.outcomes,
             forest: &scores.log_risks,
             trends,
             exposures: scores.outcomes.iter().map(|outcome| hazard[table.step(outcome.time)]).collect(),
-            censoring: Censoring::new(&scores.outcomes),
-            deciles: scoring::event_deciles(card)
-                .into_par_iter()
-                .filter(|&time| scores.supports(time))
-                .map(decile)
-                .collect(),
+            centre: deciles.get(deciles.len() / 2).map_or(0.0, |middle| middle.log_cohort_hazard),
+            deciles,
         }
     }
 
-    fn fit(&self, used: impl Fn(usize) -> bool + Sync, start: Vector3<f64>) -> Weights {
+    fn fit(&self, used: impl Fn(usize) -> bool + Sync, start: Vector4<f64>) -> (Weights, Vector4<f64>) {
         let rows: Vec<usize> = (0..self.outcomes.len()).filter(|&at| used(at)).collect();
         let outcomes: Vec<Outcome> = rows.iter().map(|&at| self.outcomes[at]).collect();
         let blend = |at: usize, sign: f64| (self.trends[at] + sign * TIMIDITY * self.forest[at]) / 2.0;
@@ -105,7 +111,9 @@ impl<'a> Data<'a> {
         let risk_intercept = if exposure > 0.0 { libm::log(exposure / expected) } else { 0.0 };
         let log_risks: Vec<f64> = unscaled.iter().map(|value| value + risk_intercept).collect();
         let curve = self.fit_curve(&log_risks, &used, start);
-        Weights { risk_intercept, forest, trend, curve_intercept: curve[0], curve_power: curve[1], shape: curve[2] }
+        let [level, curve_power, shape, cohort_power] = curve.into();
+        let curve_intercept = level + (1.0 - shape - cohort_power) * self.centre;
+        (Weights { risk_intercept, forest, trend, curve_intercept, curve_power, shape, cohort_power }, curve)
     }
 
     /// Binomial regression of the status at each decile, with the complementary log-log link, by Fisher scoring.
@@ -113,40 +121,87 @@ impl<'a> Data<'a> {
         &self,
         log_risks: &[f64],
         used: &(impl Fn(usize) -> bool + Sync),
-        start: Vector3<f64>,
-    ) -> Vector3<f64> {
-        let (prior, precision) = (Vector3::from(CURVE_PRIOR), Matrix3::from_diagonal(&CURVE_PRECISION.into()));
+        start: Vector4<f64>,
+    ) -> Vector4<f64> {
+        let (prior, precision) = (Vector4::from(CURVE_PRIOR), Matrix4::from_diagonal(&CURVE_PRECISION.into()));
+        let log_risks: Vec<f32> = log_risks.iter().map(|&risk| risk as f32).collect();
+        let included: Vec<f32> = (0..log_risks.len()).map(|at| f32::from(u8::from(used(at)))).collect();
         let mut curve = start;
         for _ in 0..20 {
-            let sums = |(time, log_cohort, shapes): &(f64, f64, Vec<f32>)| {
-                let (mut score, mut information) = (Vector3::zeros(), Matrix3::zeros());
-                for (at, (event, weight)) in
-                    self.censoring.at(*time).enumerate().filter(|(at, row)| row.1 > 0.0 && used(*at))
-                {
-                    let x = Vector3::new(1.0, log_risks[at], shapes[at].into());
-                    let hazard = libm::exp((log_cohort + curve.dot(&x)).clamp(-12.0, 3.0));
-                    let survival = libm::exp(-hazard);
-                    let slope = weight / self.deciles.len() as f64 * hazard / (1.0 - survival);
-                    score += x * (slope * (survival - f64::from(u8::from(!event))));
-                    information += x * x.transpose() * (slope * hazard * survival);
-                }
-                (score, information)
-            };
+            let sums =
+                |decile: &Decile| dispatch!(Level::new(), _ => decile.sums(&curve, self.centre, &log_risks, &included));
             let parts: Vec<_> = self.deciles.par_iter().map(sums).collect();
-            let (mut score, mut information) = parts
-                .into_iter()
-                .fold((precision * (prior - curve), precision), |sum, part| (sum.0 + part.0, sum.1 + part.1));
-            // A shape that is pressing against one of its bounds stays there.
-            if (curve[2] >= 1.0 && score[2] > 0.0) || (curve[2] <= 0.0 && score[2] < 0.0) {
-                (score[2], information[(2, 2)]) = (0.0, 1e30);
+            let share = 1.0 / parts.len().max(1) as f64;
+            let (mut score, mut information) = (parts.into_iter())
+                .fold((precision * (prior - curve), precision), |sum, part| {
+                    (sum.0 + part.0 * share, sum.1 + part.1 * share)
+                });
+            // A power that is pressing against 0 stays there.
+            for power in 1..4 {
+                if curve[power] <= 0.0 && information.cholesky().is_some_and(|factor| factor.solve(&score)[power] < 0.0)
+                {
+                    (score[power], information[(power, power)]) = (0.0, 1e30);
+                }
             }
             let Some(step) = information.cholesky().map(|factor| factor.solve(&score)) else { break };
             curve += step / step.amax().max(1.0);
-            (curve[1], curve[2]) = (curve[1].clamp(0.0, 5.0), curve[2].clamp(0.0, 1.0));
-            if step.amax() < 5e-3 {
+            curve.iter_mut().skip(1).for_each(|power| *power = power.clamp(0.0, 5.0));
+            // Steps shrink about quadratically, so what is left after this one is negligible.
+            if step.amax() < 0.03 {
                 break;
             }
         }
         curve
+    }
+}
+
+/// The rows at one decile of the event times.
+struct Decile {
+    log_cohort_hazard: f64,
+    /// By row: ln (F / R), and the censoring weight, which is negative for a row that has had the event.
+    shapes: Vec<f32>,
+    weights: Vec<f32>,
+}
+
+impl Decile {
+    /// The score and the information. Rows are summed in eight fixed strands, so the loop vectorises at any width.
+    #[inline(always)]
+    fn sums(
+        &self,
+        curve: &Vector4<f64>,
+        centre: f64,
+        log_risks: &[f32],
+        included: &[f32],
+    ) -> (Vector4<f64>, Matrix4<f64>) {
+        let cohort = self.log_cohort_hazard - centre;
+        let (level, power, shape) = (centre + curve[0] + curve[3] * cohort, curve[1], curve[2]);
+        let mut strands = [[0.0; 8]; 9];
+        for start in (0..log_risks.len()).step_by(8) {
+            let eight = |values: &[f32]| match values[start..].first_chunk::<8>() {
+                Some(whole) => whole.map(f64::from),
+                None => std::array::from_fn(|lane| values.get(start + lane).map_or(0.0, |&value| value.into())),
+            };
+            let (risks, shapes, weights, included) =
+                (eight(log_risks), eight(&self.shapes), eight(&self.weights), eight(included));
+            for lane in 0..8 {
+                let (r, s, weight) = (risks[lane], shapes[lane] - centre, weights[lane] * included[lane]);
+                let hazard = exp((level + power * r + shape * s).clamp(-12.0, 3.0));
+                let survival = exp(-hazard);
+                let slope = hazard / (1.0 - survival);
+                let (u, i) =
+                    (slope * (weight.abs() * survival - weight.max(0.0)), weight.abs() * slope * hazard * survival);
+                for (strand, part) in
+                    strands.iter_mut().zip([u, u * r, u * s, i, i * r, i * s, i * r * r, i * r * s, i * s * s])
+                {
+                    strand[lane] += part;
+                }
+            }
+        }
+        let [u, ur, us, i, ir, is, irr, irs, iss] = strands.map(|strand| strand.iter().sum::<f64>());
+        let first = [i, ir, is, i * cohort];
+        (
+            Vector4::new(u, ur, us, u * cohort),
+            [first, [ir, irr, irs, ir * cohort], [is, irs, iss, is * cohort], first.map(|sum| sum * cohort)].into(),
+        )
     }
 }

@@ -26,7 +26,7 @@ pub use trend::FittedTrend;
 
 use crate::data::{Cohort, Column};
 use crate::error::{Error, Result};
-use crate::model::{About, Card, Model, Settings};
+use crate::model::{About, Card, Model, Settings, TimeUnit};
 use crate::predict::completeness;
 use crate::survival::{LifeTable, Sample, Validation};
 
@@ -36,6 +36,9 @@ const SHARE_OF_LEAST_COMPLETE: f64 = 0.8;
 
 /// Trains a model. `progress` is called, from any thread, as each tree is done.
 pub fn train(cohort: &Cohort, options: &TrainOptions, about: &About, progress: &(dyn Fn() + Sync)) -> Result<Model> {
+    if cohort.events() == 1 {
+        return Err(Error::Cohort("one event is too few to learn from".into()));
+    }
     let model = train_with(cohort, options.settings(cohort)?, about, progress)?;
     let default_leaves = options.min_leaf_rows.is_none() && options.min_leaf_events.is_none();
     if default_leaves && model.trees.iter().all(|tree| tree.nodes.len() == 1) {
@@ -50,6 +53,10 @@ pub fn train(cohort: &Cohort, options: &TrainOptions, about: &About, progress: &
 
 /// Trains a model with settings that are known to suit the cohort.
 pub fn train_with(cohort: &Cohort, settings: Settings, about: &About, progress: &(dyn Fn() + Sync)) -> Result<Model> {
+    let time_unit = about.time_unit.or(cohort.coding.is_dated().then_some(TimeUnit::Days));
+    if cohort.coding.is_dated() && time_unit != Some(TimeUnit::Days) {
+        return Err(Error::Options("follow-up from dates is in days; drop --time-unit".into()));
+    }
     let training = training_rows(cohort, &settings);
     if training.events() == 0 {
         return Err(Error::Cohort(format!(
@@ -58,11 +65,11 @@ pub fn train_with(cohort: &Cohort, settings: Settings, about: &About, progress: 
         )));
     }
     let (summary, (trees, thresholds)) = rayon::join(
-        || follow_up::summarise(cohort, &training, about.time_unit),
+        || follow_up::summarise(cohort, &training, time_unit),
         || forest::grow(&training, &settings, Level::new(), progress),
     );
     let card = Card {
-        about: about.clone(),
+        about: About { time_unit, ..about.clone() },
         fields: cohort.fields.clone(),
         settings,
         cohort: summary,

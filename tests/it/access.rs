@@ -95,7 +95,7 @@ fn a_token_needs_the_right_issuer_audience_time_and_signature() {
     folder.run("serve pbc.rf --jwt-issuer https://id.example.org=jwks.json").refused(2, &["--jwt-audience"]);
     let server =
         folder.start("serve pbc.rf --audit off --jwt-issuer https://id.example.org=jwks.json --jwt-audience risk");
-    let signed = |changes| token(Algorithm::ES384, &key, changes);
+    let signed = |changes: Value| token(Algorithm::ES384, &key, changes);
     let valid = signed(json!({"aud": ["other", "risk"]}));
     assert_eq!(status_with(&server, "/v1/models", &valid), 200);
     let unsigned = base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(r#"{"alg":"none"}"#);
@@ -107,7 +107,7 @@ fn a_token_needs_the_right_issuer_audience_time_and_signature() {
         signed(json!({"exp": null})),
         signed(json!({"nbf": 9_000_000_000u64})),
         token(Algorithm::ES384, &signing_key(2), json!({})),
-        token(Algorithm::HS256, &EncodingKey::from_secret(b"secret"), json!({})),
+        token(Algorithm::HS256, &EncodingKey::from_secret(b"secret").unwrap(), json!({})),
         format!("{unsigned}.{}.", valid.split('.').nth(1).unwrap()),
     ];
     assert_eq!(wrong.map(|token| status_with(&server, "/v1/models", &token)), [401; 9]);

@@ -54,7 +54,7 @@ fn held_out_rows_are_stratified_and_judge_the_model() {
 fn calibration_holds_on_fresh_rows() {
     let risk = |x: &[f64]| 1.5 * x[0] + 2.0 * x[1] * x[2] - 1.5;
     let folder = Folder::new();
-    folder.write("fresh.csv", simulate(2, 6000, 8, risk)).train(simulate(1, 3000, 8, risk), "--seed 3").ok();
+    folder.write("fresh.csv", simulate(2, 20_000, 8, risk)).train(simulate(1, 15_000, 8, risk), "--seed 3").ok();
     let found = folder.run("evaluate m.rf fresh.csv --json").json();
     assert_near(number(&found["calibration_slope"]), 1.0, 0.1);
     for horizon in found["calibration"].as_array().unwrap() {

@@ -117,3 +117,18 @@ fn a_released_log_opens_whole_and_takes_more_records() {
     assert_eq!(folder.start("serve pbc.rf").predict(&patient()).status, 200);
     assert!(folder.run("audit replay").ok().out.contains("3 records replayed"));
 }
+
+#[cfg(unix)]
+#[test]
+fn records_go_to_a_file_that_is_put_in_the_logs_place() {
+    let folder = Folder::with_model();
+    folder.start("serve pbc.rf --audit sqlite://backup.db").stop();
+    let server = folder.start("serve pbc.rf");
+    for side_file in ["riskforest-audit.db-wal", "riskforest-audit.db-shm"] {
+        std::fs::remove_file(folder.path(side_file)).unwrap();
+    }
+    std::fs::rename(folder.path("backup.db"), folder.path("riskforest-audit.db")).unwrap();
+    eventually(|| server.predict(&patient()).status == 200);
+    server.stop();
+    assert_eq!(export(&folder, "").len(), 1);
+}

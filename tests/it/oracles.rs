@@ -73,7 +73,11 @@ fn the_brier_score_is_that_of_pec() {
 #[test]
 fn the_auc_and_the_crps_are_those_of_scikit_survival() {
     let expected: Value = serde_json::from_str(include_str!("../oracle/sksurv.json")).unwrap();
-    let untied = edit(VETERAN, |_, cells| cells[0] += if cells[1] == "0" { ".5" } else { "" });
+    let untied = edit(VETERAN, |_, cells| {
+        if cells[1] == "0" {
+            cells[0] += ".5"
+        }
+    });
     let times = numbers(&expected["time"]);
     let figures =
         Validation::new(Sample::External, &scores(&cohort(&untied), &times), times.iter().map(|&time| (time, "")));

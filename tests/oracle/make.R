@@ -54,7 +54,7 @@ values$stepwise <- list(veteran = stepwise(veteran), pbc_complete = stepwise(com
 x <- model.matrix(~., complete[-(1:2)])[, -1]
 lambdas <- c(0.2, 0.08, 0.02)
 lasso <- glmnet::glmnet(x, Surv(complete$time, complete$status), family = "cox", lambda = lambdas,
-  cox.ties = "efron", control = list(thresh = 1e-9))
+  cox.ties = "efron", control = list(thresh = 1e-15, maxit = 1e8))
 values$lasso <- lapply(seq_along(lambdas), function(k) list(lambda = lambdas[k], coefficients = as.list(lasso$beta[, k])))
 
 # The score test of one indicator at the fit of the other fields.

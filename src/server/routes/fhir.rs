@@ -17,6 +17,7 @@ use crate::limits::MAX_CHART_BODY_BYTES;
 use crate::server::app::App;
 use crate::server::body::JsonBody;
 use crate::server::error::ApiError;
+use crate::server::gate::ModelNamedInBody;
 use crate::server::models::Served;
 
 const FHIR_JSON: &str = "application/fhir+json";
@@ -128,10 +129,16 @@ pub async fn fhir_predict(
         let reading = Reading::of_chart(&Chart::from_bundle(request.bundle)?, mapping, request.at)?;
         let patient = reading.patient(predictor)?;
         let mut ledger = open_ledger(&shared, &served, reading.subject.as_deref(), None, None)?;
-        let prediction = predictor.predict(&patient, &mapping.timeline);
+        let mut prediction = predictor.predict(&patient, &mapping.timeline);
+        prediction
+            .warnings
+            .extend(reading.outside_population().map(|reason| crate::Problem::new("outside_population", None, reason)));
         let (id, json) = render(&shared, &ledger, &prediction, &mapping.timeline)?;
         ledger.add(id, Kind::Prediction, &patient, &json)?;
-        Ok((ehr::risk_assessment((id, served.id()), predictor.card(), mapping, &reading, &prediction), ledger))
+        let mut response =
+            fhir(&ehr::risk_assessment((id, served.id()), predictor.card(), mapping, &reading, &prediction));
+        response.extensions_mut().insert(ModelNamedInBody(served.name().to_owned()));
+        Ok((response, ledger))
     };
-    Ok(fhir(&app.answer_aside(call, work).await?))
+    app.answer_aside(call, work).await
 }

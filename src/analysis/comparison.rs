@@ -1,0 +1,160 @@
+//! The 2011 paper's table 4: forests and Cox models on one derivation and validation split.
+
+use serde::Serialize;
+
+use super::cox_model::{CoxModel, Method};
+use super::terms::Terms;
+use super::{SelectionOptions, select};
+use crate::data::Cohort;
+use crate::error::{Error, Result};
+use crate::model::{About, ForestKind, Model};
+use crate::schema::text;
+use crate::survival::{Censoring, Estimate, Scores, harrell};
+use crate::train::{TrainOptions, scoring, train};
+
+const VALIDATION_SHARE: f64 = 1.0 / 3.0;
+const LASSO_FIELDS: usize = 100;
+const STEPWISE_FIELDS: usize = 50;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Comparison {
+    pub derivation_rows: usize,
+    pub derivation_events: usize,
+    pub validation_rows: usize,
+    pub validation_events: usize,
+    pub data_digest: String,
+    /// The forest's selection, the best first.
+    pub selected: Vec<String>,
+    /// The first is the forest that the differences are from.
+    pub models: Vec<Contender>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Contender {
+    pub model: String,
+    pub fields: Option<usize>,
+    /// Out of bag or cross-validated for a forest; for a Cox model, on the rows that it was fitted to.
+    pub derivation_concordance: Option<f64>,
+    pub concordance: Option<f64>,
+    pub concordance_interval: Option<[f64; 2]>,
+    pub crps: Option<f64>,
+    pub concordance_difference: Option<f64>,
+    pub concordance_difference_interval: Option<[f64; 2]>,
+    pub crps_difference: Option<f64>,
+    pub crps_difference_interval: Option<[f64; 2]>,
+    /// Why it has no figures, or what was left out of it.
+    pub note: Option<String>,
+}
+
+/// The fields used, the derivation concordance, the validation scores and a note.
+type Entry = (usize, Option<f64>, Scores, Option<String>);
+
+pub fn compare(
+    cohort: &Cohort,
+    options: &TrainOptions,
+    about: &About,
+    progress: &(dyn Fn() + Sync),
+) -> Result<Comparison> {
+    if options.forest.is_some() || options.preset.is_some_and(|preset| preset != crate::model::Preset::Paper2011) {
+        return Err(Error::Options("compare grows both kinds of forest, so it takes no --forest".into()));
+    }
+    options.check()?;
+    let seed = options.seed.unwrap_or(1);
+    let share = options.holdout.filter(|&share| share > 0.0).unwrap_or(VALIDATION_SHARE);
+    let [derivation, validation] = cohort.partition(0.0..share, seed).map(|rows| cohort.subset(&rows));
+    if validation.events() < 10 {
+        return Err(Error::Cohort(format!(
+            "{} events in the validation part are too few to compare models; it takes 10",
+            validation.events()
+        )));
+    }
+    let options = TrainOptions { holdout: None, ..options.clone() };
+    let forest = train(&derivation, &options, about, &|| {})?;
+    let (small, _, selection) = select(&derivation, &options, about, &SelectionOptions::default(), progress)?;
+    let position = |name: &String| cohort.fields.iter().position(|field| field.name == *name);
+    let ranking: Vec<usize> = selection.ranking.iter().filter_map(|ranked| position(&ranked.field)).collect();
+    let top = |count: usize| &ranking[..count.min(ranking.len())];
+    let (all, selected, times) =
+        (top(usize::MAX), top(selection.selected.len()), scoring::validation_times(&forest.card, &[]));
+
+    let of_forest = |model: &Model, fields: &[usize]| -> Result<Entry> {
+        let own = model.card.validation.as_ref().and_then(|figures| figures.concordance);
+        Ok((fields.len(), own, scoring::scores(model, &validation.view_fields(fields), &times)?, None))
+    };
+    let of_cox = |fields: &[usize], method: Method| -> Result<Entry> {
+        let terms = Terms::new(&derivation, fields.iter().copied())?;
+        let (terms, collinear) = if matches!(method, Method::Lasso { .. }) {
+            (terms, Vec::new())
+        } else {
+            terms.without_collinear(&derivation)
+        };
+        let model = CoxModel::fit(&derivation, &terms, method)?;
+        let own = harrell(&derivation.outcomes, &model.log_risks(&derivation)).map(|concordance| concordance.value);
+        let note =
+            (!collinear.is_empty()).then(|| format!("collinear terms were left out: {}", text::listed(collinear)));
+        Ok((model.terms.groups().len(), own, model.scores(&derivation, &validation, &times), note))
+    };
+    let relative_risk = TrainOptions {
+        forest: Some(ForestKind::RelativeRisk),
+        preset: None,
+        mtry: None,
+        cuts: None,
+        ..options.clone()
+    };
+    let lasso = Method::Lasso { lambda: None, seed };
+    let reference = of_forest(&forest, all)?;
+    let entries = [
+        ("Survival forest, all fields".to_owned(), Ok(reference.clone())),
+        (
+            "Relative risk forest, all fields".to_owned(),
+            train(&derivation, &relative_risk, about, &|| {}).and_then(|model| of_forest(&model, all)),
+        ),
+        ("Cox, all fields".to_owned(), of_cox(all, Method::AllTerms)),
+        ("Lasso Cox, all fields".to_owned(), of_cox(all, lasso)),
+        ("Survival forest, selected fields".to_owned(), of_forest(&small, selected)),
+        ("Cox, selected fields".to_owned(), of_cox(selected, Method::AllTerms)),
+        (format!("Lasso Cox, top {} fields", top(LASSO_FIELDS).len()), of_cox(top(LASSO_FIELDS), lasso)),
+        (
+            format!("Stepwise Cox, top {} fields", top(STEPWISE_FIELDS).len()),
+            of_cox(top(STEPWISE_FIELDS), Method::Stepwise),
+        ),
+    ];
+    let judge = |(place, (model, entry)): (usize, (String, Result<Entry>))| match entry {
+        Ok(entry) => Contender { model, ..judge(entry, Some(&reference.2).filter(|_| place > 0)) },
+        Err(fault) => Contender { model, note: Some(fault.to_string()), ..Contender::default() },
+    };
+    Ok(Comparison {
+        derivation_rows: derivation.rows(),
+        derivation_events: derivation.events(),
+        validation_rows: validation.rows(),
+        validation_events: validation.events(),
+        data_digest: cohort.digest(),
+        models: entries.into_iter().enumerate().map(judge).collect(),
+        selected: selection.selected,
+    })
+}
+
+fn judge((fields, derivation_concordance, scores, note): Entry, reference: Option<&Scores>) -> Contender {
+    let censoring = Censoring::new(&scores.outcomes);
+    let concordance = |scores: &Scores| harrell(&scores.outcomes, &scores.log_risks);
+    let (own, losses) = (concordance(&scores), scores.crps_by_row(&censoring));
+    let gain = reference.and_then(|reference| Some(own.as_ref()?.less(&concordance(reference)?)));
+    let loss = reference.and_then(|reference| {
+        let differences =
+            losses.as_ref()?.iter().zip(reference.crps_by_row(&censoring)?).map(|(own, other)| own - other);
+        Some(Estimate::of_mean(&differences.collect::<Vec<_>>()))
+    });
+    Contender {
+        model: String::new(),
+        fields: Some(fields),
+        derivation_concordance,
+        concordance: own.as_ref().map(|own| own.value),
+        concordance_interval: own.map(|own| own.estimate().unit_interval()),
+        crps: losses.map(|losses| Estimate::of_mean(&losses).value),
+        concordance_difference: gain.map(|gain| gain.value),
+        concordance_difference_interval: gain.map(Estimate::interval),
+        crps_difference: loss.map(|loss| loss.value),
+        crps_difference_interval: loss.map(Estimate::interval),
+        note,
+    }
+}

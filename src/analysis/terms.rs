@@ -1,0 +1,123 @@
+//! A cohort's fields as the columns of a regression.
+//!
+//! A number is one linear term, and a category one indicator for each level but its first. A gap gets the field's
+//! median, or its commonest level, in the rows that the terms were made from; the outcome plays no part.
+
+use nalgebra::DMatrix;
+use rayon::prelude::*;
+
+use crate::data::Cohort;
+use crate::error::{Error, Result};
+use crate::regression::linear::independent;
+use crate::schema::Kind;
+use crate::survival::cox::{Failure, RiskSets};
+
+/// The most entries of a regression's matrix, and the most terms.
+const MAX_ENTRIES: usize = 500_000_000;
+const MAX_TERMS: usize = 10_000;
+
+#[derive(Debug, Clone)]
+pub struct Term {
+    /// The field's name, or `field=level`.
+    pub name: String,
+    pub field: usize,
+    level: Option<f64>,
+    fill: f64,
+    pub mean: f64,
+    /// The standard deviation, with the number of rows as its divisor.
+    pub spread: f64,
+}
+
+impl Term {
+    pub fn values(&self, cohort: &Cohort) -> impl Iterator<Item = f64> {
+        let filled = (0..cohort.rows()).map(|row| {
+            Some(cohort.columns[self.field].value(row)).filter(|value| !value.is_nan()).unwrap_or(self.fill)
+        });
+        filled.map(|value| self.level.map_or(value, |level| f64::from(u8::from(value == level))))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Terms(pub Vec<Term>);
+
+impl Terms {
+    /// The terms of some fields. One that is constant in these rows is left out.
+    pub fn new(cohort: &Cohort, fields: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let of_field = |field: usize| {
+            let (known, column) = (&cohort.fields[field], &cohort.columns[field]);
+            let (fill, levels) = match known.kind {
+                Kind::Numeric => (column.quantiles([0.5]), vec![None]),
+                _ => (column.commonest(1), column.commonest(usize::MAX).into_iter().skip(1).map(Some).collect()),
+            };
+            levels.into_iter().map(move |level: Option<f64>| {
+                let name = level
+                    .and_then(|level| known.level_of(level))
+                    .map_or(known.name.clone(), |level| format!("{}={}", known.name, level.value));
+                Term { name, field, level, fill: fill.first().copied().unwrap_or(0.0), mean: 0.0, spread: 0.0 }
+            })
+        };
+        let mut terms: Vec<Term> =
+            fields.into_iter().collect::<Vec<_>>().into_par_iter().flat_map_iter(of_field).collect();
+        if terms.len() > MAX_TERMS || terms.len() * cohort.rows() > MAX_ENTRIES {
+            let limits = format!("{MAX_TERMS} terms, and {MAX_ENTRIES} terms times rows");
+            return Err(Error::Cohort(format!(
+                "{} terms are too many for a regression, whose limits are {limits}",
+                terms.len()
+            )));
+        }
+        terms.par_iter_mut().for_each(|term| {
+            term.mean = term.values(cohort).sum::<f64>() / cohort.rows() as f64;
+            term.spread = (term.values(cohort).map(|value| (value - term.mean).powi(2)).sum::<f64>()
+                / cohort.rows() as f64)
+                .sqrt();
+        });
+        terms.retain(|term| term.spread > 1e-12 * term.mean.abs());
+        Ok(Self(terms))
+    }
+
+    fn build(&self, cohort: &Cohort, convert: impl Fn(&Term, f64) -> f64 + Sync) -> DMatrix<f64> {
+        let mut entries = vec![0.0; cohort.rows() * self.0.len()];
+        entries.par_chunks_mut(cohort.rows().max(1)).zip(&self.0).for_each(|(column, term)| {
+            column.iter_mut().zip(term.values(cohort)).for_each(|(entry, value)| *entry = convert(term, value));
+        });
+        DMatrix::from_vec(cohort.rows(), self.0.len(), entries)
+    }
+
+    pub fn standardised(&self, cohort: &Cohort) -> DMatrix<f64> {
+        self.build(cohort, |term, value| (value - term.mean) / term.spread)
+    }
+
+    pub fn in_own_units(&self, cohort: &Cohort) -> DMatrix<f64> {
+        self.build(cohort, |_, value| value)
+    }
+
+    pub fn only(&self, kept: &[usize]) -> Self {
+        Self(kept.iter().map(|&at| self.0[at].clone()).collect())
+    }
+
+    /// The terms that earlier ones do not determine, and the names of the others.
+    pub fn without_collinear(&self, cohort: &Cohort) -> (Self, Vec<String>) {
+        let x = self.standardised(cohort);
+        let kept =
+            independent(&RiskSets::new(&cohort.outcomes, &vec![0.0; cohort.rows()]).information(&x, &x, |_| 1.0));
+        let others = (0..self.0.len()).filter(|at| kept.binary_search(at).is_err());
+        (self.only(&kept), others.map(|at| self.0[at].name.clone()).collect())
+    }
+
+    /// The positions of each field's terms.
+    pub fn groups(&self) -> Vec<Vec<usize>> {
+        let positions: Vec<usize> = (0..self.0.len()).collect();
+        positions.chunk_by(|&a, &b| self.0[a].field == self.0[b].field).map(<[usize]>::to_vec).collect()
+    }
+
+    pub fn explain(&self, failure: Failure) -> Error {
+        Error::Cohort(match failure {
+            Failure::Collinear => "the terms are collinear, so their coefficients are not determined".into(),
+            Failure::Separation(at) => format!(
+                "separation: the likelihood keeps rising as the coefficient of {} grows without bound, so the fit does not converge",
+                self.0[at].name
+            ),
+            Failure::NoConvergence => "the fit did not converge".into(),
+        })
+    }
+}

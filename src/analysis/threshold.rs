@@ -1,0 +1,226 @@
+//! Where a numeric field divides low risk from high: the 2004 paper's figures 1, 4 and 5, and its remark 1.
+
+use nalgebra::DMatrix;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::performance::{kaplan_meier_points, mean_curve};
+use super::terms::Terms;
+use crate::data::Cohort;
+use crate::error::{Error, Result};
+use crate::model::Model;
+use crate::regression::column;
+use crate::regression::loess::loess;
+use crate::schema::{Encoder, Kind, text};
+use crate::seed;
+use crate::survival::cox::{self, Fit, RiskSets};
+use crate::survival::{Outcome, chi_squared_tail, count_events};
+use crate::train::scoring;
+
+/// Each side of a cut-off has at least this share of the rows.
+const LEAST_SIDE: f64 = 0.05;
+const MOST_CUTS: u32 = 120;
+const LOESS_SPAN: f64 = 0.5;
+const CURVE_POINTS: u32 = 80;
+
+#[derive(Debug, Clone, clap::Args)]
+pub struct ThresholdOptions {
+    /// The numeric field
+    #[arg(long, value_name = "COL")]
+    pub field: String,
+    /// Bootstrap samples for the interval; 0 gives none
+    #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u32).range(..=100_000))]
+    pub bootstrap: u32,
+    /// Test each other field for an interaction with this one
+    #[arg(long)]
+    pub screen: bool,
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub seed: u64,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Threshold {
+    pub field: String,
+    /// The groups are the values at or under it, and those over it.
+    pub threshold: f64,
+    pub interval: Option<[f64; 2]>,
+    /// Each cut-off with its adjusted score statistic.
+    pub scan: Vec<[f64; 2]>,
+    /// Values of the field with the loess fit of the ensemble log relative risk, and where that crosses 0.
+    pub curve: Vec<[f64; 2]>,
+    pub crossings: Vec<f64>,
+    pub sides: [Side; 2],
+    /// The likeliest interaction first.
+    pub screen: Vec<Interaction>,
+    pub data_digest: String,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Side {
+    pub label: String,
+    pub rows: usize,
+    pub events: usize,
+    /// Times with the Kaplan-Meier survival, and with the mean predicted survival.
+    pub observed: Vec<[f64; 2]>,
+    pub predicted: Vec<[f64; 2]>,
+    /// Both at the model's horizons.
+    pub observed_at_horizons: Vec<Option<f64>>,
+    pub predicted_at_horizons: Vec<f64>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Interaction {
+    pub field: String,
+    /// Of the likelihood ratio test; null if a fit failed.
+    pub p_value: Option<f64>,
+}
+
+/// The score statistic of each indicator (value <= cut) alone, at the fit of the columns of `others`.
+pub fn scan(outcomes: &[Outcome], values: &[f64], cuts: &[f64], others: &DMatrix<f64>, fit: &Fit) -> Vec<f64> {
+    let sets = RiskSets::new(outcomes, (others * &fit.coefficients).as_slice());
+    let indicators =
+        DMatrix::from_fn(values.len(), cuts.len(), |row, cut| f64::from(u8::from(values[row] <= cuts[cut])));
+    let (scores, mixed) = (sets.score(&indicators, |_| 1.0), sets.information(others, &indicators, |_| 1.0));
+    let (expected, means, explained) = (sets.expected(|_| 1.0), sets.means(&indicators), &fit.covariance * &mixed);
+    let statistic = |cut: usize| {
+        let own = crate::regression::dot(column(&indicators, cut), &expected) - means.column(cut).norm_squared();
+        let variance = own - mixed.column(cut).dot(&explained.column(cut));
+        if variance > 1e-9 * own && own > 1e-9 { scores[cut].powi(2) / variance } else { 0.0 }
+    };
+    (0..cuts.len()).map(statistic).collect()
+}
+
+fn peak(cuts: &[f64], statistics: &[f64]) -> f64 {
+    cuts.iter()
+        .zip(statistics)
+        .fold((f64::NAN, -1.0), |best, (&cut, &statistic)| if statistic > best.1 { (cut, statistic) } else { best })
+        .0
+}
+
+pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> Result<Threshold> {
+    let field = Encoder::new(model.card.fields.clone())
+        .position(&options.field)
+        .filter(|&at| whole.fields[at].kind == Kind::Numeric);
+    let field =
+        field.ok_or_else(|| Error::Options(format!("--field: the model has no numeric field {:?}", options.field)))?;
+    let name = &whole.fields[field].name;
+    let known: Vec<u32> =
+        (0..whole.rows() as u32).filter(|&row| !whole.columns[field].value(row as usize).is_nan()).collect();
+    let cohort = whole.subset(&known);
+    let (outcomes, own) = (&cohort.outcomes, &cohort.columns[field]);
+    let values: Vec<f64> = (0..cohort.rows()).map(|row| own.value(row)).collect();
+    let inner = |count: u32, edge: f64| {
+        own.quantiles((0..=count).map(|step| edge + (1.0 - 2.0 * edge) * f64::from(step) / f64::from(count)))
+    };
+    let mut cuts = inner(MOST_CUTS, LEAST_SIDE);
+    cuts.dedup();
+    cuts.retain(|&cut| values.iter().filter(|&&value| value > cut).count() as f64 >= LEAST_SIDE * values.len() as f64);
+    if cuts.is_empty() || cohort.events() < 10 {
+        return Err(Error::Cohort(format!(
+            "a threshold takes 10 events, and a value of {name} with 5% of the rows on each side"
+        )));
+    }
+
+    let (terms, collinear) =
+        Terms::new(&cohort, (0..cohort.fields.len()).filter(|&other| other != field))?.without_collinear(&cohort);
+    let others = terms.standardised(&cohort);
+    let fit =
+        cox::fit(outcomes, &others, &vec![0.0; others.ncols()], None).map_err(|failure| terms.explain(failure))?;
+    let statistics = scan(outcomes, &values, &cuts, &others, &fit);
+    let threshold = peak(&cuts, &statistics);
+    let resample = |link: seed::Link| {
+        let rows: Vec<usize> = link
+            .bootstrap(values.len())
+            .into_iter()
+            .zip(0..)
+            .flat_map(|(copies, row)| std::iter::repeat_n(row, copies.into()))
+            .collect();
+        let (outcomes, values): (Vec<Outcome>, Vec<f64>) = rows.iter().map(|&row| (outcomes[row], values[row])).unzip();
+        // A slight prior keeps a sample in which a rare level has no events from failing.
+        let others = others.select_rows(&rows);
+        let fit = cox::fit(&outcomes, &others, fit.coefficients.as_slice(), Some(&vec![0.1; others.ncols()])).ok()?;
+        Some(peak(&cuts, &scan(&outcomes, &values, &cuts, &others, &fit)))
+    };
+    let mut peaks: Vec<f64> =
+        seed::chain(options.seed, options.bootstrap).into_par_iter().filter_map(resample).collect();
+    peaks.sort_by(f64::total_cmp);
+
+    let points: Vec<[f64; 2]> =
+        values.iter().zip(scoring::ensemble_log_risks(model, &cohort)?).map(|(&value, risk)| [value, risk]).collect();
+    let ends = inner(1, 0.01);
+    let along = (0..=CURVE_POINTS)
+        .into_par_iter()
+        .map(|step| ends[0] + (ends[1] - ends[0]) * f64::from(step) / f64::from(CURVE_POINTS));
+    let curve: Vec<[f64; 2]> = along.filter_map(|at| Some([at, loess(&points, LOESS_SPAN, at)?])).collect();
+    let crossing = |pair: &[[f64; 2]]| {
+        ((pair[0][1] > 0.0) != (pair[1][1] > 0.0))
+            .then(|| pair[0][0] + (pair[1][0] - pair[0][0]) * pair[0][1] / (pair[0][1] - pair[1][1]))
+    };
+
+    let scores = scoring::scores(model, &cohort, &scoring::validation_times(&model.card, &[]))?;
+    let side = |(sign, over): (&str, bool)| {
+        let (part, horizons) = (scores.filter(|row| (values[row] > threshold) == over), &model.card.cohort.horizons);
+        Side {
+            label: format!("{sign} {threshold}"),
+            rows: part.rows.len(),
+            events: count_events(&part.outcomes),
+            observed: kaplan_meier_points(&part.outcomes, model.card.cohort.reliable_end),
+            predicted: mean_curve(&part),
+            observed_at_horizons: horizons
+                .iter()
+                .map(|at| Some(1.0 - crate::survival::observed_risk(&part.outcomes, at.time)?.0))
+                .collect(),
+            predicted_at_horizons: horizons
+                .iter()
+                .map(|at| part.survival_at(at.time).sum::<f64>() / part.rows.len() as f64)
+                .collect(),
+        }
+    };
+    let notes = [
+        Some(
+            "the largest of many statistics has no chi-squared p-value, and a smooth effect has a peak too".to_owned(),
+        ),
+        (known.len() < whole.rows())
+            .then(|| format!("{} rows without {name} were left out", whole.rows() - known.len())),
+        (!collinear.is_empty())
+            .then(|| format!("collinear terms were left out of the adjustment: {}", text::listed(collinear))),
+        (peaks.len() < options.bootstrap as usize)
+            .then(|| format!("only {} bootstrap samples could be fitted", peaks.len())),
+    ];
+    Ok(Threshold {
+        field: name.clone(),
+        threshold,
+        interval: (peaks.len() >= 20).then(|| [peaks[peaks.len() / 40], peaks[peaks.len() - 1 - peaks.len() / 40]]),
+        scan: cuts.iter().zip(statistics).map(|(&cut, statistic)| [cut, statistic]).collect(),
+        crossings: curve.windows(2).filter_map(crossing).collect(),
+        curve,
+        sides: [("≤", false), (">", true)].map(side),
+        screen: if options.screen { screen(&cohort, field)? } else { Vec::new() },
+        data_digest: whole.digest(),
+        notes: notes.into_iter().flatten().collect(),
+    })
+}
+
+/// For each other field, the model with both fields and their product against the one without the product.
+fn screen(cohort: &Cohort, field: usize) -> Result<Vec<Interaction>> {
+    let test = |other: usize| {
+        let x = Terms::new(cohort, [field, other])?.standardised(cohort);
+        let count = x.ncols();
+        let with_products = DMatrix::from_fn(x.nrows(), 2 * count - 1, |row, at| {
+            if at < count { x[(row, at)] } else { x[(row, 0)] * x[(row, at + 1 - count)] }
+        });
+        let likelihood = |x: &DMatrix<f64>| {
+            cox::fit(&cohort.outcomes, x, &vec![0.0; x.ncols()], None).ok().map(|fit| fit.log_likelihood)
+        };
+        let gain = likelihood(&with_products).zip(likelihood(&x)).filter(|_| count > 1);
+        Ok(Interaction {
+            field: cohort.fields[other].name.clone(),
+            p_value: gain.map(|(with, without)| chi_squared_tail(2.0 * (with - without), count - 1)),
+        })
+    };
+    let mut found: Vec<Interaction> =
+        (0..cohort.fields.len()).into_par_iter().filter(|&other| other != field).map(test).collect::<Result<_>>()?;
+    found.sort_by(|a, b| a.p_value.unwrap_or(2.0).total_cmp(&b.p_value.unwrap_or(2.0)));
+    Ok(found)
+}

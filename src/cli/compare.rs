@@ -1,0 +1,24 @@
+use anyhow::Result;
+use riskforest::analysis::{SelectionOptions, compare};
+use riskforest::report::Findings;
+
+use super::config::TrainingArgs;
+use super::console;
+use super::outputs::Outputs;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    training: TrainingArgs,
+    #[command(flatten)]
+    outputs: Outputs,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    console::check_outputs(&[args.outputs.report.as_deref()], &args.training.inputs())?;
+    let (cohort, config) = args.training.load()?;
+    let bar = console::progress("fitting models", SelectionOptions::default().steps(cohort.fields.len()) as u64);
+    let found = compare(&cohort, &config.train, &config.about, &|| bar.inc(1))?;
+    bar.finish_and_clear();
+    args.outputs.give_findings(&found, &Findings::of_comparison(&found))
+}

@@ -1,0 +1,54 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use riskforest::Error;
+use riskforest::analysis::{Method, cox_summary};
+use riskforest::data::ReadOptions;
+use riskforest::report::Findings;
+
+use super::config::{Config, Threads};
+use super::console;
+use super::outputs::Outputs;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The cohort: one row for each patient; - is standard input
+    data: PathBuf,
+    /// A training config, for its outcome and its fields' kinds and limits
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    read: ReadOptions,
+    /// Fit the lasso, with its penalty chosen by 10-fold cross-validation
+    #[arg(long, conflicts_with = "stepwise")]
+    lasso: bool,
+    /// The lasso's penalty, on glmnet's scale, in place of cross-validation
+    #[arg(long, requires = "lasso", value_name = "PENALTY")]
+    lambda: Option<f64>,
+    /// Choose fields by AIC, in both directions from the full model
+    #[arg(long)]
+    stepwise: bool,
+    /// The seed of the lasso's folds
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    #[command(flatten)]
+    threads: Threads,
+    #[command(flatten)]
+    outputs: Outputs,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    if args.lambda.is_some_and(|lambda| !(1e-8..1e8).contains(&lambda)) {
+        return Err(Error::Options("--lambda has to be over 0".into()).into());
+    }
+    console::check_outputs(&[args.outputs.report.as_deref()], &[Some(&args.data), args.config.as_deref()])?;
+    let (cohort, _) = Config { read: args.read, threads: args.threads, ..Config::default() }
+        .load(&args.data, args.config.as_deref())?;
+    let method = match (args.lasso, args.stepwise) {
+        (true, _) => Method::Lasso { lambda: args.lambda, seed: args.seed },
+        (_, true) => Method::Stepwise,
+        _ => Method::AllTerms,
+    };
+    let found = cox_summary(&cohort, method)?;
+    args.outputs.give_findings(&found, &Findings::of_cox(&found))
+}

@@ -1,0 +1,51 @@
+//! The arguments of every command that takes a model and a cohort with outcomes.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use riskforest::data::{Cohort, OutcomeOptions, Source, read_cohort_for};
+use riskforest::model::{self, Model};
+
+use super::config::Threads;
+use super::console;
+
+#[derive(clap::Args)]
+pub struct ModelAndCohort {
+    model: PathBuf,
+    /// A cohort with outcomes, in the training file's columns unless others are named; - is standard input
+    data: PathBuf,
+    #[command(flatten)]
+    outcome: OutcomeOptions,
+    #[command(flatten)]
+    threads: Threads,
+}
+
+/// A model with the name and digest of its file.
+pub struct Loaded {
+    pub name: String,
+    pub digest: String,
+    pub model: Model,
+}
+
+impl Loaded {
+    pub fn new(path: &Path, file: &[u8], model: Model) -> Self {
+        Self { name: model::name_of(path), digest: model::digest(file), model }
+    }
+}
+
+impl ModelAndCohort {
+    pub fn load(&self, report: Option<&Path>) -> Result<(Loaded, Cohort)> {
+        self.threads.apply()?;
+        console::check_outputs(&[report], &[Some(&self.model), Some(&self.data)])?;
+        let file = model::read_bytes(&self.model)?;
+        let model = Model::from_bytes(&file).map_err(|fault| fault.in_file(&self.model))?;
+        let cohort =
+            read_cohort_for(Source::open(&self.data)?, &model.card.fields, &model.card.cohort.coding, &self.outcome)?;
+        if cohort.coding.is_dated() && model.card.about.time_unit != Some(model::TimeUnit::Days) {
+            return Err(
+                riskforest::Error::Options("dates give days, and the model's times are not in days".into()).into()
+            );
+        }
+        Ok((Loaded::new(&self.model, &file, model), cohort))
+    }
+}

@@ -1,0 +1,56 @@
+//! The three forms of a result: a table, JSON and a report.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use riskforest::analysis::Study;
+use riskforest::model::Settings;
+use riskforest::output::Replacement;
+use riskforest::predict::ModelId;
+use riskforest::report::{Findings, model_report};
+use serde::Serialize;
+
+use super::console;
+use super::model_and_cohort::Loaded;
+
+#[derive(clap::Args)]
+pub struct Outputs {
+    /// Print every figure as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Write a self-contained page with the plots
+    #[arg(long, value_name = "FILE.html")]
+    pub report: Option<PathBuf>,
+}
+
+impl Outputs {
+    fn give(&self, result: &impl Serialize, report: impl FnOnce() -> String, table: &str) -> Result<()> {
+        if let Some(path) = &self.report {
+            Replacement::write(path, report().as_bytes())?;
+            console::note(&format!("The report is in {}", path.display()));
+        }
+        if self.json { console::print_json(result) } else { console::print(table) }
+    }
+
+    pub fn give_study(&self, Loaded { name, digest, model }: &Loaded, study: &Study, table: &str) -> Result<()> {
+        #[derive(Serialize)]
+        struct Json<'a> {
+            model: ModelId<'a>,
+            settings: &'a Settings,
+            #[serde(flatten)]
+            study: &'a Study,
+        }
+        let json = Json { model: ModelId { name, digest }, settings: &model.card.settings, study };
+        self.give(&json, || model_report(name, digest, &model.card, study), table)
+    }
+
+    pub fn give_findings(&self, result: &impl Serialize, findings: &Findings) -> Result<()> {
+        let tables = findings.tables.iter().map(|(header, rows)| {
+            console::table([header.iter().map(ToString::to_string).collect()].iter().chain(rows))
+        });
+        let notes = findings.notes.iter().map(|note| format!("Note: {note}.\n")).collect();
+        let head =
+            [findings.title.clone(), console::table(&findings.facts), findings.equation.clone().unwrap_or_default()];
+        self.give(result, || findings.report(), &console::paragraphs(head.into_iter().chain(tables).chain([notes])))
+    }
+}

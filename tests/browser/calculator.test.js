@@ -1,0 +1,160 @@
+// The calculator in real Chromium.
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { after, test } from "node:test";
+import axe from "axe-core";
+import { chromium } from "playwright-core";
+
+const binary = resolve(process.env.RISKFOREST ?? "target/release/riskforest");
+const folder = mkdtempSync(join(tmpdir(), "calculator-"));
+const run = (line) => execFileSync(binary, line.split(" "), { cwd: folder, encoding: "utf8", stdio: "pipe" }).trim();
+const executablePath = process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();
+const browser = await chromium.launch({ executablePath, args: ["--disable-background-networking"] });
+const servers = [];
+after(async () => {
+  servers.forEach((server) => server.kill());
+  await browser.close();
+  rmSync(folder, { recursive: true });
+});
+
+function start(line) {
+  const server = spawn(binary, `${line} --listen 127.0.0.1:0`.split(" "), { cwd: folder });
+  servers.push(server);
+  return new Promise((found, failed) => {
+    server.on("exit", () => failed(new Error(`${line} did not start`)));
+    server.stderr.on("data", (text) => {
+      const address = /"address":"([^"]+)"/.exec(text);
+      if (address) found(`http://${address[1]}`);
+    });
+  });
+}
+
+const demo = await start("demo");
+
+async function open(url, width = 1280) {
+  const page = await browser.newPage({ viewport: { width, height: 850 } });
+  page.setDefaultTimeout(15000);
+  const seen = { requests: [], faults: [] };
+  page.on("request", (request) => seen.requests.push(request));
+  page.on("pageerror", (fault) => seen.faults.push(fault.message));
+  page.on("console", (message) => /Content Security Policy/.test(message.text()) && seen.faults.push(message.text()));
+  await page.goto(url);
+  return { page, ...seen };
+}
+
+async function withExample(width) {
+  const opened = await open(demo, width);
+  await opened.page.getByRole("button", { name: "Example patient" }).click();
+  await opened.page.locator("#in-words").waitFor();
+  return opened;
+}
+
+async function assertAccessible(page) {
+  await page.evaluate(axe.source);
+  const { violations } = await page.evaluate(() => window.axe.run());
+  assert.deepEqual(violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`), []);
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= window.innerWidth));
+}
+
+const bilirubin = (page) => page.getByRole("textbox", { name: "Total bilirubin" });
+
+test("it shows the API's risk, marks it exploratory, and keeps values out of URLs and storage", async () => {
+  const { page, requests, faults } = await withExample();
+  const sent = requests.find((request) => request.url().endsWith("/predict")).postDataJSON();
+  const body = JSON.stringify({ patient: sent.patient, times: [1826] });
+  const answer = await fetch(`${demo}/v1/models/pbc/predict`, { method: "POST", body, headers: { "content-type": "application/json" } });
+  const risk = Math.round(100 * (1 - (await answer.json()).curve.survival[0]));
+  assert.match(await page.locator("#in-words").innerText(), new RegExp(`about ${risk} in 100 .* 5 years`));
+  assert.equal(sent.exploratory, true);
+  assert.ok(requests.every((request) => request.url().startsWith(demo) && !/[?#]/.test(request.url())));
+  assert.deepEqual(await page.evaluate(() => [localStorage.length, sessionStorage.length, document.cookie]), [0, 0, ""]);
+  assert.deepEqual(faults, []);
+});
+
+test("no result is shown beside changed or invalid input, and a decimal comma works", async () => {
+  const { page } = await withExample();
+  const first = await page.locator("#in-words").innerText();
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  await page.route("**/explain", (route) => held.then(() => route.continue()).catch(() => {}));
+  const explaining = page.waitForRequest("**/explain");
+  await bilirubin(page).fill("9");
+  assert.equal(await page.locator("#results").innerText(), "");
+  await explaining;
+  await bilirubin(page).fill("900");
+  release();
+  await page.locator(".field", { hasText: "outside the limits" }).waitFor();
+  assert.equal(await bilirubin(page).getAttribute("aria-invalid"), "true");
+  assert.doesNotMatch((await page.locator("#results").innerText()) + (await page.locator("#status").innerText()), /%/);
+  await assertAccessible(page);
+  await bilirubin(page).fill("3,2");
+  assert.equal(await page.locator("#in-words").innerText(), first);
+});
+
+test("too little input asks for what would help most", async () => {
+  const { page } = await open(demo);
+  await page.getByRole("textbox", { name: "Age" }).fill("50");
+  await page.locator("#results").getByRole("button", { name: "Total bilirubin" }).click();
+  assert.ok(await bilirubin(page).evaluate((input) => input === document.activeElement));
+});
+
+test("what-if and the choice of horizon work by keyboard, at desktop and phone widths", async () => {
+  for (const width of [1280, 360]) {
+    const { page } = await withExample(width);
+    await page.getByRole("button", { name: "Pin to compare" }).press("Enter");
+    await bilirubin(page).fill("1");
+    assert.match(await page.locator("#what-if").innerText(), /from 3.2 mg\/dL to 1 mg\/dL: −.*association/);
+    assert.equal(await page.locator(".curve").count(), 3);
+    await page.getByRole("radio", { checked: true }).press("ArrowRight");
+    await page.locator("#in-words", { hasText: "10 years" }).waitFor();
+    assert.equal(await page.evaluate(() => document.activeElement.id), "horizon-2");
+    await assertAccessible(page);
+  }
+});
+
+test("it prints on one page", async () => {
+  const { page } = await withExample();
+  await page.getByRole("button", { name: "Pin to compare" }).click();
+  for (const format of ["A4", "Letter"]) {
+    assert.equal((await page.pdf({ format })).toString("latin1").match(/\/Type\s*\/Page\b/g).length, 1);
+  }
+});
+
+test("499 fields, markup in labels, a key and a path prefix", async () => {
+  let state = 1;
+  const random = () => (state = (state * 48271) % 2147483647) % 100;
+  const names = Array.from({ length: 499 }, (_, field) => `x${field}`);
+  const rows = Array.from({ length: 400 }, () => [1 + random(), random() % 2, ...names.map(random)]);
+  writeFileSync(join(folder, "wide.csv"), [["time", "status", ...names], ...rows].join("\n"));
+  const markup = "<img src=x onerror=alert(1)>";
+  writeFileSync(join(folder, "wide.toml"), `title = "${markup}"\n[fields.x7]\nlabel = "${markup}"`);
+  run("train wide.csv --time time --event status --config wide.toml --out wide.rf");
+  const key = run("keys add ward --api-keys keys");
+  const { page, faults } = await open(`${await start("serve wide.rf --audit off --api-keys keys --path-prefix /a/b")}/a/b`);
+  await page.getByLabel("API key").fill("wrong");
+  await page.keyboard.press("Enter");
+  await page.getByText("not accepted").waitFor();
+  await assertAccessible(page);
+  await page.getByLabel("API key").fill(key);
+  await page.keyboard.press("Enter");
+  await page.getByText("Paste many values").click();
+  await page.locator("#pasted").fill(`${names.join("\t")}\n${rows[0].slice(2).join("\t")}`);
+  await page.getByRole("button", { name: "Fill in the form" }).click();
+  await page.locator("#in-words").waitFor();
+  assert.equal(await page.locator(".field:visible").count(), 20);
+  await page.getByLabel("Find a field").fill("onerror");
+  assert.equal(await page.locator(".field:visible label").innerText(), markup);
+  assert.equal(await page.locator("h1").innerText(), markup);
+  assert.equal(await page.locator("img").count(), 0);
+  await assertAccessible(page);
+  assert.deepEqual(faults, []);
+});
+
+test("the API's documentation loads from the server alone", async () => {
+  const { page, requests } = await open(`${demo}/docs`);
+  await page.getByText("/v1/models/{name}/predict-batch").waitFor();
+  assert.ok(requests.every((request) => request.url().startsWith(demo) || request.url().startsWith("data:")));
+});

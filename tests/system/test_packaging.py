@@ -1,0 +1,85 @@
+"""The container image, the deployment files and `cargo install`."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+from conftest import PATIENT, PREDICT, ROOT, call, free_port, run, wait_ready
+
+TOOLS = Path(os.environ.get("RISKFOREST_CI_TOOLS", "/var/tmp/riskforest-ci"))
+
+
+def test_the_image_builds_and_serves_without_root_on_a_read_only_file_system(start, model, tmp_path):
+    def buildah(*words):
+        storage = ["--root", tmp_path / "images", "--runroot", tmp_path / "run", "--storage-driver", "vfs"]
+        return run("buildah", *storage, *words, env=os.environ | {"BUILDAH_ISOLATION": "chroot"}).strip()
+
+    # No image can be pulled, so a Debian root stands in for both bases, with this machine's Rust mounted in it.
+    cargo, rustup = (Path(os.environ.get(f"{name.upper()}_HOME", Path.home() / f".{name}")) for name in ("cargo", "rustup"))
+    scratch = buildah("from", "scratch")
+    buildah("add", scratch, TOOLS / "debian", "/")
+    search_path = f"PATH={cargo}/bin:/usr/local/bin:/usr/sbin:/usr/bin"
+    settings = [search_path, f"CARGO_HOME={cargo}", f"RUSTUP_HOME={rustup}", "CARGO_NET_OFFLINE=true"]
+    buildah("config", *(f"--env={setting}" for setting in settings), scratch)
+    buildah("commit", "--rm", scratch, "base")
+    mounts = [f"--volume={cargo}:{cargo}", f"--volume={rustup}:{rustup}:ro", f"--volume={TOOLS}/target:/build/target"]
+    bases = [f"--build-arg={name}_IMAGE=localhost/base" for name in ("BUILD", "RUNTIME")]
+    (TOOLS / "target").mkdir(exist_ok=True)
+    buildah("build", "--pull-never", "--format=docker", *mounts, *bases, "-t", "riskforest", ROOT)
+
+    config = json.loads(buildah("inspect", "--type=image", "riskforest"))["Docker"]["config"]
+    containers = [buildah("from", "--pull-never", image) for image in ("base", "riskforest")]
+    base, root = (buildah("mount", container) for container in containers)
+    assert int(run("du", "-sb", root).split()[0]) - int(run("du", "-sb", base).split()[0]) < 60e6
+    assert config["User"] == "65532:65532" and list(config["Volumes"]) == ["/var/lib/riskforest"]
+    with pytest.raises(AssertionError, match="--trust-gateway"):
+        buildah("run", containers[1], "--", "riskforest", "serve", "model.rf")
+
+    volume, port = tmp_path / "volume", free_port()
+    run("cp", "-a", f"{root}/var/lib/riskforest", volume)
+    shutil.copy(model, f"{root}/srv")
+    enter = (
+        f"mount --bind {root} {root} && mount -o remount,bind,ro {root} && mount --bind {volume} {root}/var/lib/riskforest"
+        f" && exec chroot --userspec={config['User']} {root} {' '.join(config['Entrypoint'] + config['Cmd'])}"
+    )
+    own = {"RISKFOREST_LISTEN": f"127.0.0.1:{port}", "RISKFOREST_MODELS": f"/srv/{model.name}"}
+    server = start("unshare", "--mount", "sh", "-c", enter, env=dict(pair.split("=", 1) for pair in config["Env"]) | own)
+    wait_ready(port)
+    assert call(port, PREDICT, PATIENT)[0] == 200
+    health = ["run", f"--env=RISKFOREST_LISTEN=127.0.0.1:{port}", containers[1], "--", *config["Healthcheck"]["Test"][1:]]
+    buildah(*health)
+    server.terminate()
+    assert server.wait() == 0 and (volume / "audit.db").stat().st_uid == 65532
+    with pytest.raises(AssertionError, match="refused"):
+        buildah(*health)
+    shutil.rmtree(tmp_path / "images")
+
+
+def test_kustomize_builds_the_manifests():
+    kinds = {part["kind"] for part in yaml.safe_load_all(run(TOOLS / "conda/bin/kubectl", "kustomize", ROOT / "deploy/kubernetes"))}
+    assert kinds == {"Deployment", "Service", "StatefulSet", "HorizontalPodAutoscaler", "PodDisruptionBudget"}
+
+
+def test_compose_accepts_its_file():
+    settings = os.environ | {"MODELS": "/config/pbc.rf", "POSTGRES_PASSWORD": "x"}
+    program = next((TOOLS / "conda").rglob("docker-compose"))
+    services = run(program, "-f", ROOT / "deploy/compose/compose.yaml", "config", "--services", env=settings)
+    assert sorted(services.split()) == ["nginx", "postgres", "replica-1", "replica-2"]
+
+
+@pytest.mark.parametrize("source", ["git", "package"])
+def test_cargo_install_gives_a_demo_that_works_in_any_folder(source, start, tmp_path):
+    if source == "git":
+        origin = ["--git", ROOT.as_uri(), "riskforest"]
+    else:
+        run("cargo", "package", "--locked", "--no-verify", "--allow-dirty", "--target-dir", tmp_path, cwd=ROOT)
+        run("tar", "-xf", next(tmp_path.glob("package/*.crate")), "-C", tmp_path)
+        origin = ["--path", next(tmp_path.glob("riskforest-*"))]
+    run("cargo", "install", "--locked", "--debug", "--root", tmp_path, "--target-dir", TOOLS / "target", *origin, cwd=tmp_path)
+    port = free_port()
+    start(tmp_path / "bin/riskforest", "demo", "--listen", f"127.0.0.1:{port}", cwd="/")
+    wait_ready(port)
+    assert call(port, PREDICT, PATIENT)[0] == 200
