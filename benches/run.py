@@ -58,7 +58,15 @@ def ours(line: str, repeats: int = 1) -> Run:
 
 
 def row(*cells: object) -> None:
-    print("|", " | ".join(f"{c:.3g}" if isinstance(c, float) and c < 999 else f"{c:,.0f}" if isinstance(c, float) else str(c) for c in cells), "|", flush=True)
+    print(
+        "|",
+        " | ".join(
+            f"{c:.3g}" if isinstance(c, float) and c < 999 else f"{c:,.0f}" if isinstance(c, float) else str(c)
+            for c in cells
+        ),
+        "|",
+        flush=True,
+    )
 
 
 def header(*cells: str) -> None:
@@ -91,7 +99,19 @@ def peer(name: str, train: str, test: str, trees: int = 1000) -> tuple[dict[str,
 
 
 def training() -> None:
-    header("cohort", "train, s", "rftvc", "ratio", "peak MB", "rftvc", "concordance", "rftvc", "predict, rows/s", "rftvc", "model MB")
+    header(
+        "cohort",
+        "train, s",
+        "rftvc",
+        "ratio",
+        "peak MB",
+        "rftvc",
+        "concordance",
+        "rftvc",
+        "predict, rows/s",
+        "rftvc",
+        "model MB",
+    )
     for name in ("ecg", "treadmill", "peakvo2", "support2"):
         numeric = "support2-numeric" if name == "support2" else None
         theirs, memory = peer("rftvc", numeric or name, numeric or f"{name}-test")
@@ -102,7 +122,14 @@ def training() -> None:
         concordances = [f"{figures['concordance']:.4f}", f"{theirs['c_index']:.4f}"] if fresh else ["", ""]
         speeds = [trained.seconds, theirs["train_s"], theirs["train_s"] / trained.seconds, trained.megabytes, memory]
         rate = (predicted.out.count("\n") - 1) / predicted.seconds
-        row(name, *speeds, *concordances, rate, float(theirs["rows_per_s"]), Path(f"{name}-matched.rf").stat().st_size / 1e6)
+        row(
+            name,
+            *speeds,
+            *concordances,
+            rate,
+            float(theirs["rows_per_s"]),
+            Path(f"{name}-matched.rf").stat().st_size / 1e6,
+        )
     header("other peers on peakvo2", "train, s", "peak MB", "predict, rows/s", "model MB")
     for name in ("comprisk", "sksurv"):
         theirs, memory = peer(name, "peakvo2", "peakvo2")
@@ -175,7 +202,9 @@ def serving() -> None:
     one_core = ("taskset", "-c", "0")
     header("requests a second on one core", "no audit log", "SQLite", "rftvc", "ratio", "with the log")
     for name in ("peakvo2", "treadmill"):
-        with server("/docs", *one_core, sys.executable, HERE / "peers/forests.py", "serve", "rftvc", f"{name}.csv", PORT, 1000):
+        with server(
+            "/docs", *one_core, sys.executable, HERE / "peers/forests.py", "serve", "rftvc", f"{name}.csv", PORT, 1000
+        ):
             theirs = loaded(name, "/predict")["per_s"]
         ours(f"train {name}.csv {OUTCOME} {MATCHED} --out m.rf")
         rates = []
@@ -215,12 +244,27 @@ def routes() -> None:
     recent = chart(0).replace("2026-11-20", time.strftime("%Y-%m-%d", time.gmtime(time.time() - 86_400)))
     prefetch = {"chart": json.loads(recent)["parameter"][2]["resource"]}
     hook = {"hook": "patient-view", "hookInstance": "1", "context": {"patientId": "example"}, "prefetch": prefetch}
-    requests: list[tuple[str, str, str | None]] = [("/", "", None), ("/metrics", "", None), ("/v1/models/ecg", "", None)]
+    requests: list[tuple[str, str, str | None]] = [
+        ("/", "", None),
+        ("/metrics", "", None),
+        ("/v1/models/ecg", "", None),
+    ]
     for name in ("pbc", "ecg"):
-        requests += [(f"/v1/models/{name}/{verb}", "", json.dumps({"patient": patients(name, 1)[0]})) for verb in ("predict", "explain")]
+        requests += [
+            (f"/v1/models/{name}/{verb}", "", json.dumps({"patient": patients(name, 1)[0]}))
+            for verb in ("predict", "explain")
+        ]
     requests += [
-        ("/v1/models/peakvo2-matched/predict-batch", "2,000 patients, whole curves", json.dumps({"patients": patients("peakvo2", 2000)})),
-        ("/v1/models/ecg/predict-batch", "2,000 patients, whole curves", json.dumps({"patients": patients("ecg", 2000)})),
+        (
+            "/v1/models/peakvo2-matched/predict-batch",
+            "2,000 patients, whole curves",
+            json.dumps({"patients": patients("peakvo2", 2000)}),
+        ),
+        (
+            "/v1/models/ecg/predict-batch",
+            "2,000 patients, whole curves",
+            json.dumps({"patients": patients("ecg", 2000)}),
+        ),
         *(("/fhir/RiskAssessment/$predict", f"{size} MB", chart(size)) for size in (1, 30)),
         ("/cds-services/pbc-routine", "", json.dumps(hook)),
     ]
@@ -251,14 +295,22 @@ def commands() -> None:
     ]
     header("seconds", *fields)
     for line in lines:
-        filled = [line.replace("DATA", f"{name}.csv").replace("OUTCOME", OUTCOME).replace("FIELD", field) for name, field in fields.items()]
-        label = " ".join(word for word in line.split() if word not in ("DATA", "OUTCOME", "--out") and not word.endswith(".rf"))
+        filled = [
+            line.replace("DATA", f"{name}.csv").replace("OUTCOME", OUTCOME).replace("FIELD", field)
+            for name, field in fields.items()
+        ]
+        label = " ".join(
+            word for word in line.split() if word not in ("DATA", "OUTCOME", "--out") and not word.endswith(".rf")
+        )
         row(f"`{label}`", *timed(filled, line))
 
 
 def timed(filled: list[str], line: str) -> list[float]:
     """Each cohort keeps its own model file from one command to the next."""
-    return [ours(own.replace("m.rf", f"m{at}.rf"), 3 if "--out m.rf" in line and at < 3 else 1).seconds for at, own in enumerate(filled)]
+    return [
+        ours(own.replace("m.rf", f"m{at}.rf"), 3 if "--out m.rf" in line and at < 3 else 1).seconds
+        for at, own in enumerate(filled)
+    ]
 
 
 def regression() -> None:
@@ -267,7 +319,11 @@ def regression() -> None:
     ours(f"train treadmill.csv {OUTCOME} --forest relative-risk --force hrrecov --no-calibration --out raw.rf")
     ours("predict raw.rf treadmill.csv --out risks.csv")
     jobs = [
-        ("rpart", "treadmill", f"train treadmill.csv {OUTCOME} --preset paper-2004 --force hrrecov --trees 200 --out p.rf"),
+        (
+            "rpart",
+            "treadmill",
+            f"train treadmill.csv {OUTCOME} --preset paper-2004 --force hrrecov --trees 200 --out p.rf",
+        ),
         *(("coxph", name, f"cox {name}.csv {OUTCOME}") for name in ("treadmill", "ecg")),
         *(("glmnet", name, f"cox {name}.csv {OUTCOME} --lasso") for name in ("treadmill", "ecg")),
         ("stepAIC", "treadmill", f"cox treadmill.csv {OUTCOME} --stepwise"),
@@ -279,12 +335,17 @@ def regression() -> None:
         own = ours(line, 3).seconds
         command = ["Rscript", str(HERE / "counterparts.R"), job, f"{name}.csv", *found["fields"]]
         try:
-            theirs = json.loads(subprocess.run(command, capture_output=True, text=True, check=True, timeout=PATIENCE).stdout)
+            theirs = json.loads(
+                subprocess.run(command, capture_output=True, text=True, check=True, timeout=PATIENCE).stdout
+            )
             row(job, name, own, theirs["seconds"], theirs["seconds"] / own)
         except subprocess.TimeoutExpired:
             row(job, name, own, f"over {PATIENCE}", f"over {PATIENCE / own:.0f}")
     print(f"\nR² of the equation: {found['r_squared']:.3f}; of earth: {theirs['r_squared']:.3f}")
-    print("Threshold:", json.loads(ours("threshold m.rf treadmill.csv --field hrrecov --bootstrap 0 --json").out)["threshold"])
+    print(
+        "Threshold:",
+        json.loads(ours("threshold m.rf treadmill.csv --field hrrecov --bootstrap 0 --json").out)["threshold"],
+    )
 
 
 def scale() -> None:

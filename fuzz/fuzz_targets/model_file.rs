@@ -6,7 +6,8 @@ use riskforest::predict::Description;
 use sha2::{Digest, Sha256};
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
-    let file = [b"RISKFRST\x01\0\0\0".as_slice(), &(body.len() as u64).to_le_bytes(), &Sha256::digest(body), body].concat();
+    let file =
+        [b"RISKFRST\x01\0\0\0".as_slice(), &(body.len() as u64).to_le_bytes(), &Sha256::digest(body), body].concat();
     let Ok(predictor) = Predictor::from_bytes(&file) else { return };
     serde_json::to_string(&Description::new("", &predictor)).unwrap();
     let usual = predictor.card().fields.iter().skip(1).map(|field| {
@@ -15,7 +16,9 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     });
     if let Ok(patient) = predictor.patient(usual) {
         let prediction = predictor.predict(&patient, predictor.display_timeline());
-        assert!(prediction.relative_risk.is_finite() && prediction.survival.iter().all(|share| (0.0..=1.0).contains(share)));
+        assert!(
+            prediction.relative_risk.is_finite() && prediction.survival.iter().all(|share| (0.0..=1.0).contains(share))
+        );
         predictor.explain(&patient, &predictor.timeline(&[predictor.main_horizon()]).unwrap());
     }
 });

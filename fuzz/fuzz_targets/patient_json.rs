@@ -7,9 +7,12 @@ use riskforest::schema::json::{PatientJson, ValuesJson};
 
 libfuzzer_sys::fuzz_target!(|json: &str| {
     let predictor = &*routine::PREDICTOR;
-    let accept = |json: &str| predictor.accept(serde_json::from_str::<PatientJson<'_>>(json).ok()?.encode(predictor.encoder())).ok();
+    let accept = |json: &str| {
+        predictor.accept(serde_json::from_str::<PatientJson<'_>>(json).ok()?.encode(predictor.encoder())).ok()
+    };
     let Some(patient) = accept(json) else { return };
     assert!(predictor.predict(&patient, predictor.display_timeline()).survival.is_sorted_by(|a, b| a >= b));
-    let record = serde_json::to_string(&ValuesJson { fields: &predictor.card().fields, values: patient.values() }).unwrap();
+    let record =
+        serde_json::to_string(&ValuesJson { fields: &predictor.card().fields, values: patient.values() }).unwrap();
     assert_eq!(format!("{:?}", accept(&record)), format!("{:?}", Some(patient)));
 });

@@ -8,8 +8,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if bytes.starts_with(b"start") {
         (options.outcome.start, options.outcome.end) = (Some("start".into()), options.outcome.time.take());
     }
-    let Ok(cohort) = riskforest::read_cohort(Source::new("", std::io::Cursor::new(bytes.to_vec())), &options) else { return };
-    if let Ok(model) = riskforest::train(&cohort, &TrainOptions { trees: Some(3), ..Default::default() }, &About::default(), &|| {}) {
+    let Ok(cohort) = riskforest::read_cohort(Source::new("", std::io::Cursor::new(bytes.to_vec())), &options) else {
+        return;
+    };
+    if let Ok(model) =
+        riskforest::train(&cohort, &TrainOptions { trees: Some(3), ..Default::default() }, &About::default(), &|| {})
+    {
         Predictor::from_bytes(&model.to_bytes().unwrap()).unwrap();
     }
 });

@@ -54,7 +54,7 @@ impl Database {
         }
         let mut connection = self.open().await?;
         let durable = match self.file {
-            Some(_) => "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 4000",
+            Some(_) => "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 300",
             None => {
                 "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
             }

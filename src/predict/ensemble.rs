@@ -5,9 +5,10 @@
 
 use std::cell::RefCell;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, Simd, dispatch};
 use rayon::prelude::*;
 
+use super::arena::Arena;
 use super::exponential::{ROUNDER, exp};
 use super::splits::{LEAF, Layout, Probe, Split, Walker, descend};
 use super::timeline::Timeline;
@@ -44,9 +45,9 @@ pub struct RawPrediction {
 pub struct Ensemble {
     forest: ForestKind,
     layout: Layout,
-    splits: Vec<Split>,
+    splits: Arena<Split>,
     roots: Vec<u32>,
-    entries: Vec<Entry>,
+    entries: Arena<Entry>,
     level: Level,
 }
 
@@ -95,8 +96,8 @@ impl Ensemble {
         if totals.0.max(totals.1) >= LEAF as usize {
             return Err(Error::Model("the forest is too large to use; grow fewer trees or larger leaves".into()));
         }
-        let (mut splits, mut entries) = (vec![Split::default(); totals.0], vec![Entry::default(); totals.1]);
-        let (mut splits_left, mut entries_left) = (splits.as_mut_slice(), entries.as_mut_slice());
+        let (mut splits, mut entries) = (Arena::zeroed(totals.0)?, Arena::zeroed(totals.1)?);
+        let (mut splits_left, mut entries_left) = (&mut *splits, &mut *entries);
         let mut parts = Vec::new();
         for &(split_count, entry_count) in &counts {
             let firsts = (totals.0 - splits_left.len(), totals.1 - entries_left.len());
@@ -130,7 +131,7 @@ impl Ensemble {
         // Taken rather than borrowed, so that `take` may score again.
         let mut scratch = SCRATCH.take();
         self.layout.probe(patients, value, &mut scratch.probes);
-        dispatch!(self.level, _ => self.sum(patients, chosen, timeline, &mut scratch));
+        dispatch!(self.level, simd => self.sum(simd, patients, chosen, timeline, &mut scratch));
         let Scratch { risks, curves, raw, .. } = &mut scratch;
         for (patient, (risks, curve)) in risks.iter().zip(curves.chunks_mut(timeline.steps.len() + 1)).enumerate() {
             if self.forest == ForestKind::Survival {
@@ -152,8 +153,9 @@ impl Ensemble {
     }
 
     #[inline(always)]
-    fn sum(
+    fn sum<S: Simd>(
         &self,
+        simd: S,
         patients: usize,
         chosen: Option<&dyn Fn(usize) -> Chosen>,
         timeline: &Timeline,
@@ -163,7 +165,7 @@ impl Ensemble {
         scratch.risks.resize(patients, [0; 3]);
         scratch.curves.clear();
         scratch.curves.resize(patients * (timeline.steps.len() + 1), [0; 2]);
-        scratch.arrived.resize(WALKERS + Self::BLOCK, Walker::default());
+        scratch.arrived.resize(WALKERS + Self::BLOCK + 8, Walker::default());
         let shift = self.layout.patient_shift();
         let mut walkers = std::mem::take(&mut scratch.walkers);
         for (tree, &root) in self.roots.iter().enumerate() {
@@ -181,7 +183,7 @@ impl Ensemble {
                 }
             }
             if walkers.len() >= WALKERS || tree + 1 == self.roots.len() {
-                descend(&self.splits, &scratch.probes, &mut walkers, &mut scratch.arrived);
+                descend(simd, &self.splits, &scratch.probes, &mut walkers, &mut scratch.arrived);
                 self.add_leaves(walkers.len(), timeline, scratch);
                 walkers.clear();
             }
@@ -192,20 +194,25 @@ impl Ensemble {
     #[inline(always)]
     fn add_leaves(&self, count: usize, timeline: &Timeline, scratch: &mut Scratch) {
         let (shift, buckets) = (self.layout.patient_shift(), timeline.steps.len());
-        let arrived = &scratch.arrived[..count];
+        let (arrived, entries) = (&scratch.arrived[..count], &*self.entries);
         // The headers first, in a loop without branches, so that the leaves' cache misses overlap.
         for walker in arrived {
-            let [risk, log_risk, _] = self.entries[(walker.at & !LEAF) as usize];
+            let [risk, log_risk, _] = entries[(walker.at & !LEAF) as usize];
             let sums = &mut scratch.risks[(walker.first_probe >> shift) as usize];
             let risk = (f64::from(f32::from_bits(risk)) * ONE) as i64;
             *sums = [sums[0].wrapping_add(risk), sums[1] + i64::from(log_risk as i32), sums[2] + 1];
         }
+        if self.forest == ForestKind::Survival && scratch.risks.len() < 16 {
+            // With few patients no leaf is in the cache yet, so its last jump is fetched ahead as well.
+            let last_step = |header: usize| entries[header + entries[header][2] as usize][2];
+            std::hint::black_box(arrived.iter().fold(0, |all, walker| all | last_step((walker.at & !LEAF) as usize)));
+        }
         for walker in arrived {
             let header = (walker.at & !LEAF) as usize;
-            let [risk, _, count] = self.entries[header];
+            let [risk, _, count] = entries[header];
             let curve = &mut scratch.curves[(walker.first_probe >> shift) as usize * (buckets + 1)..][..=buckets];
             if self.forest == ForestKind::Survival {
-                for &[fall, rise, step] in &self.entries[header + 1..][..count as usize] {
+                for &[fall, rise, step] in &entries[header + 1..][..count as usize] {
                     let sums = &mut curve[usize::from(timeline.first_buckets[step as usize])];
                     *sums = [sums[0] + u64::from(fall), sums[1] + u64::from(rise)];
                 }

@@ -1,6 +1,7 @@
 //! The compact inference form of a model, and what it answers.
 
 mod answer;
+mod arena;
 mod description;
 mod ensemble;
 mod explain;

@@ -7,13 +7,18 @@
 //!   right. A field that splits by set has two for every sixteen levels, and its split is a chain of that many tests.
 //! - *walker*: one patient in one tree. All walkers take a step together, so their cache misses overlap.
 
+use bytemuck::{Pod, Zeroable, cast_slice_mut};
+use fearless_simd::prelude::*;
+use fearless_simd::u64x8;
+
 use crate::error::{Error, Result};
 use crate::model::{Model, Node, Tree};
 
 /// Marks a child that is a leaf. The other bits say where its values are.
 pub const LEAF: u32 = 1 << 31;
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
 pub struct Split {
     cut: u16,
     slot: u16,
@@ -26,7 +31,7 @@ pub struct Probe {
     value: u16,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, align(8))]
 pub struct Walker {
     /// A split, or a leaf.
@@ -117,13 +122,18 @@ impl Layout {
     /// Writes a tree's splits, which start at position `first` of the forest's, and returns its root.
     /// `places` holds each leaf's place at its node's position.
     pub fn flatten(&self, tree: &Tree, mut places: Vec<u32>, first: usize, splits: &mut [Split]) -> u32 {
-        let mut next = first;
-        for (node, place) in tree.nodes.iter().zip(&mut places) {
-            let tests = self.tests(node);
-            *place = if tests == 0 { *place | LEAF } else { next as u32 };
-            next += tests;
-        }
         let (spans, gaps_go_left) = (tree.spans(), tree.gaps_go_left());
+        // The child that most patients take comes straight after its parent, and so mostly in the same cache line.
+        let (mut next, mut pending) = (first, vec![0]);
+        while let Some(at) = pending.pop() {
+            let tests = self.tests(&tree.nodes[at]);
+            places[at] = if tests == 0 { places[at] | LEAF } else { next as u32 };
+            next += tests;
+            if tests > 0 {
+                let (left, right) = (at + 1, spans[at + 1].end as usize);
+                pending.extend(if spans[left].rows < spans[right].rows { [left, right] } else { [right, left] });
+            }
+        }
         for (at, node) in tree.nodes.iter().enumerate() {
             let Node::Split { field, cut, .. } = *node else { continue };
             let probed = &self.probed[self.positions[usize::from(field)]];
@@ -141,28 +151,36 @@ impl Layout {
     }
 }
 
-/// Takes every walker to its leaf. They arrive, in no particular order, in `arrived`, which is as long.
+/// Takes every walker to its leaf. They arrive, in no particular order, in `arrived`, which is eight longer.
+///
+/// Stepping and sorting out are separate loops: a store whose address waits for a cache miss holds up later loads.
 #[inline(always)]
-pub fn descend(splits: &[Split], probes: &[Probe], walkers: &mut [Walker], arrived: &mut [Walker]) {
-    let (mut walking, mut done) = (0, 0);
-    for at in 0..walkers.len() {
-        let walker = walkers[at];
-        (walkers[walking], arrived[done]) = (walker, walker);
-        done += (walker.at >> 31) as usize;
-        walking = at + 1 - done;
-    }
+pub fn descend<S: Simd>(simd: S, splits: &[Split], probes: &[Probe], walkers: &mut [Walker], arrived: &mut [Walker]) {
+    let leaf_bit: u64 = bytemuck::cast(Walker { at: LEAF, first_probe: 0 });
+    let (mut walking, mut done) = (walkers.len(), 0);
     while walking > 0 {
+        let (words, arrived): (&mut [u64], &mut [u64]) =
+            (cast_slice_mut(&mut walkers[..walking]), cast_slice_mut(arrived));
         let mut still = 0;
-        for at in 0..walking {
-            let mut walker = walkers[at];
+        for first in (0..walking / 8).map(|eights| 8 * eights) {
+            let eight = u64x8::from_slice(simd, &words[first..first + 8]);
+            let at_leaf = (eight & leaf_bit).simd_ne(0);
+            eight.compress(at_leaf).store_slice(&mut arrived[done..done + 8]);
+            eight.compress(!at_leaf).store_slice(&mut words[still..still + 8]);
+            let count = at_leaf.to_bitmask().count_ones() as usize;
+            (done, still) = (done + count, still + 8 - count);
+        }
+        for at in walking / 8 * 8..walking {
+            let word = words[at];
+            (words[still], arrived[done]) = (word, word);
+            let count = usize::from(word & leaf_bit != 0);
+            (done, still) = (done + count, still + 1 - count);
+        }
+        walking = still;
+        for walker in &mut walkers[..walking] {
             let split = &splits[walker.at as usize];
             let probe = probes[walker.first_probe as usize + usize::from(split.slot)];
             walker.at = split.children[usize::from(split.cut & probe.mask < probe.value)];
-            (walkers[still], arrived[done]) = (walker, walker);
-            let is_leaf = (walker.at >> 31) as usize;
-            done += is_leaf;
-            still += 1 - is_leaf;
         }
-        walking = still;
     }
 }

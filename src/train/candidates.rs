@@ -1,6 +1,6 @@
 //! Gathers candidate fields for a node: fills their gaps, orders their levels and draws their cut points.
 
-use super::design::{Coded, Design, GAP};
+use super::design::{Design, GAP};
 use super::node::{Codes, SLOTS, Sample, Size, Trial, distinct_codes};
 use crate::seed::Draws;
 
@@ -53,7 +53,7 @@ impl Gathered {
             self.buffer.resize(samples.len(), Codes::default());
         }
         let copy = [copy::<1>, copy::<2>, copy::<3>, copy::<4>, copy::<5>, copy::<6>, copy::<7>, copy::<8>];
-        copy[fields.len() - 1](&design.fields, fields, samples, &mut self.buffer);
+        copy[fields.len() - 1](design, fields, samples, &mut self.buffer);
         for (slot, &field) in fields.iter().enumerate() {
             let coded = &design.fields[usize::from(field)];
             (self.fields[slot], self.distinct[slot]) = (field, coded.distinct);
@@ -142,12 +142,18 @@ impl Gathered {
 }
 
 /// One pass for all the candidates, so that each sample's row number is read once.
-fn copy<const COUNT: usize>(coded: &[Coded], fields: &[u16], samples: &[Sample], codes: &mut [Codes]) {
-    let rows = coded[0].codes.len();
-    let columns: [&[u16]; COUNT] = std::array::from_fn(|slot| &coded[usize::from(fields[slot])].codes[..rows]);
+fn copy<const COUNT: usize>(design: &Design, fields: &[u16], samples: &[Sample], codes: &mut [Codes]) {
+    let rows = design.steps.len();
+    let mut columns = [&design.fields[0].codes[..rows]; COUNT];
+    for slot in 0..COUNT {
+        columns[slot] = &design.fields[usize::from(fields[slot])].codes[..rows];
+    }
     for (sample, codes) in samples.iter().zip(codes) {
-        for (code, column) in codes.iter_mut().zip(columns) {
-            *code = column[sample.row as usize];
+        // Joined in two ordinary registers, which is faster than a store for each code.
+        let mut halves = [0u64; 2];
+        for (slot, column) in columns.iter().enumerate() {
+            halves[slot / 4] |= u64::from(column[sample.row as usize]) << (16 * (slot % 4));
         }
+        *codes = bytemuck::cast(halves);
     }
 }

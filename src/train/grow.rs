@@ -9,6 +9,7 @@ use super::design::{Design, GAP};
 use super::leaves::Leaves;
 use super::logrank::LogRank;
 use super::node::{Best, SLOTS, Sample, Size, Trial};
+use super::partition::{centred_cut, partition};
 use super::poisson::{EXPOSURE_UNIT, Poisson};
 use crate::model::{ForestKind, Node, Settings, Tree};
 use crate::seed::{Draws, Link, Purpose};
@@ -23,7 +24,7 @@ pub struct Grower<'a> {
     /// `all_fields`, with the candidates shuffled to the front.
     fields: Vec<u16>,
     samples: Vec<Sample>,
-    right_samples: Vec<Sample>,
+    spare_samples: Vec<u64>,
     /// Each row's Nelson-Aalen exposure in this bootstrap sample, in fixed point.
     exposures: Vec<u64>,
     gathered: Gathered,
@@ -44,7 +45,7 @@ impl<'a> Grower<'a> {
             all_fields,
             fields: all_fields.to_vec(),
             samples: Vec::new(),
-            right_samples: Vec::new(),
+            spare_samples: Vec::new(),
             exposures: Vec::new(),
             gathered: Gathered::default(),
             leading: Gathered::default(),
@@ -74,7 +75,6 @@ impl<'a> Grower<'a> {
             count += usize::from(weight > 0);
         }
         self.samples.truncate(count);
-        self.right_samples.resize(count, Sample::default());
         let hazard = self.leaves.start(&self.samples, &self.design.steps, self.design.life_table.times.len());
         if self.settings.forest == ForestKind::RelativeRisk || self.design.fields.iter().any(|f| f.splits_by_set) {
             self.exposures.clear();
@@ -100,7 +100,7 @@ impl<'a> Grower<'a> {
             let best =
                 if size.holds(twice) { self.search(simd, range.clone(), size, &mut chance) } else { Best::default() };
             if best.score > 0.0 {
-                let (split, middle) = self.split(range.clone(), size, best, &mut tree.level_sets);
+                let (split, middle) = self.split(simd, range.clone(), size, best, &mut tree.level_sets);
                 tree.nodes.push(split);
                 pending.extend([(middle..range.end, size.less(best.left)), (range.start..middle, best.left)]);
             } else {
@@ -149,24 +149,19 @@ impl<'a> Grower<'a> {
 
     /// Partitions the node's samples, keeping their order, and returns the split and where its right side starts.
     #[inline(always)]
-    fn split(&mut self, range: Range<usize>, size: Size, best: Best, level_sets: &mut Vec<u16>) -> (Node, usize) {
+    fn split<S: Simd>(
+        &mut self,
+        simd: S,
+        range: Range<usize>,
+        size: Size,
+        best: Best,
+        level_sets: &mut Vec<u16>,
+    ) -> (Node, usize) {
         let (slot, cut) = (usize::from(best.trial.slot) % SLOTS, best.trial.cut);
         let field = self.leading.fields[slot];
         let coded = &self.design.fields[usize::from(field)];
         let samples = &mut self.samples[range.clone()];
-        let right_samples = &mut self.right_samples[..samples.len()];
-        let (mut left, mut room_below, mut room_above) = (0, u16::MAX, u16::MAX);
-        for (at, codes) in self.leading.codes().iter().enumerate() {
-            let (sample, code) = (samples[at], codes[slot]);
-            samples[left] = sample;
-            right_samples[at - left] = sample;
-            left += usize::from(code <= cut);
-            room_below = room_below.min(cut.wrapping_sub(code));
-            room_above = room_above.min(code.wrapping_sub(cut + 1));
-        }
-        let right = samples.len() - left;
-        samples[left..].copy_from_slice(&right_samples[..right]);
-
+        let left = partition(simd, samples, self.leading.codes(), best.trial, &mut self.spare_samples);
         let observed = |side: &[Sample]| match coded.has_gaps {
             true => side.iter().filter(|sample| coded.codes[sample.row as usize] != GAP).count(),
             false => side.len(),
@@ -182,8 +177,7 @@ impl<'a> Grower<'a> {
             level_sets.extend(self.leading.level_codes[slot].chunks(16).map(word));
             first_word
         } else {
-            // Halfway between the two sides, so that a value between them goes to the nearer.
-            (u32::from(cut - room_below) + u32::from(cut + room_above)) / 2
+            centred_cut(simd, self.leading.codes(), best.trial)
         };
         (Node::Split { field, cut, left_share }, range.start + left)
     }

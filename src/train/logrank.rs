@@ -35,11 +35,18 @@ pub struct LogRank {
     tie_ends: Vec<u32>,
     /// `counts[i]` is the weight on the left among the chunk's first i samples.
     counts: Box<Counts>,
+    /// The weight up to and with each sample of a chunk.
+    at_risk: Box<[u32; CHUNK + 1]>,
 }
 
 impl LogRank {
     pub fn new() -> Self {
-        Self { ties: Vec::new(), tie_ends: Vec::new(), counts: Box::new(Counts([[0; LANES]; CHUNK + 1])) }
+        Self {
+            ties: Vec::new(),
+            tie_ends: Vec::new(),
+            at_risk: Box::new([0; CHUNK + 1]),
+            counts: Box::new(Counts([[0; LANES]; CHUNK + 1])),
+        }
     }
 
     /// Lists a node's event times, once for all its trials. `steps` tells which rows' times are tied.
@@ -48,16 +55,27 @@ impl LogRank {
         self.ties.clear();
         self.tie_ends.clear();
         let (mut at_risk, mut tied_events) = (0u32, 0u32);
-        let mut events = [(0u8, 0u32); CHUNK + 1];
         for (first, chunk) in (0..).step_by(CHUNK).zip(samples.chunks(CHUNK)) {
-            let mut count = 0u8;
-            for (offset, sample) in chunk.iter().enumerate() {
-                at_risk += u32::from(sample.weight);
-                events[usize::from(count)] = (offset as u8, at_risk);
-                count = count.wrapping_add(sample.event as u8);
+            let (mut passed, mut events) = (0u32, [0u64; 4]);
+            for ((samples, through), word) in chunk.chunks(64).zip(self.at_risk.chunks_mut(64)).zip(&mut events) {
+                let mut bits = 0;
+                for (sample, through) in samples.iter().zip(through) {
+                    passed += u32::from(sample.weight);
+                    *through = passed;
+                    bits = bits << 1 | u64::from(sample.event);
+                }
+                *word = bits << (64 - samples.len());
             }
-            let mut start = None;
-            for &(offset, at_risk) in &events[..usize::from(count)] {
+            let (earlier, mut start, mut word) = (at_risk, None, 0);
+            at_risk += passed;
+            while word < chunk.len().div_ceil(64) {
+                if events[word] == 0 {
+                    word += 1;
+                    continue;
+                }
+                let offset = (64 * word) as u8 + events[word].leading_zeros() as u8;
+                events[word] ^= 1 << (63 - offset % 64);
+                let at_risk = earlier + self.at_risk[usize::from(offset)];
                 let sample = chunk[usize::from(offset)];
                 tied_events += u32::from(sample.weight);
                 // Censored rows come before the events of their time, so a tie's events are adjacent.

@@ -10,6 +10,7 @@ mod leaves;
 mod logrank;
 mod node;
 mod options;
+mod partition;
 mod poisson;
 pub mod scoring;
 #[cfg(test)]

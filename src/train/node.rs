@@ -11,7 +11,7 @@ pub const SLOTS: usize = 8;
 /// One sample's codes for up to eight candidates.
 pub type Codes = [u16; SLOTS];
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(8))]
 pub struct Sample {
     pub row: u32,

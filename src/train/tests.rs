@@ -28,7 +28,7 @@ const PBC: &str = include_str!("../../examples/pbc/pbc.csv");
 const VETERAN: &str = include_str!("../../tests/data/veteran.csv");
 
 /// Every instruction set that this machine has.
-fn levels() -> Vec<Level> {
+pub fn levels() -> Vec<Level> {
     #[cfg(target_arch = "x86_64")]
     let narrower = [Level::new().as_avx2().map(Level::Avx2), Level::new().as_sse4_2().map(Level::Sse4_2)];
     #[cfg(not(target_arch = "x86_64"))]

@@ -55,7 +55,10 @@ async function withExample(width) {
 async function assertAccessible(page) {
   await page.evaluate(axe.source);
   const { violations } = await page.evaluate(() => window.axe.run());
-  assert.deepEqual(violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`), []);
+  assert.deepEqual(
+    violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`),
+    [],
+  );
   assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= window.innerWidth));
 }
 
@@ -65,12 +68,20 @@ test("it shows the API's risk, marks it exploratory, and keeps values out of URL
   const { page, requests, faults } = await withExample();
   const sent = requests.find((request) => request.url().endsWith("/predict")).postDataJSON();
   const body = JSON.stringify({ patient: sent.patient, times: [1826] });
-  const answer = await fetch(`${demo}/v1/models/pbc/predict`, { method: "POST", body, headers: { "content-type": "application/json" } });
+  const answer = await fetch(`${demo}/v1/models/pbc/predict`, {
+    method: "POST",
+    body,
+    headers: { "content-type": "application/json" },
+  });
   const risk = Math.round(100 * (1 - (await answer.json()).curve.survival[0]));
   assert.match(await page.locator("#in-words").innerText(), new RegExp(`about ${risk} in 100 .* 5 years`));
   assert.equal(sent.exploratory, true);
   assert.ok(requests.every((request) => request.url().startsWith(demo) && !/[?#]/.test(request.url())));
-  assert.deepEqual(await page.evaluate(() => [localStorage.length, sessionStorage.length, document.cookie]), [0, 0, ""]);
+  assert.deepEqual(await page.evaluate(() => [localStorage.length, sessionStorage.length, document.cookie]), [
+    0,
+    0,
+    "",
+  ]);
   assert.deepEqual(faults, []);
 });
 
@@ -133,7 +144,9 @@ test("499 fields, markup in labels, a key and a path prefix", async () => {
   writeFileSync(join(folder, "wide.toml"), `title = "${markup}"\n[fields.x7]\nlabel = "${markup}"`);
   run("train wide.csv --time time --event status --config wide.toml --out wide.rf");
   const key = run("keys add ward --api-keys keys");
-  const { page, faults } = await open(`${await start("serve wide.rf --audit off --api-keys keys --path-prefix /a/b")}/a/b`);
+  const { page, faults } = await open(
+    `${await start("serve wide.rf --audit off --api-keys keys --path-prefix /a/b")}/a/b`,
+  );
   await page.getByLabel("API key").fill("wrong");
   await page.keyboard.press("Enter");
   await page.getByText("not accepted").waitFor();

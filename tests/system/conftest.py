@@ -126,7 +126,9 @@ def model(tmp_path):
 
 @pytest.fixture
 def serve(start, model):
-    return lambda port, url, *flags: start(BINARY, "serve", model, "--listen", f"127.0.0.1:{port}", "--audit", url, *flags)
+    return lambda port, url, *flags: start(
+        BINARY, "serve", model, "--listen", f"127.0.0.1:{port}", "--audit", url, *flags
+    )
 
 
 class Postgres:

@@ -15,7 +15,9 @@ def test_every_kind_of_fhir_resource_passes_three_validators(serve):
     request = (ROOT / "examples/pbc/predict-request.json").read_text()
     bodies = [
         request,
-        request.replace("31712002", "1").replace("1966-12-01", "1936").replace("2026-12-01", "2026-12-01T09:00:00+05:30"),
+        request.replace("31712002", "1")
+        .replace("1966-12-01", "1936")
+        .replace("2026-12-01", "2026-12-01T09:00:00+05:30"),
         request.replace("2026-12-01", "2030-01-01"),
         request.replace("g/L", "g/dL"),
         request.replace('"gender"', '"deceasedBoolean": true, "gender"'),
@@ -23,7 +25,11 @@ def test_every_kind_of_fhir_resource_passes_three_validators(serve):
         "{",
     ]
     replies = [call(port, "/fhir/RiskAssessment/$predict", body) for body in bodies]
-    replies += [call(port, "/fhir/metadata"), call(port, "/fhir/OperationDefinition/predict"), call(port, "/cds-services/x", {})]
+    replies += [
+        call(port, "/fhir/metadata"),
+        call(port, "/fhir/OperationDefinition/predict"),
+        call(port, "/cds-services/x", {}),
+    ]
     assert [status for status, _ in replies] == [200, 200, 422, 422, 422, 404, 400, 200, 200, 404]
     resources = [json.loads(body) for _, body in replies]
     for resource in resources:

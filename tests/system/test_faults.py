@@ -9,7 +9,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from conftest import BINARY, PATIENT, PREDICT, ROOT, Load, assert_all_logged, call, free_port, run, train, wait_ready, wait_until
+from conftest import (
+    BINARY,
+    PATIENT,
+    PREDICT,
+    ROOT,
+    Load,
+    assert_all_logged,
+    call,
+    free_port,
+    run,
+    train,
+    wait_ready,
+    wait_until,
+)
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
@@ -83,7 +96,9 @@ def test_a_full_disk_under_sqlite(serve, tmp_path):
         serve(port, url)
         wait_ready(port)
         fill = ["dd", "if=/dev/zero", f"of={filler}", "bs=64k", "count=4000"]
-        assert_refuses_and_recovers(port, url, lambda: subprocess.run(fill, capture_output=True, check=False), filler.unlink)
+        assert_refuses_and_recovers(
+            port, url, lambda: subprocess.run(fill, capture_output=True, check=False), filler.unlink
+        )
     finally:
         run("umount", "--lazy", disk)
 
@@ -118,7 +133,9 @@ def test_overload_is_refused_quickly_in_bounded_memory(serve, tmp_path):
     batch = json.dumps({"patients": [PATIENT["patient"]] * 3000})
     with ThreadPoolExecutor(41) as pool:
         # Ten times as many clients as there are places.
-        singles = pool.submit(run, "wrk", "-t1", "-c640", "-d4", "-s", tmp_path / "post.lua", f"http://127.0.0.1:{port}{PREDICT}")
+        singles = pool.submit(
+            run, "wrk", "-t1", "-c640", "-d4", "-s", tmp_path / "post.lua", f"http://127.0.0.1:{port}{PREDICT}"
+        )
         batches = [pool.submit(call, port, PREDICT + "-batch", batch) for _ in range(40)]
         while not singles.done():
             assert call(port, "/healthz")[0] == 200

@@ -18,7 +18,9 @@ def test_the_image_builds_and_serves_without_root_on_a_read_only_file_system(sta
         return run("buildah", *storage, *words, env=os.environ | {"BUILDAH_ISOLATION": "chroot"}).strip()
 
     # No image can be pulled, so a Debian root stands in for both bases, with this machine's Rust mounted in it.
-    cargo, rustup = (Path(os.environ.get(f"{name.upper()}_HOME", Path.home() / f".{name}")) for name in ("cargo", "rustup"))
+    cargo, rustup = (
+        Path(os.environ.get(f"{name.upper()}_HOME", Path.home() / f".{name}")) for name in ("cargo", "rustup")
+    )
     scratch = buildah("from", "scratch")
     buildah("add", scratch, TOOLS / "debian", "/")
     search_path = f"PATH={cargo}/bin:/usr/local/bin:/usr/sbin:/usr/bin"
@@ -46,10 +48,18 @@ def test_the_image_builds_and_serves_without_root_on_a_read_only_file_system(sta
         f" && exec chroot --userspec={config['User']} {root} {' '.join(config['Entrypoint'] + config['Cmd'])}"
     )
     own = {"RISKFOREST_LISTEN": f"127.0.0.1:{port}", "RISKFOREST_MODELS": f"/srv/{model.name}"}
-    server = start("unshare", "--mount", "sh", "-c", enter, env=dict(pair.split("=", 1) for pair in config["Env"]) | own)
+    server = start(
+        "unshare", "--mount", "sh", "-c", enter, env=dict(pair.split("=", 1) for pair in config["Env"]) | own
+    )
     wait_ready(port)
     assert call(port, PREDICT, PATIENT)[0] == 200
-    health = ["run", f"--env=RISKFOREST_LISTEN=127.0.0.1:{port}", containers[1], "--", *config["Healthcheck"]["Test"][1:]]
+    health = [
+        "run",
+        f"--env=RISKFOREST_LISTEN=127.0.0.1:{port}",
+        containers[1],
+        "--",
+        *config["Healthcheck"]["Test"][1:],
+    ]
     buildah(*health)
     server.terminate()
     assert server.wait() == 0 and (volume / "audit.db").stat().st_uid == 65532
@@ -59,7 +69,10 @@ def test_the_image_builds_and_serves_without_root_on_a_read_only_file_system(sta
 
 
 def test_kustomize_builds_the_manifests():
-    kinds = {part["kind"] for part in yaml.safe_load_all(run(TOOLS / "conda/bin/kubectl", "kustomize", ROOT / "deploy/kubernetes"))}
+    kinds = {
+        part["kind"]
+        for part in yaml.safe_load_all(run(TOOLS / "conda/bin/kubectl", "kustomize", ROOT / "deploy/kubernetes"))
+    }
     assert kinds == {"Deployment", "Service", "StatefulSet", "HorizontalPodAutoscaler", "PodDisruptionBudget"}
 
 
@@ -78,7 +91,18 @@ def test_cargo_install_gives_a_demo_that_works_in_any_folder(source, start, tmp_
         run("cargo", "package", "--locked", "--no-verify", "--allow-dirty", "--target-dir", tmp_path, cwd=ROOT)
         run("tar", "-xf", next(tmp_path.glob("package/*.crate")), "-C", tmp_path)
         origin = ["--path", next(tmp_path.glob("riskforest-*"))]
-    run("cargo", "install", "--locked", "--debug", "--root", tmp_path, "--target-dir", TOOLS / "target", *origin, cwd=tmp_path)
+    run(
+        "cargo",
+        "install",
+        "--locked",
+        "--debug",
+        "--root",
+        tmp_path,
+        "--target-dir",
+        TOOLS / "target",
+        *origin,
+        cwd=tmp_path,
+    )
     port = free_port()
     start(tmp_path / "bin/riskforest", "demo", "--listen", f"127.0.0.1:{port}", cwd="/")
     wait_ready(port)

@@ -10,9 +10,16 @@ import { duration, sentence } from "./words.js";
  */
 function validation(figures) {
   if (!figures) return "None was made.";
-  const { concordance, concordance_interval: interval, calibration_slope: slope, crps, crps_no_covariates: reference } = figures;
+  const {
+    concordance,
+    concordance_interval: interval,
+    calibration_slope: slope,
+    crps,
+    crps_no_covariates: reference,
+  } = figures;
   const found = [
-    concordance !== null && `concordance ${concordance.toFixed(2)} (95% interval ${interval?.map((end) => end.toFixed(2)).join(" to ")})`,
+    concordance !== null &&
+      `concordance ${concordance.toFixed(2)} (95% interval ${interval?.map((end) => end.toFixed(2)).join(" to ")})`,
     slope !== null && `calibration slope ${slope.toFixed(2)}`,
     crps !== null && `mean Brier score ${crps.toFixed(3)}, against ${reference?.toFixed(3)} without covariates`,
   ].filter(Boolean);
@@ -36,10 +43,18 @@ export function about(model) {
     Validation: `${validation(model.validation)}${model.calibration ? "" : " The model is not calibrated."}`,
     Model: [model.name, model.version && `version ${model.version}`, model.digest].filter(Boolean).join(", "),
   };
-  const entries = Object.entries(facts).flatMap(([term, fact]) => [html("dt", {}, term), html("dd", {}, fact ?? "Not stated by the model's author")]);
+  const entries = Object.entries(facts).flatMap(([term, fact]) => [
+    html("dt", {}, term),
+    html("dd", {}, fact ?? "Not stated by the model's author"),
+  ]);
   return [
     html("h2", { id: "about-heading" }, "About this model"),
     html("dl", {}, ...entries),
-    html("p", {}, html("b", {}, "This is not an approved medical device. "), "It describes patients like those of its cohort, and does not replace clinical judgement."),
+    html(
+      "p",
+      {},
+      html("b", {}, "This is not an approved medical device. "),
+      "It describes patients like those of its cohort, and does not replace clinical judgement.",
+    ),
   ];
 }

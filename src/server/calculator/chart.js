@@ -39,7 +39,10 @@ export function survivalChart(model, curves, horizon, width, description) {
     svg("text", { x: 0, y: bottom + 37, class: "axis" }, "at risk"),
     ...ticks.flatMap((tick, at) => {
       const place = { x: x(tick.time) - (at ? 0 : 4), "text-anchor": at ? "middle" : "start" };
-      return [svg("text", { ...place, y: bottom + 20 }, words(tick.label)[0]), svg("text", { ...place, y: bottom + 37 }, String(tick.at_risk))];
+      return [
+        svg("text", { ...place, y: bottom + 20 }, words(tick.label)[0]),
+        svg("text", { ...place, y: bottom + 37 }, String(tick.at_risk)),
+      ];
     }),
   );
   const legend = curves.toReversed().map((curve) => html("li", { class: curve.kind }, curve.label));
@@ -53,6 +56,15 @@ export function survivalChart(model, curves, horizon, width, description) {
 export function hundredDots(risk) {
   const affected = Math.min(99, Math.round(100 * risk));
   const dot = (/** @type {number} */ at) =>
-    svg("circle", { cx: 6 + 12 * (at % 20), cy: 6 + 12 * Math.floor(at / 20), r: 4.4, class: at < affected ? "affected" : "spared" });
-  return svg("svg", { class: "dots", viewBox: "0 0 240 60", "aria-hidden": "true" }, ...Array.from({ length: 100 }, (_, at) => dot(at)));
+    svg("circle", {
+      cx: 6 + 12 * (at % 20),
+      cy: 6 + 12 * Math.floor(at / 20),
+      r: 4.4,
+      class: at < affected ? "affected" : "spared",
+    });
+  return svg(
+    "svg",
+    { class: "dots", viewBox: "0 0 240 60", "aria-hidden": "true" },
+    ...Array.from({ length: 100 }, (_, at) => dot(at)),
+  );
 }

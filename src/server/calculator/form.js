@@ -26,8 +26,17 @@ function entry(field, position) {
     : html("input", { ...shared, type: "text", inputmode, placeholder: "Unknown", autocomplete: "off" });
   const usual = range && !levels.length && `Usually ${rounded(range.usual_low)} to ${rounded(range.usual_high)}`;
   const note = html("p", { id: `${id}-note` });
-  const label = html("label", { for: id }, title(field), field.unit && html("span", { class: "unit" }, ` ${field.unit}`));
-  const hint = html("p", { id: `${id}-hint`, class: "hint" }, [field.required && "Required", usual].filter(Boolean).join(". "));
+  const label = html(
+    "label",
+    { for: id },
+    title(field),
+    field.unit && html("span", { class: "unit" }, ` ${field.unit}`),
+  );
+  const hint = html(
+    "p",
+    { id: `${id}-hint`, class: "hint" },
+    [field.required && "Required", usual].filter(Boolean).join(". "),
+  );
   return { field, control, note, row: html("div", { class: "field" }, html("div", {}, label, hint), control, note) };
 }
 
@@ -76,11 +85,14 @@ export class PatientForm {
   paste(text) {
     const rows = text.split(/\r?\n/).filter((row) => row.trim());
     const [names = [], cells = []] = rows.map((row) => row.split("\t").map((cell) => cell.trim()));
-    if (rows.length !== 2 || names.length !== cells.length) return "Paste two rows of the same length, with tabs between the cells.";
+    if (rows.length !== 2 || names.length !== cells.length)
+      return "Paste two rows of the same length, with tabs between the cells.";
     const pasted = new Map(names.map((name, column) => [name.toLowerCase(), cells[column]]));
     if (pasted.size < names.length) return "A name is there twice. Nothing was filled in.";
     const refused = this.set((field) => pasted.get(field.name.toLowerCase()));
-    const unused = names.filter((name) => !this.entries.some(({ field }) => field.name.toLowerCase() === name.toLowerCase()));
+    const unused = names.filter(
+      (name) => !this.entries.some(({ field }) => field.name.toLowerCase() === name.toLowerCase()),
+    );
     return [
       `${this.values().size} fields were filled in.`,
       refused.length && `Left unknown, since the value is not one of the choices: ${refused.join(", ")}.`,
@@ -94,7 +106,9 @@ export class PatientForm {
   filter() {
     const sought = byId("search", HTMLInputElement).value.trim().toLowerCase();
     this.entries.forEach(({ field, row, control, note }, position) => {
-      const matches = sought ? `${field.name} ${title(field)}`.toLowerCase().includes(sought) : this.expanded || position < FIRST_FIELDS;
+      const matches = sought
+        ? `${field.name} ${title(field)}`.toLowerCase().includes(sought)
+        : this.expanded || position < FIRST_FIELDS;
       row.hidden = !(matches || note.textContent || control === document.activeElement);
     });
     const folded = this.entries.filter(({ row }) => row.hidden);

@@ -76,11 +76,21 @@ function showRefusal({ model, form }, { problems }) {
   const wanted = problems.filter(({ code }) => code === "would_help" || code === "required_field");
   const wrong = problems.filter((problem) => problem.field && !wanted.includes(problem));
   form.annotate(wrong, "error");
-  const named = model.fields.filter((field) => (wrong.length ? wrong : wanted).some((problem) => problem.field === field.name));
-  const links = html("div", { class: "actions" }, ...named.map((field, at) => button(`go-${at}`, title(field), () => form.reveal(field.name))));
+  const named = model.fields.filter((field) =>
+    (wrong.length ? wrong : wanted).some((problem) => problem.field === field.name),
+  );
+  const links = html(
+    "div",
+    { class: "actions" },
+    ...named.map((field, at) => button(`go-${at}`, title(field), () => form.reveal(field.name))),
+  );
   if (wrong.length) return showMessage(wrong.length > 1 ? "Check these values" : "Check this value", links);
   const required = wanted.some(({ code }) => code === "required_field");
-  showMessage("More is needed for a result", html("p", {}, required ? "The model cannot answer without:" : "These would help most:"), links);
+  showMessage(
+    "More is needed for a result",
+    html("p", {}, required ? "The model cannot answer without:" : "These would help most:"),
+    links,
+  );
 }
 
 /** @param {number} delay In milliseconds. */
@@ -93,7 +103,10 @@ async function refresh(delay) {
   own.current = null;
   if (!values.size) {
     own.form.annotate([], "error");
-    return showMessage("Enter what you know about the patient", html("p", {}, "The risk appears here as you type. Unknown values are allowed."));
+    return showMessage(
+      "Enter what you know about the patient",
+      html("p", {}, "The risk appears here as you type. Unknown values are allowed."),
+    );
   }
   show("");
   await new Promise((resume) => setTimeout(resume, delay));
@@ -109,9 +122,17 @@ async function refresh(delay) {
     if (fault instanceof Refusal && fault.status === 401) askForKey();
     if (fault instanceof Refusal && fault.status === 409) {
       const note = html("p", {}, "Its fields or units may have changed, so the values have to be entered again.");
-      return showMessage("The model has been replaced", note, button("reopen", "Load the new model", () => attempt(open)));
+      return showMessage(
+        "The model has been replaced",
+        note,
+        button("reopen", "Load the new model", () => attempt(open)),
+      );
     }
-    showMessage("No result", html("p", {}, describe(fault)), button("retry", "Try again", () => refresh(0)));
+    showMessage(
+      "No result",
+      html("p", {}, describe(fault)),
+      button("retry", "Try again", () => refresh(0)),
+    );
   }
 }
 
@@ -194,7 +215,14 @@ const listeners = [
       edit((form) => form.set(() => ""));
     },
   ],
-  ["paste", "click", () => edit((form) => (byId("paste-note", HTMLElement).textContent = form.paste(byId("pasted", HTMLTextAreaElement).value)))],
+  [
+    "paste",
+    "click",
+    () =>
+      edit(
+        (form) => (byId("paste-note", HTMLElement).textContent = form.paste(byId("pasted", HTMLTextAreaElement).value)),
+      ),
+  ],
   [
     "unlock",
     "submit",

@@ -56,20 +56,47 @@ function riskCard({ model, horizon, current, pinned }, actions) {
   const choice = (/** @type {Horizon} */ own, /** @type {number} */ at) => {
     const radio = html("input", { type: "radio", name: "horizon", id: `horizon-${at}`, checked: own === horizon });
     radio.addEventListener("change", () => actions.chooseHorizon(own));
-    const beside = pinned ? `pinned ${percent(riskAt(model, pinned, own))}` : `cohort ${percent(1 - (model.cohort_curve.horizon_survival[at] ?? NaN))}`;
-    return html("label", {}, radio, html("span", {}, own.label), html("b", {}, percent(riskAt(model, current, own))), html("small", {}, beside));
+    const beside = pinned
+      ? `pinned ${percent(riskAt(model, pinned, own))}`
+      : `cohort ${percent(1 - (model.cohort_curve.horizon_survival[at] ?? NaN))}`;
+    return html(
+      "label",
+      {},
+      radio,
+      html("span", {}, own.label),
+      html("b", {}, percent(riskAt(model, current, own))),
+      html("small", {}, beside),
+    );
   };
   const risk = riskAt(model, current, horizon);
   const { relative_risk: ratio, risk_percentile: percentile, warnings } = current.prediction;
-  const rank = percentile === null ? "" : percentile === 0 ? " That is among its lowest 1%." : ` That is its ${ordinal(percentile)} percentile.`;
-  const tools = [button("pin", pinned ? "Unpin" : "Pin to compare", actions.togglePin), button("print", "Print", () => window.print())];
+  const rank =
+    percentile === null
+      ? ""
+      : percentile === 0
+        ? " That is among its lowest 1%."
+        : ` That is its ${ordinal(percentile)} percentile.`;
+  const tools = [
+    button("pin", pinned ? "Unpin" : "Pin to compare", actions.togglePin),
+    button("print", "Print", () => window.print()),
+  ];
   const caution = (/** @type {import("./api.js").Problem} */ { field, message }) =>
     html("p", { class: "caution" }, field ? `${title(fieldOf(model, field))}: ${message}.` : sentence(message));
   return html(
     "div",
     { class: "card wide" },
-    html("div", { class: "heading" }, html("h3", {}, "Risk of the outcome"), html("div", { class: "actions screen" }, ...tools)),
-    html("fieldset", { class: "horizons" }, html("legend", { class: "unseen" }, "Time to explain"), ...model.cohort.horizons.map(choice)),
+    html(
+      "div",
+      { class: "heading" },
+      html("h3", {}, "Risk of the outcome"),
+      html("div", { class: "actions screen" }, ...tools),
+    ),
+    html(
+      "fieldset",
+      { class: "horizons" },
+      html("legend", { class: "unseen" }, "Time to explain"),
+      ...model.cohort.horizons.map(choice),
+    ),
     html(
       "div",
       { class: "in-words" },
@@ -77,12 +104,28 @@ function riskCard({ model, horizon, current, pinned }, actions) {
       html(
         "div",
         {},
-        html("p", { id: "in-words" }, "Of patients like this one, ", html("b", {}, inHundred(risk)), ` would have the outcome within ${horizon.label}.`),
-        html("p", {}, html("b", { id: "relative-risk" }, `Relative risk ${times(ratio)}`), `: the hazard ratio against the model's cohort as a whole.${rank}`),
+        html(
+          "p",
+          { id: "in-words" },
+          "Of patients like this one, ",
+          html("b", {}, inHundred(risk)),
+          ` would have the outcome within ${horizon.label}.`,
+        ),
+        html(
+          "p",
+          {},
+          html("b", { id: "relative-risk" }, `Relative risk ${times(ratio)}`),
+          `: the hazard ratio against the model's cohort as a whole.${rank}`,
+        ),
       ),
     ),
     ...warnings.slice(0, SHOWN_UNKNOWNS).map(caution),
-    warnings.length > SHOWN_UNKNOWNS && html("p", { class: "caution" }, `${warnings.length - SHOWN_UNKNOWNS} more values are outside the training range.`),
+    warnings.length > SHOWN_UNKNOWNS &&
+      html(
+        "p",
+        { class: "caution" },
+        `${warnings.length - SHOWN_UNKNOWNS} more values are outside the training range.`,
+      ),
     html("p", { class: "hint" }, "An exploratory result, not a record of care."),
   );
 }
@@ -102,7 +145,9 @@ function whatIf({ model, horizon, current }, pinned) {
   return html(
     "p",
     { id: "what-if", class: "what-if" },
-    changed.length ? `${listed}${more}: ${difference} points of risk at ${horizon.label}. ` : "Pinned. Change a value to see both curves. ",
+    changed.length
+      ? `${listed}${more}: ${difference} points of risk at ${horizon.label}. `
+      : "Pinned. Change a value to see both curves. ",
     html("b", {}, "This compares different patients. It is association, not the effect of a treatment."),
   );
 }
@@ -113,13 +158,20 @@ function whatIf({ model, horizon, current }, pinned) {
  */
 function curveCard(view) {
   const { model, horizon, current, pinned } = view;
-  const own = (/** @type {Assessment} */ { prediction }) => prediction.curve.survival.slice(0, model.cohort_curve.time.length);
+  const own = (/** @type {Assessment} */ { prediction }) =>
+    prediction.curve.survival.slice(0, model.cohort_curve.time.length);
   /** @type {Curve[]} */
   const curves = [{ label: "The model's cohort", kind: "cohort", survival: model.cohort_curve.survival }];
   if (pinned) curves.push({ label: "Pinned patient", kind: "pinned", survival: own(pinned) });
   curves.push({ label: "This patient", kind: "patient", survival: own(current) });
   const figures = model.cohort.horizons.map((at) => `${percent(1 - riskAt(model, current, at))} at ${at.label}`);
-  const chart = survivalChart(model, curves, horizon.time, view.width, `This patient's survival: ${figures.join(", ")}.`);
+  const chart = survivalChart(
+    model,
+    curves,
+    horizon.time,
+    view.width,
+    `This patient's survival: ${figures.join(", ")}.`,
+  );
   const element = card("Survival without the outcome", pinned && whatIf(view, pinned), chart);
   element.classList.add("wide");
   return element;
@@ -137,9 +189,16 @@ function contributionCard({ model, horizon, current }) {
     const field = fieldOf(model, name);
     return { label: title(field), value: shown(field, current.values.get(name)), contribution };
   });
-  const rests = { "Other fields": given.slice(SHOWN_CONTRIBUTIONS), "Unknown fields": contributions.filter(({ field }) => unknown.has(field)) };
+  const rests = {
+    "Other fields": given.slice(SHOWN_CONTRIBUTIONS),
+    "Unknown fields": contributions.filter(({ field }) => unknown.has(field)),
+  };
   for (const [label, rest] of Object.entries(rests).filter(([, rest]) => rest.length)) {
-    rows.push({ label, value: `(${rest.length})`, contribution: rest.reduce((sum, part) => sum + part.contribution, 0) });
+    rows.push({
+      label,
+      value: `(${rest.length})`,
+      contribution: rest.reduce((sum, part) => sum + part.contribution, 0),
+    });
   }
   const largest = Math.max(1e-9, ...rows.map((row) => Math.abs(row.contribution)));
   const line = (/** @type {(typeof rows)[number]} */ { label, value, contribution }) => {
@@ -150,7 +209,11 @@ function contributionCard({ model, horizon, current }) {
   };
   return card(
     `What makes the risk at ${horizon.label}`,
-    html("p", { class: "hint" }, `Percentage points, from ${percent(baseline)} with nothing known to this patient's ${percent(risk)}.`),
+    html(
+      "p",
+      { class: "hint" },
+      `Percentage points, from ${percent(baseline)} with nothing known to this patient's ${percent(risk)}.`,
+    ),
     html("table", { id: "contributions" }, html("tbody", {}, ...rows.map(line))),
   );
 }
@@ -162,14 +225,21 @@ function contributionCard({ model, horizon, current }) {
  */
 function unknownCard({ model, horizon, current }, actions) {
   const { imputed, completeness } = current.prediction;
-  if (!imputed.length) return card("What is unknown", html("p", { class: "hint" }, "Nothing: every field is filled in."));
+  if (!imputed.length)
+    return card("What is unknown", html("p", { class: "hint" }, "Nothing: every field is filled in."));
   const leading = current.explanation.missing.slice(0, SHOWN_UNKNOWNS);
-  const line = (/** @type {(typeof leading)[number]} */ { field, risk_low: low, risk_high: high }, /** @type {number} */ at) => {
+  const line = (
+    /** @type {(typeof leading)[number]} */ { field, risk_low: low, risk_high: high },
+    /** @type {number} */ at,
+  ) => {
     const name = button(`unknown-${at}`, title(fieldOf(model, field)), () => actions.reveal(field));
     return html("tr", {}, html("th", { scope: "row" }, name), html("td", {}, `${percent(low)} to ${percent(high)}`));
   };
   const rest = imputed.filter((name) => !leading.some(({ field }) => field === name));
-  const others = rest.length > LISTED_VALUES ? `${rest.length} more fields` : rest.map((name) => title(fieldOf(model, name))).join(", ");
+  const others =
+    rest.length > LISTED_VALUES
+      ? `${rest.length} more fields`
+      : rest.map((name) => title(fieldOf(model, name))).join(", ");
   return card(
     "What is unknown",
     html("p", { class: "hint" }, `These were imputed. Were one known, the risk at ${horizon.label} could be:`),
@@ -186,7 +256,9 @@ function unknownCard({ model, horizon, current }, actions) {
  */
 function printedValues({ model, current }) {
   const given = model.fields.filter(({ name }) => current.values.has(name));
-  const listed = given.slice(0, LISTED_VALUES).map((field) => `${title(field)}: ${shown(field, current.values.get(field.name))}`);
+  const listed = given
+    .slice(0, LISTED_VALUES)
+    .map((field) => `${title(field)}: ${shown(field, current.values.get(field.name))}`);
   if (given.length > LISTED_VALUES) listed.push(`and ${given.length - LISTED_VALUES} less important values`);
   const element = card("Values entered", html("p", {}, listed.join("  ·  ")));
   element.classList.add("wide", "paper");
@@ -199,5 +271,11 @@ function printedValues({ model, current }) {
  * @returns {HTMLElement[]}
  */
 export function results(view, actions) {
-  return [printedValues(view), riskCard(view, actions), curveCard(view), contributionCard(view), unknownCard(view, actions)];
+  return [
+    printedValues(view),
+    riskCard(view, actions),
+    curveCard(view),
+    contributionCard(view),
+    unknownCard(view, actions),
+  ];
 }
