@@ -46,7 +46,7 @@ pub fn field(cells: &Cells, stated: &FieldOptions, origin: &Origin) -> Result<Fi
         levels: Vec::new(),
         range: None,
         limits: None,
-        example: stated.example.as_ref().map(super::options::spelled),
+        example: stated.example.as_ref().map(crate::schema::written::spelled),
     };
     match field.kind {
         Kind::Numeric => describe_numbers(&mut field, &seen, stated),

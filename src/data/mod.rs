@@ -19,7 +19,6 @@ mod workbook;
 pub use cohort::{Cohort, Column};
 pub use dates::DateOrder;
 pub use options::{FieldOptions, OutcomeOptions, ReadOptions};
-pub(crate) use options::{list, spelled};
 pub use read::{read_cohort, read_cohort_for};
 pub use roles::identifier_columns;
 pub use source::{READER_THREAD, Source};

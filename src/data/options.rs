@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::schema::Kind;
+use crate::schema::written::listed;
 
 /// Which columns hold the outcome, and what their values mean.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
@@ -27,7 +28,7 @@ pub struct OutcomeOptions {
     pub event: Option<String>,
     /// The values of the event column that mean "it happened" [default: 1, true, yes, dead and the like]
     #[arg(long, value_name = "V,...", value_delimiter = ',', allow_negative_numbers = true)]
-    #[serde(deserialize_with = "list")]
+    #[serde(deserialize_with = "listed")]
     pub event_value: Option<Vec<String>>,
 }
 
@@ -40,11 +41,11 @@ pub struct ReadOptions {
     pub outcome: OutcomeOptions,
     /// Columns to leave out
     #[arg(long, value_name = "COL,...", value_delimiter = ',')]
-    #[serde(deserialize_with = "list")]
+    #[serde(deserialize_with = "listed")]
     pub ignore: Option<Vec<String>>,
     /// Use only these columns as predictors [default: all but identifiers]
     #[arg(long, value_name = "COL,...", value_delimiter = ',')]
-    #[serde(deserialize_with = "list")]
+    #[serde(deserialize_with = "listed")]
     pub only: Option<Vec<String>>,
     /// What is known about each field, by column name.
     #[arg(skip)]
@@ -68,7 +69,7 @@ pub struct FieldOptions {
     /// Stating a kind also keeps a column that would be taken for an identifier or a leak.
     pub kind: Option<Kind>,
     /// The values that the column may hold. An ordered field takes its order from here.
-    #[serde(deserialize_with = "list")]
+    #[serde(deserialize_with = "listed")]
     pub levels: Option<Vec<String>>,
     /// Names for people, by value.
     pub level_names: BTreeMap<String, String>,
@@ -76,17 +77,4 @@ pub struct FieldOptions {
     pub required: bool,
     /// A value for the calculator's example patient.
     pub example: Option<toml::Value>,
-}
-
-/// A list of names or values, in which numbers need no quotes. A lone value or `"a,b"` does as well.
-pub(crate) fn list<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Option<Vec<String>>, D::Error> {
-    Ok(Some(match toml::Value::deserialize(source)? {
-        toml::Value::Array(items) => items.iter().map(spelled).collect(),
-        one => spelled(&one).split(',').map(str::to_owned).collect(),
-    }))
-}
-
-/// A TOML value as a cell would hold it.
-pub(crate) fn spelled(value: &toml::Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use jiff::Span;
 use serde::Deserialize;
 
-use crate::data::spelled;
 use crate::error::{Error, Place, Result};
 use crate::model::TimeUnit;
 use crate::predict::{Predictor, Timeline, completeness};
+use crate::schema::written::spelled;
 use crate::schema::{Field, Kind, text};
 
 /// A code with its system, written `system|code`.

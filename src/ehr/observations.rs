@@ -6,7 +6,7 @@ use super::chart::{Chart, Resource, coded_as, items};
 use super::dates::{Assessment, Interval};
 use super::mapping::Measured;
 use super::reading::Finding;
-use crate::data::spelled;
+use crate::schema::written::spelled;
 use crate::schema::{number, text};
 
 pub const STALE: &str = "is stale";

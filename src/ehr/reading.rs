@@ -8,10 +8,10 @@ use super::clinical::{self, Standing};
 use super::dates::Assessment;
 use super::mapping::{Gender, Mapping, Population, Presence, Source};
 use super::{Refusal, observations};
-use crate::data::spelled;
 use crate::model::TimeUnit;
 use crate::predict::{Patient, Predictor};
 use crate::schema::Problem;
+use crate::schema::written::spelled;
 
 /// One field's value, or the lack of one.
 #[derive(Debug, Clone, Default, Serialize)]

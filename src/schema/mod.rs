@@ -6,6 +6,7 @@ mod field;
 pub mod json;
 pub mod number;
 pub mod text;
+pub mod written;
 
 pub use columns::{LeftOut, OutcomeCoding, Reason};
 pub use encoder::{Encoder, Input, PatientBuilder, Problem};

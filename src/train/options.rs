@@ -38,7 +38,7 @@ pub struct TrainOptions {
     pub min_leaf_events: Option<u32>,
     /// Fields that are always candidates
     #[arg(long, value_name = "COL,...", value_delimiter = ',')]
-    #[serde(deserialize_with = "crate::data::list")]
+    #[serde(deserialize_with = "crate::schema::written::listed")]
     pub force: Option<Vec<String>>,
     /// Keep this share of the rows out of training, stratified by event, and validate on them
     #[arg(long, value_name = "SHARE")]

@@ -24,10 +24,17 @@ def test_the_image_builds_and_serves_without_root_on_a_read_only_file_system(sta
     scratch = buildah("from", "scratch")
     buildah("add", scratch, TOOLS / "debian", "/")
     search_path = f"PATH={cargo}/bin:/usr/local/bin:/usr/sbin:/usr/bin"
-    settings = [search_path, f"CARGO_HOME={cargo}", f"RUSTUP_HOME={rustup}", "CARGO_NET_OFFLINE=true"]
+    settings = [
+        search_path,
+        f"CARGO_HOME={cargo}",
+        f"RUSTUP_HOME={rustup}",
+        "CARGO_NET_OFFLINE=true",
+        f"CARGO_TARGET_DIR={TOOLS}/target",
+    ]
     buildah("config", *(f"--env={setting}" for setting in settings), scratch)
     buildah("commit", "--rm", scratch, "base")
     mounts = [f"--volume={cargo}:{cargo}", f"--volume={rustup}:{rustup}:ro", f"--volume={TOOLS}/target:/build/target"]
+    mounts.append(f"--volume={TOOLS}/target:{TOOLS}/target")
     bases = [f"--build-arg={name}_IMAGE=localhost/base" for name in ("BUILD", "RUNTIME")]
     (TOOLS / "target").mkdir(exist_ok=True)
     buildah("build", "--pull-never", "--format=docker", *mounts, *bases, "-t", "riskforest", ROOT)
