@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::model::{Model, Node, Tree};
+use crate::model::{ForestKind, Model, Node, Settings, Tree};
 
 pub struct MinimalDepth {
     /// By field: the mean depth of its shallowest split, or of the tree where it has none.
@@ -43,10 +43,12 @@ pub fn minimal_depth(model: &Model) -> MinimalDepth {
         heights += f64::from(height) / trees;
     }
     splits_at.truncate(heights.round() as usize);
-    MinimalDepth {
-        depths: totals.iter().map(|&total| total as f64 / trees).collect(),
-        threshold: null_mean(&splits_at, fields),
-    }
+    // A relative risk tree has only some of the fields, and one that it lacks counts at the tree's full depth.
+    let Settings { forest, mtry, force, .. } = &model.card.settings;
+    let in_tree = if *forest == ForestKind::RelativeRisk { (*mtry as usize + force.len()).min(fields) } else { fields };
+    let present = in_tree as f64 / fields as f64;
+    let threshold = present * null_mean(&splits_at, in_tree) + (1.0 - present) * heights;
+    MinimalDepth { depths: totals.iter().map(|&total| total as f64 / trees).collect(), threshold }
 }
 
 /// The mean minimal depth of a field that each split takes with chance 1 / `fields`. It is the sum, over the depths,

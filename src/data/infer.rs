@@ -74,6 +74,15 @@ fn kind(cells: &Cells, seen: &[Seen<'_>], stated: &FieldOptions, origin: &Origin
     if let Some(ambiguous) = words.iter().find(|seen| seen.number == Err(Unreadable::Ambiguous)) {
         return refuse(ambiguous, Unreadable::Ambiguous.explain(ambiguous.text));
     }
+    let keys: foldhash::HashSet<_> = words.iter().map(|seen| text::key(seen.text)).collect();
+    let has_twin =
+        |seen: &&&Seen<'_>| text::key(seen.text).strip_suffix(['.', ',', ';']).is_some_and(|bare| keys.contains(bare));
+    if let Some(twin) = words.iter().find(has_twin) {
+        return refuse(
+            twin,
+            format!("{} differs from another level only by its last mark; spell them alike", text::quoted(twin.text)),
+        );
+    }
     let shown = text::quoted(word.text);
     let remedy = format!("or pass --ignore {name}, or give the field kind = \"unordered\" in the config");
     let rows = |group: &[&Seen<'_>]| group.iter().map(|seen| seen.rows as usize).sum::<usize>();

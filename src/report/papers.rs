@@ -7,10 +7,12 @@ use super::model::{axis_of, time_plot};
 use super::page::{facts, grid, notes, page, table};
 use super::plot::{COLOURS, GREY, Mark, Plot};
 use super::{figure, figure_with_interval, p_value, percent, short};
-use crate::analysis::{Comparison, CoxSummary, Distillation, Threshold};
+use crate::analysis::{Comparison, Contender, CoxSummary, Distillation, Threshold};
 use crate::model::Card;
 
 const MOST_DOTS: usize = 40;
+
+type WithInterval = (Option<f64>, Option<[f64; 2]>);
 
 /// A result, in the parts that both forms show.
 pub struct Findings {
@@ -125,16 +127,15 @@ impl Findings {
             let concordance = figure_with_interval(own.concordance_difference, own.concordance_difference_interval, 3);
             [own.model.clone(), concordance, figure_with_interval(own.crps_difference, own.crps_difference_interval, 4)]
         });
-        let chart =
-            |title: &str, axis: &str, of: &dyn Fn(&crate::analysis::Contender) -> (Option<f64>, Option<[f64; 2]>)| {
-                let label = |model: &str| model.trim_end_matches(" fields").to_owned();
-                let dots: Vec<Dot> = found
-                    .models
-                    .iter()
-                    .filter_map(|own| Some(Dot { label: label(&own.model), value: of(own).0?, interval: of(own).1 }))
-                    .collect();
-                dot_chart(title, axis, &dots, 0.0)
-            };
+        let chart = |title: &str, axis: &str, of: &dyn Fn(&Contender) -> WithInterval| {
+            let label = |model: &str| model.trim_end_matches(" fields").to_owned();
+            let dots: Vec<Dot> = found
+                .models
+                .iter()
+                .filter_map(|own| Some(Dot { label: label(&own.model), value: of(own).0?, interval: of(own).1 }))
+                .collect();
+            dot_chart(title, axis, &dots, 0.0)
+        };
         let plots = vec![
             chart("Concordance, less the survival forest's", "Higher is better", &|own| {
                 (own.concordance_difference, own.concordance_difference_interval)

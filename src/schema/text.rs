@@ -23,7 +23,7 @@ pub fn key(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|b| b.is_ascii_graphic() && !b.is_ascii_uppercase()) {
         return Cow::Borrowed(text);
     }
-    Cow::Owned(tidy(text).to_lowercase())
+    Cow::Owned(tidy(text).nfkc().collect::<String>().to_lowercase())
 }
 
 fn is_one_of(text: &str, words: &[&str]) -> bool {
@@ -98,6 +98,7 @@ mod tests {
     #[test]
     fn spellings_of_one_name_share_a_key() {
         assert_eq!(key("\u{feff} Lung\u{a0}\u{a0}CANCER "), "lung cancer");
+        assert_eq!(key("ｌａｒｇｅ"), "large");
         assert_eq!(key("Cafe\u{301}"), key("café"));
     }
 

@@ -169,8 +169,8 @@ fn refit_baseline(outcomes: &[Outcome], rows: &mut [Row]) {
     let mut jumps: Vec<[f64; FOLDS + 1]> = Vec::new();
     for [censored, events] in ties(outcomes) {
         let mut observed = [0.0; FOLDS + 1];
-        for at in censored.start..events.end {
-            let (row, event) = (&mut rows[at], f32::from(u8::from(at >= events.start)));
+        for (row, at) in rows[censored.start..events.end].iter_mut().zip(censored.start..) {
+            let event = f32::from(u8::from(at >= events.start));
             row.expected = row.linear.map(|linear| exp(f64::from(linear.min(20.0))) as f32);
             row.residual = [event; FOLDS + 1];
             (row.expected[at % FOLDS], row.residual[at % FOLDS]) = (0.0, 0.0);

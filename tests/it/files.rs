@@ -220,6 +220,7 @@ fn a_column_that_would_make_nonsense_is_refused_with_its_row_and_a_remedy() {
         ),
         (PBC.replacen(",1.1,", ",x,", 1).replace('\n', "\r\n"), vec!["row 3,", "bili"]),
         (VETERAN.replace(',', ";").replacen("411;", "1.411;", 1), vec!["row 3", "thousands"]),
+        (VETERAN.replacen("squamous", "squamous.", 1), vec!["row 2", "last mark"]),
         (with_column(PBC, "patient_id", |row, _| (row % 400).to_string()), vec!["row 402", "also in row 2"]),
         (with_column(PBC, " BILI", |_, _| "1".into()), vec!["columns 10 and 20", "same name"]),
         (PBC.replacen(",10.6,3\n", "\n", 1), vec!["row 3", "17 cells"]),

@@ -46,7 +46,8 @@ impl Issuers {
             ));
         }
         let mut key_sets = BTreeMap::new();
-        for (issuer, file) in options.jwt_issuer.iter().cloned() {
+        for (issuer, file) in &options.jwt_issuer {
+            let file = file.clone();
             if key_sets.insert(issuer.clone(), Watched::new(vec![file.clone()], move || load_key_set(&file))?).is_some()
             {
                 return Err(Error::Options(format!("the issuer {issuer} is given twice; put its keys in one file")));
