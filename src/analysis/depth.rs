@@ -27,39 +27,43 @@ fn split_field(node: &Node) -> Option<usize> {
 
 pub fn minimal_depth(model: &Model) -> MinimalDepth {
     let (fields, trees) = (model.card.fields.len(), model.trees.len() as f64);
-    let (mut totals, mut splits_at, mut heights) = (vec![0u64; fields], Vec::<f64>::new(), 0.0);
+    let (mut totals, mut shapes) = (vec![0u64; fields], Vec::new());
     for tree in &model.trees {
         let depths = tree.depths();
         let height = depths.iter().copied().max().unwrap_or(0);
-        let mut shallowest = vec![height; fields];
-        splits_at.resize(splits_at.len().max(height as usize), 0.0);
+        let (mut shallowest, mut splits_at) = (vec![height; fields], vec![0; height as usize + 1]);
         for (field, depth) in
             tree.nodes.iter().zip(depths).filter_map(|(node, depth)| Some((split_field(node)?, depth)))
         {
             shallowest[field] = shallowest[field].min(depth);
-            splits_at[depth as usize] += 1.0 / trees;
+            splits_at[depth as usize] += 1;
         }
         totals.iter_mut().zip(shallowest).for_each(|(total, depth)| *total += u64::from(depth));
-        heights += f64::from(height) / trees;
+        shapes.push(splits_at);
     }
-    splits_at.truncate(heights.round() as usize);
     // A relative risk tree has only some of the fields, and one that it lacks counts at the tree's full depth.
     let Settings { forest, mtry, force, .. } = &model.card.settings;
     let in_tree = if *forest == ForestKind::RelativeRisk { (*mtry as usize + force.len()).min(fields) } else { fields };
     let present = in_tree as f64 / fields as f64;
-    let threshold = present * null_mean(&splits_at, in_tree) + (1.0 - present) * heights;
+    let threshold = present * null_mean(&shapes, in_tree) + (1.0 - present) * mean_height(&shapes);
     MinimalDepth { depths: totals.iter().map(|&total| total as f64 / trees).collect(), threshold }
 }
 
+/// A tree's shape is its number of splits at each depth, down to the deepest, which has none.
+fn mean_height(shapes: &[Vec<u32>]) -> f64 {
+    shapes.iter().map(|shape| shape.len() - 1).sum::<usize>() as f64 / shapes.len() as f64
+}
+
 /// The mean minimal depth of a field that each split takes with chance 1 / `fields`. It is the sum, over the depths,
-/// of the chance that the field has not yet split.
-fn null_mean(splits_at: &[f64], fields: usize) -> f64 {
+/// of the chance that the field has not yet split. A depth's splits are averaged over the trees that reach it.
+fn null_mean(shapes: &[Vec<u32>], fields: usize) -> f64 {
     let mut so_far = 0.0;
-    let unsplit = |splits: &f64| {
-        so_far += splits;
+    let unsplit = |depth: usize| {
+        let reaching = shapes.iter().filter_map(|shape| shape.get(depth));
+        so_far += f64::from(reaching.clone().sum::<u32>()) / reaching.count() as f64;
         libm::pow(1.0 - 1.0 / fields as f64, so_far)
     };
-    splits_at.iter().map(unsplit).sum()
+    (0..mean_height(shapes).round() as usize).map(unsplit).sum()
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -133,13 +137,10 @@ mod tests {
     use crate::seed::Link;
 
     #[test]
-    fn the_threshold_is_the_mean_of_the_null_distribution() {
-        let (splits, q): ([f64; 4], f64) = ([1.0, 2.0, 3.5, 2.0], 0.9);
-        let above = |depth: usize| splits[..depth].iter().sum::<f64>();
-        let chances: Vec<f64> = (0..4).map(|depth| q.powf(above(depth)) * (1.0 - q.powf(splits[depth]))).collect();
-        let mean = chances.iter().zip(0..).map(|(p, depth)| p * f64::from(depth)).sum::<f64>()
-            + 4.0 * (1.0 - chances.iter().sum::<f64>());
-        assert!((null_mean(&splits, 10) - mean).abs() < 1e-12);
+    fn the_threshold_is_that_of_max_subtree() {
+        let oracle: serde_json::Value = serde_json::from_str(include_str!("../../tests/oracle/values.json")).unwrap();
+        let shapes: Vec<Vec<u32>> = serde_json::from_value(oracle["minimal_depth"]["shapes"].clone()).unwrap();
+        assert!((null_mean(&shapes, 6) - oracle["minimal_depth"]["threshold"].as_f64().unwrap()).abs() < 1e-9);
     }
 
     #[test]

@@ -139,7 +139,13 @@ pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> R
         let (outcomes, values): (Vec<Outcome>, Vec<f64>) = rows.iter().map(|&row| (outcomes[row], values[row])).unzip();
         // A slight prior keeps a sample in which a rare level has no events from failing.
         let others = others.select_rows(&rows);
-        let fit = cox::fit(&outcomes, &others, fit.coefficients.as_slice(), Some(&vec![0.1; others.ncols()])).ok()?;
+        let fit = cox::fit(
+            &outcomes,
+            &others,
+            fit.coefficients.as_slice(),
+            Some([fit.coefficients.as_slice(), &vec![0.1; others.ncols()]]),
+        )
+        .ok()?;
         Some(peak(&cuts, &scan(&outcomes, &values, &cuts, &others, &fit)))
     };
     let mut peaks: Vec<f64> =

@@ -5,7 +5,8 @@
 
 use std::cell::RefCell;
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u32x8, u64x8};
 use rayon::prelude::*;
 
 use super::arena::Arena;
@@ -21,9 +22,14 @@ const LOG_ONE: f64 = (1u64 << 26) as f64;
 /// Walkers that step together: enough to hide a cache miss, few enough for the first-level cache.
 const WALKERS: usize = 512;
 
+/// Jumps are copied this many at a time, whether or not a leaf has so many, which spares most leaves a branch.
+const RUN: usize = 8;
+
 /// A leaf is a header and then its jumps.
 /// - Header: the relative risk's bits, its logarithm, and the number of jumps (or, with none, the tree's number).
 /// - Jump: the fall in survival, the rise in cumulative hazard, and the step.
+///
+/// In a *tabulated* ensemble, the header is followed instead by the fall in each bucket of one timeline.
 type Entry = [u32; 3];
 
 /// Some patients of a block, as a bit set.
@@ -48,6 +54,7 @@ pub struct Ensemble {
     splits: Arena<Split>,
     roots: Vec<u32>,
     entries: Arena<Entry>,
+    tabulated: bool,
     level: Level,
 }
 
@@ -60,6 +67,11 @@ struct Scratch {
     risks: Vec<[i64; 3]>,
     /// By patient and bucket: the fall in survival and the cumulative hazard.
     curves: Vec<[u64; 2]>,
+    /// The jumps of the leaves just reached, end to end, and for each where its patient's sums start.
+    jumps: Vec<Entry>,
+    owners: Vec<u32>,
+    /// By patient and bucket, the falls of a tabulated ensemble.
+    falls: Vec<u64>,
     raw: RawPrediction,
 }
 
@@ -76,44 +88,44 @@ impl Ensemble {
         Self::compile(model, None)
     }
 
-    /// An ensemble for one timeline only. Jumps between two of its times are merged, which is faster and exact.
+    /// An ensemble for one timeline only, which gives the same survival faster, and no cumulative hazard.
     pub fn for_timeline(model: &Model, timeline: &Timeline) -> Result<Self> {
-        Self::compile(model, Some(&timeline.first_buckets))
+        Self::compile(model, Some(timeline).filter(|_| model.card.settings.forest == ForestKind::Survival))
     }
 
-    fn compile(model: &Model, buckets: Option<&[u16]>) -> Result<Self> {
+    fn compile(model: &Model, tabulated: Option<&Timeline>) -> Result<Self> {
         let layout = Layout::new(model)?;
         let forest = model.card.settings.forest;
         let count = |tree: &Tree| {
-            let mut entries = tree.nodes.len().div_ceil(2) + tree.jumps.len();
-            if buckets.is_some() {
-                entries = leaf_entries(tree, None, buckets).0.len();
-            }
-            (layout.count_splits(tree), entries)
+            let leaves = tree.nodes.len().div_ceil(2);
+            (
+                layout.count_splits(tree),
+                leaves + tabulated.map_or(tree.jumps.len(), |timeline| leaves * table_entries(timeline)),
+            )
         };
         let counts: Vec<(usize, usize)> = model.trees.par_iter().map(count).collect();
         let totals = counts.iter().fold((0, 0), |sum, count| (sum.0 + count.0, sum.1 + count.1));
         if totals.0.max(totals.1) >= LEAF as usize {
             return Err(Error::Model("the forest is too large to use; grow fewer trees or larger leaves".into()));
         }
-        let (mut splits, mut entries) = (Arena::zeroed(totals.0)?, Arena::zeroed(totals.1)?);
+        let (mut splits, mut entries) = (Arena::zeroed(totals.0)?, Arena::zeroed(totals.1 + RUN)?);
         let (mut splits_left, mut entries_left) = (&mut *splits, &mut *entries);
         let mut parts = Vec::new();
         for &(split_count, entry_count) in &counts {
-            let firsts = (totals.0 - splits_left.len(), totals.1 - entries_left.len());
+            let firsts = (totals.0 - splits_left.len(), totals.1 + RUN - entries_left.len());
             let own_splits = splits_left.split_off_mut(..split_count).unwrap_or_default();
             parts.push((firsts, own_splits, entries_left.split_off_mut(..entry_count).unwrap_or_default()));
         }
         let roots = (parts.into_par_iter().zip(&model.trees).enumerate())
             .map(|(number, ((firsts, splits, entries), tree))| {
                 let number = (forest == ForestKind::RelativeRisk).then_some(number as u32);
-                let (own, mut places) = leaf_entries(tree, number, buckets);
+                let (own, mut places) = leaf_entries(tree, number, tabulated);
                 entries.copy_from_slice(&own);
                 places.iter_mut().for_each(|place| *place += firsts.1 as u32);
                 layout.flatten(tree, places, firsts.0, splits)
             })
             .collect();
-        Ok(Self { forest, layout, splits, roots, entries, level: Level::new() })
+        Ok(Self { forest, layout, splits, roots, entries, tabulated: tabulated.is_some(), level: Level::new() })
     }
 
     /// Scores a block of at most [`Ensemble::BLOCK`] patients, and hands each one's values to `take`.
@@ -165,6 +177,8 @@ impl Ensemble {
         scratch.risks.resize(patients, [0; 3]);
         scratch.curves.clear();
         scratch.curves.resize(patients * (timeline.steps.len() + 1), [0; 2]);
+        scratch.falls.clear();
+        scratch.falls.resize(if self.tabulated { patients * table_width(timeline) } else { 0 }, 0);
         scratch.arrived.resize(WALKERS + Self::BLOCK + 8, Walker::default());
         let shift = self.layout.patient_shift();
         let mut walkers = std::mem::take(&mut scratch.walkers);
@@ -184,15 +198,20 @@ impl Ensemble {
             }
             if walkers.len() >= WALKERS || tree + 1 == self.roots.len() {
                 descend(simd, &self.splits, &scratch.probes, &mut walkers, &mut scratch.arrived);
-                self.add_leaves(walkers.len(), timeline, scratch);
+                self.add_leaves(simd, walkers.len(), timeline, scratch);
                 walkers.clear();
             }
         }
         scratch.walkers = walkers;
+        for (curve, falls) in
+            scratch.curves.chunks_mut(timeline.steps.len() + 1).zip(scratch.falls.chunks(table_width(timeline)))
+        {
+            curve.iter_mut().zip(falls).for_each(|(sums, &fall)| sums[0] = fall);
+        }
     }
 
     #[inline(always)]
-    fn add_leaves(&self, count: usize, timeline: &Timeline, scratch: &mut Scratch) {
+    fn add_leaves<S: Simd>(&self, simd: S, count: usize, timeline: &Timeline, scratch: &mut Scratch) {
         let (shift, buckets) = (self.layout.patient_shift(), timeline.steps.len());
         let (arrived, entries) = (&scratch.arrived[..count], &*self.entries);
         // The headers first, in a loop without branches, so that the leaves' cache misses overlap.
@@ -202,56 +221,106 @@ impl Ensemble {
             let risk = (f64::from(f32::from_bits(risk)) * ONE) as i64;
             *sums = [sums[0].wrapping_add(risk), sums[1] + i64::from(log_risk as i32), sums[2] + 1];
         }
-        if self.forest == ForestKind::Survival && scratch.risks.len() < 16 {
-            // With few patients no leaf is in the cache yet, so its last jump is fetched ahead as well.
-            let last_step = |header: usize| entries[header + entries[header][2] as usize][2];
-            std::hint::black_box(arrived.iter().fold(0, |all, walker| all | last_step((walker.at & !LEAF) as usize)));
-        }
-        for walker in arrived {
-            let header = (walker.at & !LEAF) as usize;
-            let [risk, _, count] = entries[header];
-            let curve = &mut scratch.curves[(walker.first_probe >> shift) as usize * (buckets + 1)..][..=buckets];
-            if self.forest == ForestKind::Survival {
-                for &[fall, rise, step] in &entries[header + 1..][..count as usize] {
-                    let sums = &mut curve[usize::from(timeline.first_buckets[step as usize])];
-                    *sums = [sums[0] + u64::from(fall), sums[1] + u64::from(rise)];
-                }
-            } else {
-                let fixed = |value: f64| (value * ONE + ROUNDER).to_bits() - ROUNDER.to_bits();
-                let risk = f64::from(f32::from_bits(risk));
-                for (sums, baseline) in curve.iter_mut().zip(&timeline.baselines[count as usize * buckets..][..buckets])
-                {
-                    let hazard = if risk * baseline < 1e4 { risk * baseline } else { 1e4 };
-                    *sums = [sums[0] + fixed(1.0 - exp(-hazard)), sums[1] + fixed(hazard)];
+        if self.tabulated {
+            let (width, words): (usize, &[u32]) = (table_width(timeline), entries.as_flattened());
+            for walker in arrived {
+                let table = words[3 * ((walker.at & !LEAF) as usize + 1)..][..width].as_chunks::<RUN>().0;
+                let sums =
+                    scratch.falls[(walker.first_probe >> shift) as usize * width..][..width].as_chunks_mut::<RUN>().0;
+                for (sums, falls) in sums.iter_mut().zip(table) {
+                    let falls = u32x8::load_array_ref(simd, falls).widen();
+                    (u64x8::load_array_ref(simd, sums) + falls.0.combine(falls.1)).store_array(sums);
                 }
             }
+            return;
+        }
+        if self.forest == ForestKind::Survival {
+            return self.add_jumps(count, timeline, scratch);
+        }
+        for walker in arrived {
+            let [risk, _, tree] = entries[(walker.at & !LEAF) as usize];
+            let curve = &mut scratch.curves[(walker.first_probe >> shift) as usize * (buckets + 1)..][..buckets];
+            let fixed = |value: f64| (value * ONE + ROUNDER).to_bits() - ROUNDER.to_bits();
+            let risk = f64::from(f32::from_bits(risk));
+            for (sums, baseline) in curve.iter_mut().zip(&timeline.baselines[tree as usize * buckets..][..buckets]) {
+                let hazard = if risk * baseline < 1e4 { risk * baseline } else { 1e4 };
+                *sums = [sums[0] + fixed(1.0 - exp(-hazard)), sums[1] + fixed(hazard)];
+            }
+        }
+    }
+
+    /// In short loops of one step each, so that no store's address waits on a chain of loads.
+    #[inline(always)]
+    fn add_jumps(&self, count: usize, timeline: &Timeline, scratch: &mut Scratch) {
+        let (shift, stride, entries) = (self.layout.patient_shift(), timeline.steps.len() as u32 + 1, &*self.entries);
+        let Scratch { arrived, jumps, owners, curves, .. } = scratch;
+        let arrived = &mut arrived[..count];
+        // Each leaf's last jump is read too, to fetch it ahead.
+        let (mut total, mut fetched) = (0, 0);
+        for header in arrived.iter().map(|walker| (walker.at & !LEAF) as usize) {
+            total += entries[header][2] as usize;
+            fetched |= entries[header + entries[header][2] as usize][2];
+        }
+        std::hint::black_box(fetched);
+        if jumps.len() < total + RUN {
+            jumps.resize(total + RUN, Entry::default());
+            owners.resize(total + RUN, 0);
+        }
+        let mut filled = 0;
+        for walker in arrived {
+            let header = (walker.at & !LEAF) as usize;
+            let (count, mut copied) = (entries[header][2] as usize, 0);
+            loop {
+                jumps[filled + copied..][..RUN].copy_from_slice(&entries[header + 1 + copied..][..RUN]);
+                owners[filled + copied..][..RUN].fill((walker.first_probe >> shift) * stride);
+                copied += RUN;
+                if copied >= count {
+                    break;
+                }
+            }
+            filled += count;
+        }
+        for (place, jump) in owners[..total].iter_mut().zip(&*jumps) {
+            *place += u32::from(timeline.first_buckets[jump[2] as usize]);
+        }
+        for (&place, &[fall, rise, _]) in owners[..total].iter().zip(&*jumps) {
+            let sums = &mut curves[place as usize];
+            *sums = [sums[0] + u64::from(fall), sums[1] + u64::from(rise)];
         }
     }
 }
 
+/// A tabulated leaf's words: one for each bucket and one for what comes after the last, in whole runs.
+fn table_width(timeline: &Timeline) -> usize {
+    (timeline.steps.len() + 1).next_multiple_of(RUN)
+}
+
+fn table_entries(timeline: &Timeline) -> usize {
+    table_width(timeline).div_ceil(3)
+}
+
 /// A tree's entries, and the place of each leaf's header at its node's position.
-fn leaf_entries(tree: &Tree, number: Option<u32>, buckets: Option<&[u16]>) -> (Vec<Entry>, Vec<u32>) {
+fn leaf_entries(tree: &Tree, number: Option<u32>, tabulated: Option<&Timeline>) -> (Vec<Entry>, Vec<u32>) {
     let mut entries: Vec<Entry> = Vec::with_capacity(tree.nodes.len().div_ceil(2) + tree.jumps.len());
     let mut places = vec![0; tree.nodes.len()];
     for (at, risk, jumps) in tree.leaves() {
         let header = entries.len();
         places[at] = header as u32;
-        entries.push([risk.to_bits(), (f64::from(libm::logf(risk)) * LOG_ONE) as i32 as u32, 0]);
+        let log_risk = (f64::from(libm::logf(risk)) * LOG_ONE) as i32 as u32;
+        entries.push([risk.to_bits(), log_risk, number.unwrap_or(jumps.len() as u32)]);
+        entries.resize(header + 1 + tabulated.map_or(0, table_entries), Entry::default());
         let (mut step, mut survival, mut fixed_survival) = (0, 1.0, ONE as u32);
         for jump in jumps {
-            let hazard = jump.hazard();
-            survival *= 1.0 - hazard;
+            survival *= 1.0 - jump.hazard();
             let fall = fixed_survival - (survival * ONE + 0.5) as u32;
-            fixed_survival -= fall;
-            let rise = (hazard * ONE + 0.5) as u32;
-            let merges = step > 0 && buckets.is_some_and(|of| of[step as usize] == of[(step + jump.steps) as usize]);
-            step += jump.steps;
-            match entries.last_mut() {
-                Some(last) if merges && last[1] <= u32::MAX - rise => *last = [last[0] + fall, last[1] + rise, step],
-                _ => entries.push([fall, rise, step]),
+            (step, fixed_survival) = (step + jump.steps, fixed_survival - fall);
+            match tabulated {
+                Some(timeline) => {
+                    entries[header + 1..].as_flattened_mut()[usize::from(timeline.first_buckets[step as usize])] += fall
+                }
+                None => entries.push([fall, (jump.hazard() * ONE + 0.5) as u32, step]),
             }
         }
-        entries[header][2] = number.unwrap_or((entries.len() - header - 1) as u32);
     }
     (entries, places)
 }

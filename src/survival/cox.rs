@@ -158,22 +158,22 @@ impl Fit {
 
 /// Maximises the partial likelihood by Newton's method, from `start`.
 ///
-/// With a `precision` for each column, `start` is also the mean of a normal prior.
-pub fn fit(outcomes: &[Outcome], x: &DMatrix<f64>, start: &[f64], precision: Option<&[f64]>) -> Result<Fit, Failure> {
-    let start = DVector::from_column_slice(start);
-    let precision = precision.map_or_else(|| DVector::zeros(start.len()), DVector::from_column_slice);
+/// A `prior` is normal, with a mean and a precision for each column.
+pub fn fit(outcomes: &[Outcome], x: &DMatrix<f64>, start: &[f64], prior: Option<[&[f64]; 2]>) -> Result<Fit, Failure> {
+    let [mean, precision] = [0, 1]
+        .map(|part| prior.map_or_else(|| DVector::zeros(start.len()), |prior| DVector::from_column_slice(prior[part])));
     let evaluate = |coefficients: &DVector<f64>| {
         let sets = RiskSets::new(outcomes, (x * coefficients).as_slice());
-        let shift = coefficients - &start;
+        let shift = coefficients - &mean;
         let objective = sets.log_likelihood - shift.dot(&precision.component_mul(&shift)) / 2.0;
         (sets, objective)
     };
-    let mut coefficients = start.clone();
+    let mut coefficients = DVector::from_column_slice(start);
     let (mut sets, mut objective) = evaluate(&coefficients);
     let mut first_scale: Option<DVector<f64>> = None;
     for _ in 0..MAX_ITERATIONS {
         let information = sets.information(x, x, |_| 1.0) + DMatrix::from_diagonal(&precision);
-        let score = sets.score(x, |_| 1.0) - precision.component_mul(&(&coefficients - &start));
+        let score = sets.score(x, |_| 1.0) - precision.component_mul(&(&coefficients - &mean));
         let is_first = first_scale.is_none();
         // A column's spread within the risk sets, by which its coefficient is judged large or small.
         let scale = first_scale
@@ -191,6 +191,14 @@ pub fn fit(outcomes: &[Outcome], x: &DMatrix<f64>, start: &[f64], precision: Opt
             return Err(if is_first { Failure::Collinear } else { Failure::Separation(largest(&coefficients).0) });
         };
         let mut step = factor.solve(&score);
+        // With a prior there is no separation to wait for, and the last step leaves an error of about its square.
+        if prior.is_some() && step.dot(&score) < 1.0 && step.amax() < 0.05 {
+            return Ok(Fit {
+                coefficients: coefficients + step,
+                covariance: factor.inverse(),
+                log_likelihood: objective,
+            });
+        }
         if step.dot(&score) < 1e-13 {
             // Under separation the gain dies away while the steps do not.
             return match (!step.is_empty()).then(|| largest(&step)) {

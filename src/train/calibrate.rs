@@ -44,13 +44,16 @@ pub fn out_of_bag(model: &Model, training: &Cohort, times: &[f64]) -> Result<Out
     };
     let trends: Vec<f64> = scores.rows.iter().map(|&row| trend.cross_fitted[row as usize]).collect();
     let data = Data::new(&model.card, &scores, &trends);
-    let (whole, start) = data.fit(|_| true, CURVE_PRIOR.into());
+    let (whole, start) = data.fit(|_| true, (BLEND_PRIOR, CURVE_PRIOR.into()));
     let folds: Vec<Weights> =
         (0..FOLDS).into_par_iter().map(|fold| data.fit(|at| at % FOLDS != fold, start).0).collect();
     scoring::calibrate(&model.card, &mut scores, |at| (&folds[at % FOLDS], trends[at]));
     let calibration = Calibration { weights: whole, trends: trend.trends.clone() };
     Ok(OutOfBag { calibration: Some(calibration), trend: Some(trend), scores })
 }
+
+/// The blend's and the curve's coefficients, from which the next fit can start.
+type Solution = ([f64; 2], Vector4<f64>);
 
 /// What the fits read.
 struct Data<'a> {
@@ -92,12 +95,12 @@ impl<'a> Data<'a> {
         }
     }
 
-    fn fit(&self, used: impl Fn(usize) -> bool + Sync, start: Vector4<f64>) -> (Weights, Vector4<f64>) {
+    fn fit(&self, used: impl Fn(usize) -> bool + Sync, start: Solution) -> (Weights, Solution) {
         let rows: Vec<usize> = (0..self.outcomes.len()).filter(|&at| used(at)).collect();
         let outcomes: Vec<Outcome> = rows.iter().map(|&at| self.outcomes[at]).collect();
         let blend = |at: usize, sign: f64| (self.trends[at] + sign * TIMIDITY * self.forest[at]) / 2.0;
         let x = DMatrix::from_fn(rows.len(), 2, |row, column| blend(rows[row], [1.0, -1.0][column]));
-        let fit = cox::fit(&outcomes, &x, &BLEND_PRIOR, Some(&BLEND_PRECISION));
+        let fit = cox::fit(&outcomes, &x, &start.0, Some([&BLEND_PRIOR, &BLEND_PRECISION]));
         let [mean, difference] = fit.map_or(BLEND_PRIOR, |fit| [fit.coefficients[0], fit.coefficients[1]]);
         // Neither part may count backwards.
         let mean = mean.clamp(0.05, 5.0);
@@ -110,10 +113,13 @@ impl<'a> Data<'a> {
         });
         let risk_intercept = if exposure > 0.0 { libm::log(exposure / expected) } else { 0.0 };
         let log_risks: Vec<f64> = unscaled.iter().map(|value| value + risk_intercept).collect();
-        let curve = self.fit_curve(&log_risks, &used, start);
+        let curve = self.fit_curve(&log_risks, &used, start.1);
         let [level, curve_power, shape, cohort_power] = curve.into();
         let curve_intercept = level + (1.0 - shape - cohort_power) * self.centre;
-        (Weights { risk_intercept, forest, trend, curve_intercept, curve_power, shape, cohort_power }, curve)
+        (
+            Weights { risk_intercept, forest, trend, curve_intercept, curve_power, shape, cohort_power },
+            ([mean, difference], curve),
+        )
     }
 
     /// Binomial regression of the status at each decile, with the complementary log-log link, by Fisher scoring.
@@ -177,9 +183,11 @@ impl Decile {
         let (level, power, shape) = (centre + curve[0] + curve[3] * cohort, curve[1], curve[2]);
         let mut strands = [[0.0; 8]; 9];
         for start in (0..log_risks.len()).step_by(8) {
-            let eight = |values: &[f32]| match values[start..].first_chunk::<8>() {
-                Some(whole) => whole.map(f64::from),
-                None => std::array::from_fn(|lane| values.get(start + lane).map_or(0.0, |&value| value.into())),
+            let eight = |values: &[f32]| -> [f64; 8] {
+                match values[start..].first_chunk::<8>() {
+                    Some(whole) => std::array::from_fn(|lane| f64::from(whole[lane])),
+                    None => std::array::from_fn(|lane| values.get(start + lane).map_or(0.0, |&value| value.into())),
+                }
             };
             let (risks, shapes, weights, included) =
                 (eight(log_risks), eight(&self.shapes), eight(&self.weights), eight(included));

@@ -171,7 +171,9 @@ fn refit_baseline(outcomes: &[Outcome], rows: &mut [Row]) {
         let mut observed = [0.0; FOLDS + 1];
         for (row, at) in rows[censored.start..events.end].iter_mut().zip(censored.start..) {
             let event = f32::from(u8::from(at >= events.start));
-            row.expected = row.linear.map(|linear| exp(f64::from(linear.min(20.0))) as f32);
+            for lane in 0..=FOLDS {
+                row.expected[lane] = exp(f64::from(row.linear[lane].min(20.0))) as f32;
+            }
             row.residual = [event; FOLDS + 1];
             (row.expected[at % FOLDS], row.residual[at % FOLDS]) = (0.0, 0.0);
             at_risk = from_fn(|lane| at_risk[lane] + f64::from(row.expected[lane]));

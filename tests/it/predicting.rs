@@ -32,7 +32,9 @@ fn the_prediction_kernel_agrees_with_walking_each_tree() {
             TrainOptions { trees: Some(15), forest: Some(forest), min_leaf_events: Some(1), ..Default::default() },
         );
         let timeline = Timeline::new(&model, &times);
-        for ensemble in [Ensemble::new(&model).unwrap(), Ensemble::for_timeline(&model, &timeline).unwrap()] {
+        for (ensemble, outputs) in
+            [(Ensemble::new(&model).unwrap(), 3), (Ensemble::for_timeline(&model, &timeline).unwrap(), 2)]
+        {
             ensemble.score(
                 200,
                 |row, field| cohort.columns[field].value(2 * row),
@@ -42,7 +44,9 @@ fn the_prediction_kernel_agrees_with_walking_each_tree() {
                     for (at, step) in timeline.time_steps().enumerate() {
                         let leaves: Vec<[f64; 3]> =
                             model.trees.iter().map(|tree| walk(&model, tree, &cohort.row(2 * row), step)).collect();
-                        for (output, found) in [raw.risk, raw.survival[at], raw.hazard[at]].into_iter().enumerate() {
+                        for (output, found) in
+                            [raw.risk, raw.survival[at], raw.hazard[at]].into_iter().enumerate().take(outputs)
+                        {
                             assert_near(found, leaves.iter().map(|leaf| leaf[output]).sum::<f64>() / 15.0, 1e-8);
                         }
                         assert_near(raw.log_risk, leaves.iter().map(|leaf| leaf[0].ln()).sum::<f64>() / 15.0, 1e-6);

@@ -1,6 +1,6 @@
 #!/usr/bin/env Rscript
 # Writes values.json, the independent values that the tests compare with. Run it from the project's root.
-# Needs survival, rpart, pec, glmnet 5, MASS, earth and jsonlite.
+# Needs survival, rpart, pec, glmnet 5, MASS, earth, randomForestSRC and jsonlite.
 suppressMessages({
   library(survival)
   library(pec)
@@ -69,5 +69,11 @@ values$loess <- list(age = c(30, 45, 60, 75), fitted = unname(predict(smooth, da
 response <- with(pbc, pmax(0, age - 50) * pmax(0, 3.5 - albumin) / 10 + log(bili) + edema + sin(seq_along(age)) / 5)
 mars <- earth::earth(pbc[c("age", "albumin", "bili", "edema")], response, degree = 3, nk = 35)
 values$mars <- list(r_squared = mars$rsq)
+
+# Each tree's splits by depth, from the root.
+forest <- randomForestSRC::rfsrc(Surv(time, status) ~ ., veteran, ntree = 30, nodesize = 5, seed = -1)
+depth <- randomForestSRC::max.subtree(forest, conservative = TRUE)
+shape <- function(tree) c(1, na.omit(depth$nodes.at.depth[, tree]))
+values$minimal_depth <- list(shapes = lapply(1:30, shape), threshold = depth$threshold)
 
 jsonlite::write_json(values, "tests/oracle/values.json", auto_unbox = TRUE, digits = 12, pretty = TRUE)
