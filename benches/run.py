@@ -3,7 +3,7 @@
 
 usage: run.py FOLDER COHORTS [PART...]
 
-FOLDER holds the work. COHORTS is a folder with peakvo2.csv and support2.csv. The parts are training, serving,
+FOLDER holds the work. COHORTS is a folder of the public cohorts. The parts are accuracy, training, serving,
 commands, regression and scale; the default is all. Needs the release binary, wrk, and peers/install on the PATH.
 """
 
@@ -24,6 +24,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from peers import accuracy as folding
 from peers import load
 
 HERE = Path(__file__).resolve().parent
@@ -31,6 +32,7 @@ PBC = HERE.parent / "examples/pbc"
 BINARY = os.environ.get("RISKFOREST", str(HERE.parent / "target/release/riskforest"))
 OUTCOME = "--time time --event status"
 MATCHED = "--trees 1000 --min-leaf-rows 15 --min-leaf-events 1 --no-calibration"
+PUBLIC = ("pbc", "veteran", "gbsg", "peakvo2", "rotterdam", "flchain", "support2")
 PORT = 18099
 # An R counterpart is stopped after this long, which gives a lower bound on the ratio.
 PATIENCE = 30
@@ -84,11 +86,9 @@ def prepare(public: Path) -> None:
     for shape, rows in (("ecg", 22_096), ("treadmill", 23_701)):
         cohort(shape, shape, rows, 101)
         cohort(f"{shape}-test", shape, 11_048, 102)
-    shutil.copy(PBC / "pbc.csv", "pbc.csv")
-    for name in ("peakvo2", "support2"):
-        table = pd.read_csv(public / f"{name}.csv")
-        table.to_csv(f"{name}.csv", index=False)
-        table.to_csv(f"{name}-test.csv", index=False)
+    for name in PUBLIC:
+        shutil.copyfile(public / f"{name}.csv", f"{name}.csv")
+        shutil.copyfile(public / f"{name}.csv", f"{name}-test.csv")
     # rftvc takes gaps, but not categories.
     pd.get_dummies(pd.read_csv("support2.csv"), dtype=int).to_csv("support2-numeric.csv", index=False)
 
@@ -96,6 +96,24 @@ def prepare(public: Path) -> None:
 def peer(name: str, train: str, test: str, trees: int = 1000) -> tuple[dict[str, Any], float]:
     done = run(sys.executable, HERE / "peers/forests.py", "time", name, f"{train}.csv", f"{test}.csv", trees)
     return json.loads(done.out), done.megabytes
+
+
+def accuracy() -> None:
+    header("cohort", "concordance", "Brier skill", "calibration slope", "Spearman with mid-follow-up risk")
+    results = []
+    for name in PUBLIC:
+        folds = []
+        for train, test, times in folding.folds(Path(f"{name}.csv")):
+            predicted = folding.predict(BINARY, train, test, times)
+            train.to_csv("a.csv", index=False)
+            test.to_csv("b.csv", index=False)
+            ours(f"train a.csv {OUTCOME} --out m.rf")
+            slope = json.loads(ours("evaluate m.rf b.csv --json").out)["calibration_slope"]
+            ranks = pd.DataFrame(predicted).corr(method="spearman")
+            folds.append([*folding.score(train, test, times, predicted), slope, -ranks[0][1 + len(times) // 2]])
+        results.append(np.mean(folds, axis=0))
+        row(name, *(f"{value:.4f}" for value in results[-1]))
+    row("mean", *(f"{value:.4f}" for value in np.mean(results, axis=0)))
 
 
 def training() -> None:
@@ -356,6 +374,9 @@ def scale() -> None:
         trained = ours(f"train {name}.csv {OUTCOME} --out {name}.rf")
         predicted = ours(f"predict treadmill.rf {name}.csv --out p.csv")
         row(name, trained.seconds, trained.megabytes, predicted.seconds, predicted.megabytes)
+    pd.read_csv("million.csv").to_parquet("million.parquet")
+    predicted = ours("predict treadmill.rf million.parquet --out p.csv")
+    row("million, as Parquet", "", "", predicted.seconds, predicted.megabytes)
     header("cohort", "two threads against one", "R² with the true log risk, on fresh rows")
     for name in ("treadmill", "ecg"):
         one, two = (ours(f"train {name}.csv {OUTCOME} --threads {count} --out m.rf", 3).seconds for count in (1, 2))
@@ -371,7 +392,7 @@ def main() -> None:
     folder.mkdir(exist_ok=True)
     os.chdir(folder)
     prepare(public)
-    for part in (training, serving, commands, regression, scale):
+    for part in (accuracy, training, serving, commands, regression, scale):
         if part.__name__ in (sys.argv[3:] or [part.__name__]):
             part()
 
