@@ -33,7 +33,7 @@ invisible(switch(args[1],
     response <- log(data.table::fread("risks.csv")$relative_risk)
     tested <- seq_len(nrow(data)) %% 3 == 0
     fit <- earth::earth(data[!tested, args[-(1:2)]], response[!tested], degree = 3, nk = 35, thresh = 1e-4)
-    error <- response[tested] - predict(fit, data[tested, ])
+    error <- response[tested] - predict(fit, data[tested, args[-(1:2)]])
     result$r_squared <- 1 - sum(error^2) / sum((response[tested] - mean(response[tested]))^2)
   }
 ))
