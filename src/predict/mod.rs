@@ -4,6 +4,7 @@ mod answer;
 mod arena;
 mod description;
 mod ensemble;
+mod entries;
 mod explain;
 pub(crate) mod exponential;
 mod predictor;
