@@ -35,6 +35,7 @@ pub mod data;
 pub mod ehr;
 mod error;
 pub mod limits;
+mod memory;
 #[doc(hidden)]
 pub mod model;
 #[doc(hidden)]

@@ -144,7 +144,7 @@ impl Writer {
                 self.archived.insert(entry.model.digest.clone());
             }
         }
-        insert(&mut connection, entries).await?;
+        insert(&mut connection, self.database.is_sqlite(), entries).await?;
         if self.database.file_identity()? != self.file_identity {
             return Err(AuditError("its file has been replaced".into()));
         }
@@ -185,7 +185,7 @@ async fn archive(connection: &mut AnyConnection, model: &ModelFile) -> Outcome {
 }
 
 /// Writes all the records in one statement, and so in one commit. With none, it checks the connection.
-async fn insert(connection: &mut AnyConnection, entries: &[&Entry]) -> Outcome {
+async fn insert(connection: &mut AnyConnection, sqlite: bool, entries: &[&Entry]) -> Outcome {
     let records = || entries.iter().flat_map(|entry| entry.records.iter().map(move |record| (entry, record)));
     if records().next().is_none() {
         return Ok(connection.ping().await?);
@@ -202,7 +202,8 @@ async fn insert(connection: &mut AnyConnection, entries: &[&Entry]) -> Outcome {
         } else {
             ","
         };
-        let _ = write!(sql, "{before}${}", parameter + 1);
+        // SQLite looks up a numbered parameter by searching them all.
+        let _ = if sqlite { write!(sql, "{before}?") } else { write!(sql, "{before}${}", parameter + 1) };
     }
     let mut query = sqlx::query(AssertSqlSafe(sql + ") ON CONFLICT DO NOTHING"));
     for (entry, record) in records() {

@@ -3,12 +3,12 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
-use riskforest::Error;
 use riskforest::data::{Row, Source, Table, identifier_columns};
 use riskforest::output::Replacement;
 use riskforest::predict::{Ensemble, Explanation, Patient, Prediction, Predictor, Timeline};
 use riskforest::schema::number::{self, Notation};
 use riskforest::schema::{Input, Problem, text};
+use riskforest::{Error, Model};
 
 use super::config::Threads;
 use super::console;
@@ -37,7 +37,11 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     args.threads.apply()?;
     console::check_outputs(&[args.out.as_deref()], &[Some(&args.model), Some(&args.data)])?;
-    let predictor = Predictor::open(&args.model)?;
+    let compile = |model: &Model| match wanted_times(model, &args) {
+        Ok((_, timeline)) if args.explain.is_none() => Ensemble::for_timeline(model, &timeline),
+        _ => Ensemble::new(model),
+    };
+    let predictor = Predictor::open_with(&args.model, compile)?;
     let names: Vec<&str> = predictor.card().fields.iter().map(|field| field.name.as_str()).collect();
     let mut table = Table::open(Source::open(&args.data)?, &names)?;
     let scorer = Scorer::new(&predictor, &table, &args)?;
@@ -100,18 +104,10 @@ struct Block {
 impl<'a> Scorer<'a> {
     fn new(predictor: &'a Predictor, table: &Table, args: &Args) -> Result<Self> {
         let card = predictor.card();
-        let time_names: Vec<String> = match args.times.as_slice() {
-            [] => card.cohort.horizons.iter().map(|horizon| horizon.time.to_string()).collect(),
-            times => times.iter().map(|time| time.trim().to_owned()).collect(),
-        };
-        let parse =
-            |time: &String| time.parse().map_err(|_| Error::Options(format!("--times: {time:?} is not a number")));
-        let times: Vec<f64> = time_names.iter().map(parse).collect::<Result<_, _>>()?;
-        let timeline = |flag: &str, times: &[f64]| {
-            predictor.timeline(times).map_err(|problem| Error::Options(format!("{flag}: {}", problem.message)))
-        };
-        let explained =
-            args.explain.map(|time| timeline("--explain", &[time.unwrap_or_else(|| predictor.main_horizon())]));
+        let (time_names, timeline) = wanted_times(predictor.model(), args)?;
+        let explained = (args.explain).map(|time| {
+            timeline_of("--explain", predictor.model(), &[time.unwrap_or_else(|| predictor.main_horizon())])
+        });
         let columns = locate_fields(predictor, table, &args.missing)?;
         let coding = &card.cohort.coding;
         let outcome: Vec<_> =
@@ -122,7 +118,7 @@ impl<'a> Scorer<'a> {
         });
         Ok(Self {
             predictor,
-            timeline: timeline("--times", &times)?,
+            timeline,
             time_names,
             explained: explained.transpose()?,
             identifiers,
@@ -209,6 +205,21 @@ impl<'a> Scorer<'a> {
             .chain(contributions.iter().map(|part| part.contribution))
             .collect()
     }
+}
+
+/// The times at which to give survival, and their names as they were typed.
+fn wanted_times(model: &Model, args: &Args) -> Result<(Vec<String>, Timeline), Error> {
+    let names: Vec<String> = match args.times.as_slice() {
+        [] => model.card.cohort.horizons.iter().map(|horizon| horizon.time.to_string()).collect(),
+        times => times.iter().map(|time| time.trim().to_owned()).collect(),
+    };
+    let parse = |time: &String| time.parse().map_err(|_| Error::Options(format!("--times: {time:?} is not a number")));
+    let times: Vec<f64> = names.iter().map(parse).collect::<Result<_, _>>()?;
+    Ok((names, timeline_of("--times", model, &times)?))
+}
+
+fn timeline_of(flag: &str, model: &Model, times: &[f64]) -> Result<Timeline, Error> {
+    Timeline::checked(model, times).map_err(|problem| Error::Options(format!("{flag}: {}", problem.message)))
 }
 
 fn locate_fields(predictor: &Predictor, table: &Table, missing: &[String]) -> Result<Vec<(usize, usize, Notation)>> {

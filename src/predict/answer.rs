@@ -1,6 +1,7 @@
 //! A prediction as callers and the audit log see it.
 
 use serde::Serialize;
+use serde_json::value::RawValue;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -42,7 +43,8 @@ pub struct Answer<'a> {
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Curve<'a> {
-    pub time: &'a [f64],
+    #[schema(value_type = Vec<f64>)]
+    pub time: &'a RawValue,
     pub survival: &'a [f64],
     pub cumulative_hazard: &'a [f64],
 }
@@ -63,12 +65,18 @@ impl<'a> Answer<'a> {
             completeness: prediction.completeness,
             time_unit: predictor.card().about.time_unit,
             curve: Curve {
-                time: &timeline.times,
+                time: timeline.times_json(),
                 survival: &prediction.survival,
                 cumulative_hazard: &prediction.cumulative_hazard,
             },
             imputed: &prediction.imputed,
             warnings: &prediction.warnings,
         }
+    }
+
+    pub fn to_json(&self) -> serde_json::Result<String> {
+        let mut json = Vec::with_capacity(512 + self.curve.time.get().len() + 42 * self.curve.survival.len());
+        serde_json::to_writer(&mut json, self)?;
+        String::from_utf8(json).map_err(serde::ser::Error::custom)
     }
 }

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::ensemble::{Ensemble, RawPrediction};
+use super::ensemble::Ensemble;
+use super::sums::RawPrediction;
 use super::timeline::Timeline;
 use crate::error::Result;
-use crate::limits::MAX_TIMES;
 use crate::model::{self, Card, CohortHazard, LogRisk, Model};
 use crate::schema::{Encoder, Input, PatientBuilder, Problem, number};
 
@@ -66,15 +66,24 @@ pub fn completeness(splitting: &[u64], given: impl Fn(usize) -> bool) -> f64 {
 
 impl Predictor {
     pub fn open(path: &Path) -> Result<Self> {
-        let file = model::read_bytes(path)?;
-        Self::from_bytes(&file).map_err(|fault| fault.in_file(path))
+        Self::open_with(path, Ensemble::new)
+    }
+
+    /// For a caller that knows in advance which ensemble it needs.
+    #[doc(hidden)]
+    pub fn open_with(path: &Path, compile: impl FnOnce(&Model) -> Result<Ensemble> + Send) -> Result<Self> {
+        Self::read(&model::read_bytes(path)?, compile).map_err(|fault| fault.in_file(path))
     }
 
     /// Reads the bytes of a model file.
     pub fn from_bytes(file: &[u8]) -> Result<Self> {
+        Self::read(file, Ensemble::new)
+    }
+
+    fn read(file: &[u8], compile: impl FnOnce(&Model) -> Result<Ensemble> + Send) -> Result<Self> {
         let (model, digest) = rayon::join(|| Model::from_bytes(file), || model::digest(file));
         let model = model?;
-        let (ensemble, splitting) = rayon::join(|| Ensemble::new(&model), || model.splitting());
+        let (ensemble, splitting) = rayon::join(|| compile(&model), || model.splitting());
         Ok(Self {
             digest,
             encoder: Encoder::new(model.card.fields.clone()),
@@ -120,21 +129,7 @@ impl Predictor {
 
     /// Prepares the times at which survival is wanted. They have to lie within the cohort's follow-up.
     pub fn timeline(&self, times: &[f64]) -> std::result::Result<Timeline, Problem> {
-        let refuse = |code, message| Problem::new(code, Some("times"), message);
-        if !(1..=MAX_TIMES).contains(&times.len()) {
-            return Err(refuse("number_of_times", format!("give from 1 to {MAX_TIMES} times")));
-        }
-        let end = self.card().cohort.follow_up_end;
-        let supported = |&time: &f64| {
-            number::canonical(time).filter(|time| (0.0..=end).contains(time)).ok_or_else(|| {
-                refuse(
-                    "time_out_of_range",
-                    format!("{time} is outside the supported range, 0 to {}", self.card().about.time(end)),
-                )
-            })
-        };
-        let canonical: Vec<f64> = times.iter().map(supported).collect::<std::result::Result<_, _>>()?;
-        Ok(Timeline { times: times.to_vec(), ..Timeline::new(&self.model, &canonical) })
+        Timeline::checked(&self.model, times)
     }
 
     /// Encodes a patient from named values. A field that is not named is imputed.

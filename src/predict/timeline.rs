@@ -1,11 +1,18 @@
 //! The times at which a curve is wanted, prepared once for any number of patients.
 
+use std::sync::OnceLock;
+
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::limits::MAX_TIMES;
 use crate::model::Model;
+use crate::schema::{Problem, number};
 
 #[derive(Debug, Clone)]
 pub struct Timeline {
     /// As they were asked for, in any order.
     pub times: Vec<f64>,
+    times_json: OnceLock<Box<RawValue>>,
     /// The distinct steps of the times, rising. Sums are kept in one *bucket* for each.
     pub(super) steps: Vec<usize>,
     /// For each time, its bucket.
@@ -30,6 +37,7 @@ impl Timeline {
         let with_baseline = model.trees.iter().take_while(|tree| !tree.baseline.is_empty());
         Self {
             times: times.to_vec(),
+            times_json: OnceLock::new(),
             buckets: steps_asked.iter().map(|step| steps.partition_point(|earlier| earlier < step)).collect(),
             first_buckets,
             baselines: with_baseline
@@ -37,6 +45,30 @@ impl Timeline {
                 .collect(),
             steps,
         }
+    }
+
+    /// The timeline of times that a caller gave, which have to lie within the cohort's follow-up.
+    pub fn checked(model: &Model, times: &[f64]) -> Result<Self, Problem> {
+        let refuse = |code, message| Problem::new(code, Some("times"), message);
+        if !(1..=MAX_TIMES).contains(&times.len()) {
+            return Err(refuse("number_of_times", format!("give from 1 to {MAX_TIMES} times")));
+        }
+        let end = model.card.cohort.follow_up_end;
+        let supported = |&time: &f64| {
+            number::canonical(time).filter(|time| (0.0..=end).contains(time)).ok_or_else(|| {
+                refuse(
+                    "time_out_of_range",
+                    format!("{time} is outside the supported range, 0 to {}", model.card.about.time(end)),
+                )
+            })
+        };
+        let canonical: Vec<f64> = times.iter().map(supported).collect::<Result<_, _>>()?;
+        Ok(Self { times: times.to_vec(), ..Self::new(model, &canonical) })
+    }
+
+    /// The times as every answer repeats them, written once.
+    pub(super) fn times_json(&self) -> &RawValue {
+        self.times_json.get_or_init(|| to_raw_value(&self.times).unwrap_or_default())
     }
 
     /// The life table's step at each time.

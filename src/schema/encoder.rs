@@ -125,7 +125,13 @@ impl Encoder {
 
     pub fn patient(&self) -> PatientBuilder<'_> {
         let count = self.fields.len();
-        PatientBuilder { encoder: self, values: vec![f64::NAN; count], given: vec![false; count], problems: Vec::new() }
+        PatientBuilder {
+            encoder: self,
+            values: vec![f64::NAN; count],
+            given: vec![false; count],
+            next: 0,
+            problems: Vec::new(),
+        }
     }
 
     /// Encodes one value of the field at `position`.
@@ -184,6 +190,8 @@ pub struct PatientBuilder<'a> {
     encoder: &'a Encoder,
     values: Vec<f64>,
     given: Vec<bool>,
+    /// The field after the last one claimed: most callers keep the model's order.
+    next: usize,
     problems: Vec<Problem>,
 }
 
@@ -193,7 +201,8 @@ impl PatientBuilder<'_> {
 
     /// The position of a named field. An unknown or repeated name is recorded as a problem.
     pub fn claim(&mut self, name: &str) -> Option<usize> {
-        let Some(position) = self.encoder.position(name) else {
+        let in_order = self.encoder.fields.get(self.next).is_some_and(|field| field.name == name);
+        let Some(position) = in_order.then_some(self.next).or_else(|| self.encoder.position(name)) else {
             if self.problems.len() < Self::MAX_UNKNOWN {
                 let nearest = text::nearest(name, self.encoder.fields.iter().map(|field| field.name.as_str()));
                 let message = format!("the model has no such field; the nearest is {:?}", nearest.unwrap_or(""));
@@ -202,6 +211,7 @@ impl PatientBuilder<'_> {
             }
             return None;
         };
+        self.next = position + 1;
         if std::mem::replace(&mut self.given[position], true) {
             if self.problems.len() < Self::MAX_UNKNOWN {
                 self.refuse(position, "duplicate_field", "the field is given twice".into());

@@ -52,8 +52,18 @@ pub fn parse(cell: &str, notation: Notation) -> Result<f64, Unreadable> {
 /// The value at the 15 significant digits that survive a spreadsheet, so that re-saving a file changes nothing.
 /// `None` for a value that is not finite or is absurdly large.
 pub fn canonical(value: f64) -> Option<f64> {
-    if value.abs() < 1e8 && (value * 1e6) as i64 as f64 / 1e6 == value {
+    // Powers of ten that are exact, so that dividing by one rounds as reading the digits would.
+    const POWERS: [f64; 13] = [1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22];
+    let nearest_whole = |scaled: f64| (scaled + 0.5f64.copysign(scaled)) as i64 as f64;
+    if value.abs() < 1e8 && nearest_whole(value * 1e6) / 1e6 == value {
         return Some(value + 0.0);
+    }
+    if let Some(power) = POWERS.into_iter().find(|power| value.abs() * power > 1e14) {
+        let (scaled, digits) = (value * power, nearest_whole(value * power));
+        // Exactly a half may be the product's own rounding.
+        if scaled.abs() < 1e15 && (scaled - digits).abs() < 0.5 {
+            return Some(digits / power);
+        }
     }
     (value.abs() <= LARGEST).then(|| significant(value, 15))
 }
@@ -170,6 +180,18 @@ mod tests {
     fn other_text_is_not_a_number() {
         for cell in ["<0.1", "inf", "1e999", "1,2,3", "01.02.2020", "12 mg", "1 2", "-", "nan"] {
             assert_eq!(parse(cell, Plain), Err(Unreadable::NotANumber), "{cell}");
+        }
+    }
+
+    #[test]
+    fn the_quick_roundings_agree_with_printing_and_reading() {
+        let mut draws = crate::seed::Draws::new(1, crate::seed::Purpose::Sampling);
+        for _ in 0..100_000 {
+            let size = 10f64.powi(draws.below(30) as i32 - 12);
+            let long = (draws.unit() - 0.5 + draws.unit() * 1e-9) * size;
+            for value in [long, significant(long, 1 + draws.below(16)), size.next_down(), size, size.next_up()] {
+                assert_eq!(canonical(value), Some(significant(value, 15)), "{value:e}");
+            }
         }
     }
 

@@ -45,11 +45,28 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn add(&mut self, id: uuid::Uuid, kind: Kind, patient: &Patient, result: &str) -> Result<(), ApiError> {
-        if let Some(records) = &mut self.records {
-            let values = ValuesJson { fields: &self.served.predictor.card().fields, values: patient.values() };
-            records.push(Record { id, kind, patient: serde_json::to_string(&values)?, result: result.to_owned() });
-        }
+        let record = self.record(id, kind, patient, result)?;
+        self.extend(record);
         Ok(())
+    }
+
+    /// A record to be added later, if there is a log.
+    pub fn record(
+        &self,
+        id: uuid::Uuid,
+        kind: Kind,
+        patient: &Patient,
+        result: &str,
+    ) -> Result<Option<Record>, ApiError> {
+        let Some(_) = self.records else { return Ok(None) };
+        let values = ValuesJson { fields: &self.served.predictor.card().fields, values: patient.values() };
+        Ok(Some(Record { id, kind, patient: serde_json::to_string(&values)?, result: result.to_owned() }))
+    }
+
+    pub fn extend(&mut self, more: impl IntoIterator<Item = Record>) {
+        if let Some(records) = &mut self.records {
+            records.extend(more);
+        }
     }
 }
 
@@ -95,7 +112,11 @@ impl App {
 
     /// Returns once the answers are durably logged. Only then may they be sent.
     pub async fn commit(&self, call: Arc<Call>, ledger: Ledger) -> Result<(), ApiError> {
-        let Some((audit, records)) = self.audit.as_ref().zip(ledger.records) else { return Ok(()) };
+        let Some((audit, records)) = self.audit.as_ref().zip(ledger.records) else {
+            // Answers then leave in groups here too, and so wake a busy gateway once rather than each time.
+            tokio::task::yield_now().await;
+            return Ok(());
+        };
         let mut records = records.into_iter();
         // A large batch goes in parts, so that other requests' records get in between.
         while records.len() > 0 {

@@ -101,7 +101,7 @@ pub fn render(
         app.metrics.count_patient(&file.name, &prediction.imputed, &prediction.warnings);
     }
     let answer = Answer::new((&file.name, predictor), prediction, timeline, ledger.subject.as_deref());
-    Ok((answer.id, serde_json::to_string(&answer)?))
+    Ok((answer.id, answer.to_json()?))
 }
 
 /// One patient's relative risk and survival curve
@@ -181,25 +181,28 @@ fn answer_batch(app: &App, served: &Arc<Served>, request: &BatchRequest<'_>) -> 
         let patients: Vec<_> = block.iter().map(accept).collect();
         let accepted: Vec<&Patient> = patients.iter().flatten().collect();
         let mut predictions = predictor.predict_all(&accepted, &timeline).into_iter();
-        let result = |patient: Result<Patient, Vec<Problem>>| match patient {
-            Ok(patient) => {
-                let (id, json) = render(app, &ledger, &predictions.next().ok_or_else(ApiError::internal)?, &timeline)?;
-                Ok((json, Some((id, patient))))
-            }
-            Err(problems) => Ok((serde_json::to_string(&BatchResult::Refused { error: problems.into() })?, None)),
-        };
-        patients.into_iter().map(result).collect::<Result<Vec<_>, ApiError>>()
+        let (mut results, mut records) = (String::new(), Vec::new());
+        for patient in patients {
+            let result = match patient {
+                Ok(patient) => {
+                    let prediction = predictions.next().ok_or_else(ApiError::internal)?;
+                    let (id, json) = render(app, &ledger, &prediction, &timeline)?;
+                    records.extend(ledger.record(id, Kind::Prediction, &patient, &json)?);
+                    json
+                }
+                Err(problems) => serde_json::to_string(&BatchResult::Refused { error: problems.into() })?,
+            };
+            results.extend([if results.is_empty() { "" } else { "," }, &result]);
+        }
+        Ok::<_, ApiError>((results, records))
     };
     let block = count.div_ceil(rayon::current_num_threads()).clamp(16, Ensemble::BLOCK);
     let blocks: Vec<_> = request.patients.par_chunks(block).map(answer_block).collect::<Result<_, _>>()?;
-    let mut json =
-        String::with_capacity(blocks.iter().flatten().map(|(result, _)| result.len() + 1).sum::<usize>() + 16);
+    let mut json = String::with_capacity(blocks.iter().map(|(results, _)| results.len() + 1).sum::<usize>() + 16);
     json += r#"{"results":["#;
-    for (position, (result, answered)) in blocks.into_iter().flatten().enumerate() {
-        json.extend([if position == 0 { "" } else { "," }, &result]);
-        if let Some((id, patient)) = answered {
-            ledger.add(id, Kind::Prediction, &patient, &result)?;
-        }
+    for (position, (results, records)) in blocks.into_iter().enumerate() {
+        json.extend([if position == 0 { "" } else { "," }, &results]);
+        ledger.extend(records);
     }
     Ok((json + "]}", ledger))
 }

@@ -1,0 +1,191 @@
+//! The trees' splits, three levels to a cache line, and the loop that takes many patients down many trees.
+//!
+//! Glossary:
+//! - *fork*: seven tests as a complete binary tree, and the places to which its eight exits lead.
+//! - *place*: the position of a fork or a leaf in the forest's one array, in [`Quad`]s.
+//! - *walker*: one patient in one tree. All walkers take a step together, so their cache misses overlap.
+
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+use fearless_simd::prelude::*;
+use fearless_simd::u64x8;
+
+use super::leaves::Quad;
+use super::probes::{Layout, Probe, Probes, Test};
+use crate::memory::prefetch;
+use crate::model::{Node, Tree};
+
+/// Marks a place that holds a leaf.
+pub const LEAF: u32 = 1 << 31;
+pub const FORK_QUADS: usize = size_of::<Fork>() / size_of::<Quad>();
+
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Fork {
+    /// The first is unused, so that test i leads to 2i and 2i + 1.
+    tests: [Test; 8],
+    exits: [u32; 8],
+}
+
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C, align(8))]
+pub struct Walker {
+    pub place: u32,
+    /// The patient's position in the block, shifted left by [`Layout::patient_shift`].
+    pub first_probe: u32,
+}
+
+/// A test or a leaf, on its way into a fork. A leaf is its own two children, which pads a fork that it ends early.
+#[derive(Clone, Copy)]
+struct Vertex {
+    test: Test,
+    children: [u32; 2],
+    place: u32,
+}
+
+/// Packs one tree at a time. Places count from the tree's own start.
+#[derive(Default)]
+pub struct Packer {
+    vertices: Vec<Vertex>,
+    /// The vertex at the top of each fork.
+    tops: Vec<u32>,
+    forks: Vec<Fork>,
+}
+
+impl Packer {
+    const UNPLACED: u32 = 0;
+
+    /// The most quads that a tree's forks can take.
+    pub fn most_quads(layout: &Layout, tree: &Tree) -> usize {
+        let tests = |node: &Node| match *node {
+            Node::Split { field, cut, .. } => layout.tests(tree, field, cut, false).len(),
+            Node::Leaf { .. } => 0,
+        };
+        FORK_QUADS * tree.nodes.iter().map(tests).sum::<usize>().max(1)
+    }
+
+    /// Packs the forks from place `first` on, the root's first, and returns their quads. `leaves` are the leaves' places.
+    pub fn pack(&mut self, layout: &Layout, tree: &Tree, leaves: &[u32], first: usize) -> usize {
+        self.list_vertices(layout, tree, leaves);
+        self.forks.clear();
+        self.tops.resize(self.vertices.len() + 1, 0);
+        self.tops[0] = 0;
+        let mut count = 1;
+        while self.forks.len() < count {
+            let (mut fork, mut reached) = (Fork::default(), [self.tops[self.forks.len()]; 16]);
+            for at in 1..8 {
+                let vertex = &self.vertices[reached[at] as usize];
+                (fork.tests[at], [reached[2 * at], reached[2 * at + 1]]) = (vertex.test, vertex.children);
+            }
+            for (exit, &vertex) in fork.exits.iter_mut().zip(&reached[8..]) {
+                let place = &mut self.vertices[vertex as usize].place;
+                let is_new = *place == Self::UNPLACED;
+                *place = std::hint::select_unpredictable(is_new, (first + FORK_QUADS * count) as u32, *place);
+                (*exit, self.tops[count]) = (*place, vertex);
+                count += usize::from(is_new);
+            }
+            self.forks.push(fork);
+        }
+        FORK_QUADS * count
+    }
+
+    /// One vertex for each node, at its position, and then the further tests of chains.
+    fn list_vertices(&mut self, layout: &Layout, tree: &Tree, leaves: &[u32]) {
+        let (spans, gaps_go_left, mut leaves) = (tree.spans(), tree.gaps_go_left(), leaves.iter());
+        self.vertices.clear();
+        let alone = |at: usize| Vertex { test: Test::default(), children: [at as u32; 2], place: Self::UNPLACED };
+        self.vertices.extend((0..tree.nodes.len()).map(alone));
+        for (at, node) in tree.nodes.iter().enumerate() {
+            let Node::Split { field, cut, .. } = *node else {
+                self.vertices[at].place = LEAF | leaves.next().unwrap_or(&0);
+                continue;
+            };
+            let (children, mut last) = ([at as u32 + 1, spans[at + 1].end], at);
+            for (word, test) in layout.tests(tree, field, cut, gaps_go_left[at]).enumerate() {
+                if word > 0 {
+                    self.vertices[last].children[1] = self.vertices.len() as u32;
+                    last = self.vertices.len();
+                    self.vertices.push(alone(last));
+                }
+                (self.vertices[last].test, self.vertices[last].children) = (test, children);
+            }
+        }
+    }
+
+    /// Writes the forks of a tree that starts at place `start` of the forest.
+    pub fn write(&self, start: u32, quads: &mut [Quad]) {
+        for (target, fork) in cast_slice_mut::<_, Fork>(quads).iter_mut().zip(&self.forks) {
+            *target = Fork { tests: fork.tests, exits: fork.exits.map(|place| place + start) };
+        }
+    }
+}
+
+/// Takes every walker to its leaf. They arrive, in no particular order, in `arrived`, which is eight longer.
+///
+/// Stepping and sorting out are separate loops: a store whose address waits for a cache miss holds up later loads.
+#[inline(always)]
+pub fn descend<S: Simd>(
+    simd: S,
+    forest: &[Quad],
+    probes: &[Probe],
+    mut walkers: &mut [Walker],
+    arrived: &mut [Walker],
+) {
+    let mut arrived: &mut [u64] = cast_slice_mut(arrived);
+    while !walkers.is_empty() {
+        step(forest, probes, walkers);
+        let still = sort_out(simd, cast_slice_mut(walkers), arrived);
+        arrived = &mut arrived[walkers.len() - still..];
+        walkers = &mut walkers[..still];
+    }
+}
+
+#[inline(never)]
+fn step(forest: &[Quad], probes: &[Probe], walkers: &mut [Walker]) {
+    let (fours, rest) = walkers.as_chunks_mut::<4>();
+    fours.iter_mut().for_each(|four| step_together(forest, probes, four));
+    rest.as_chunks_mut::<1>().0.iter_mut().for_each(|one| step_together(forest, probes, one));
+}
+
+#[inline(always)]
+fn step_together<const COUNT: usize>(forest: &[Quad], probes: &[Probe], walkers: &mut [Walker; COUNT]) {
+    let forks: &[Fork] = cast_slice(forest);
+    let starts: [(&Fork, &Probes); COUNT] = std::array::from_fn(
+        #[inline(always)]
+        |at| {
+            let Some(probes) = probes[walkers[at].first_probe as usize..].first_chunk() else { unreachable!() };
+            (&forks[walkers[at].place as usize / FORK_QUADS], probes)
+        },
+    );
+    let mut reached = [1; COUNT];
+    for _ in 0..3 {
+        for at in 0..COUNT {
+            reached[at] = 2 * reached[at] + usize::from(starts[at].0.tests[reached[at]].goes_right(starts[at].1));
+        }
+    }
+    for at in 0..COUNT {
+        walkers[at].place = starts[at].0.exits[reached[at] - 8];
+        prefetch(forest, (walkers[at].place & !LEAF) as usize);
+    }
+}
+
+/// Moves the walkers that are at a leaf to `arrived` and the others to the front, and returns the others' number.
+#[inline(always)]
+fn sort_out<S: Simd>(simd: S, walkers: &mut [u64], arrived: &mut [u64]) -> usize {
+    let leaf_bit: u64 = bytemuck::cast(Walker { place: LEAF, first_probe: 0 });
+    let (mut done, mut still) = (0, 0);
+    for first in (0..walkers.len() / 8).map(|eights| 8 * eights) {
+        let eight = u64x8::from_slice(simd, &walkers[first..first + 8]);
+        let at_leaf = (eight & leaf_bit).simd_ne(0);
+        eight.compress(at_leaf).store_slice(&mut arrived[done..done + 8]);
+        eight.compress(!at_leaf).store_slice(&mut walkers[still..still + 8]);
+        let count = at_leaf.to_bitmask().count_ones() as usize;
+        (done, still) = (done + count, still + 8 - count);
+    }
+    for at in walkers.len() / 8 * 8..walkers.len() {
+        let walker = walkers[at];
+        (walkers[still], arrived[done]) = (walker, walker);
+        let count = usize::from(walker & leaf_bit != 0);
+        (done, still) = (done + count, still + 1 - count);
+    }
+    still
+}

@@ -1,0 +1,112 @@
+//! Patients' values and trees' splits, recoded so that one test serves thresholds, sets of levels and gaps.
+//!
+//! Glossary:
+//! - *probe*: a patient's value as a split reads it.
+//! - *slot*: the position of a probe. A field has two, for splits that send gaps left and for those that send them
+//!   right. A field that splits by set has two for every sixteen levels, and its split is a chain of that many tests.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::error::{Error, Result};
+use crate::model::{Model, Tree};
+
+/// A window on one patient's probes, so wide that no slot needs a bounds check.
+pub type Probes = [Probe; 1 << 16];
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Probe {
+    mask: u16,
+    value: u16,
+}
+
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Test {
+    cut: u16,
+    slot: u16,
+}
+
+impl Test {
+    #[inline(always)]
+    pub fn goes_right(&self, probes: &Probes) -> bool {
+        let probe = &probes[usize::from(self.slot)];
+        self.cut & probe.mask < probe.value
+    }
+}
+
+/// How one field is probed.
+#[derive(Debug, Clone)]
+struct Probed {
+    field: usize,
+    first_slot: usize,
+    /// Words of a set of levels, or 0 for a field that has thresholds.
+    words: usize,
+    thresholds: Vec<f64>,
+}
+
+/// Where each field's probes lie.
+#[derive(Debug, Clone)]
+pub struct Layout {
+    /// Only fields that can be split on.
+    probed: Vec<Probed>,
+    /// By field, the position in `probed`.
+    positions: Vec<usize>,
+    slots: usize,
+}
+
+impl Layout {
+    pub fn new(model: &Model) -> Result<Self> {
+        let mut layout = Self { probed: Vec::new(), positions: Vec::new(), slots: 0 };
+        for (field, (known, thresholds)) in model.card.fields.iter().zip(&model.thresholds).enumerate() {
+            let words = if known.splits_by_set() { known.levels.len().div_ceil(16) } else { 0 };
+            layout.positions.push(layout.probed.len());
+            if words > 0 || !thresholds.is_empty() {
+                layout.probed.push(Probed { field, first_slot: layout.slots, words, thresholds: thresholds.clone() });
+                layout.slots += 2 * words.max(1);
+            }
+        }
+        if layout.slots > usize::from(u16::MAX) {
+            return Err(Error::Model("the model's fields have too many levels between them".into()));
+        }
+        Ok(layout)
+    }
+
+    /// Patients' probes lie a power of two apart, so that a walker's patient is found by a shift.
+    pub fn patient_shift(&self) -> u32 {
+        self.slots.next_power_of_two().trailing_zeros()
+    }
+
+    /// Fills in the probes of some patients. `value` takes a patient and a field.
+    #[inline(always)]
+    pub fn probe(&self, patients: usize, value: impl Fn(usize, usize) -> f64, probes: &mut Vec<Probe>) {
+        const LEFT: Probe = Probe { mask: 0, value: 0 };
+        const RIGHT: Probe = Probe { mask: 0, value: 1 };
+        let shift = self.patient_shift();
+        probes.resize(probes.len().max((patients << shift) + size_of::<Probes>() / size_of::<Probe>()), LEFT);
+        for probed in &self.probed {
+            for patient in 0..patients {
+                let value = value(patient, probed.field);
+                let slots = &mut probes[(patient << shift) + probed.first_slot..][..2 * probed.words.max(1)];
+                let pairs = slots.as_chunks_mut::<2>().0;
+                if value.is_nan() {
+                    pairs.fill([LEFT, RIGHT]);
+                } else if probed.words == 0 {
+                    let below = probed.thresholds.partition_point(|&threshold| threshold < value);
+                    pairs[0] = [Probe { mask: u16::MAX, value: below as u16 }; 2];
+                } else {
+                    pairs.fill([RIGHT; 2]);
+                    pairs[value as usize / 16] = [Probe { mask: 1 << (value as usize % 16), value: 1 }; 2];
+                }
+            }
+        }
+    }
+
+    /// The tests of one split. A patient goes right if all of them say so.
+    pub fn tests(&self, tree: &Tree, field: u16, cut: u32, gaps_go_left: bool) -> impl ExactSizeIterator<Item = Test> {
+        let probed = &self.probed[self.positions[usize::from(field)]];
+        (0..probed.words.max(1)).map(move |word| Test {
+            cut: if probed.words == 0 { cut as u16 } else { tree.level_sets[cut as usize + word] },
+            slot: (probed.first_slot + 2 * word + usize::from(!gaps_go_left)) as u16,
+        })
+    }
+}
