@@ -6,13 +6,13 @@ use std::sync::{Mutex, PoisonError};
 use fearless_simd::{Level, Simd, dispatch};
 use rayon::prelude::*;
 
-use super::arena::Arena;
 use super::forks::{FORK_QUADS, LEAF, Packer, Walker, descend};
 use super::leaves::{Form, Quad};
 use super::probes::{Layout, Probe};
 use super::sums::{RawPrediction, Sums};
 use super::timeline::Timeline;
 use crate::error::{Error, Result};
+use crate::memory::Arena;
 use crate::model::{ForestKind, Model, Tree};
 
 /// Walkers that step together: enough to hide a cache miss, few enough for the first-level cache.
@@ -25,7 +25,7 @@ pub struct Ensemble {
     layout: Layout,
     form: Form,
     /// Each tree's leaves, and then its forks.
-    forest: Arena,
+    forest: Arena<Quad>,
     roots: Vec<u32>,
     level: Level,
 }

@@ -1,7 +1,6 @@
 //! The compact inference form of a model, and what it answers.
 
 mod answer;
-mod arena;
 mod description;
 mod ensemble;
 mod explain;

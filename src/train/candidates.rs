@@ -1,11 +1,14 @@
 //! Gathers candidate fields for a node: fills their gaps, orders their levels and draws their cut points.
 
-use super::design::{Design, GAP};
-use super::node::{Codes, SLOTS, Sample, Size, Trial, distinct_codes};
-use crate::seed::Draws;
+use fearless_simd::prelude::*;
+use fearless_simd::{mask16x32, mask32x16, u32x16};
 
-/// With fewer events than this for each level present, an order by risk would mostly fit noise.
-const EVENTS_TO_ORDER_A_LEVEL: usize = 10;
+use super::codes::{NodeCodes, column};
+use super::design::{Design, GAP};
+use super::levels::LevelOrder;
+use super::node::{Members, PADDING, SLOTS, Trial};
+use crate::memory::in_fours;
+use crate::seed::Draws;
 
 /// The draws of one tree.
 pub struct Chance {
@@ -16,144 +19,102 @@ pub struct Chance {
 /// Up to eight candidates' codes for the samples of one node.
 #[derive(Default)]
 pub struct Gathered {
-    /// As long as the largest node so far.
-    buffer: Vec<Codes>,
-    samples: usize,
+    pub codes: NodeCodes,
     slots: usize,
     pub fields: [u16; SLOTS],
     distinct: [u16; SLOTS],
-    /// For a field that splits by set, the code given to each level at this node; [`GAP`] if the level is absent.
-    pub level_codes: [Vec<u16>; SLOTS],
+    /// For the fields that split by set.
+    pub levels: [LevelOrder; SLOTS],
+    /// By slot, the samples that had a gap, and their number.
+    gaps: [(Vec<u32>, usize); SLOTS],
     observed: Vec<u16>,
-    gaps: Vec<u32>,
 }
 
 impl Gathered {
-    pub fn codes(&self) -> &[Codes] {
-        &self.buffer[..self.samples]
-    }
-
     /// Each slot's number of codes.
     pub fn distinct(&self) -> &[u16] {
         &self.distinct[..self.slots]
     }
 
     #[inline(always)]
-    pub fn gather(
+    pub fn gather<S: Simd>(
         &mut self,
+        simd: S,
         design: &Design,
         fields: &[u16],
-        (samples, size): (&[Sample], Size),
+        node: Members<'_>,
         exposures: &[u64],
         all_cuts: bool,
         chance: &mut Chance,
     ) {
-        (self.samples, self.slots) = (samples.len(), fields.len());
-        if self.buffer.len() < samples.len() {
-            self.buffer.resize(samples.len(), Codes::default());
-        }
-        let copy = [copy::<1>, copy::<2>, copy::<3>, copy::<4>, copy::<5>, copy::<6>, copy::<7>, copy::<8>];
-        copy[fields.len() - 1](design, fields, samples, &mut self.buffer);
+        self.slots = fields.len();
+        self.codes.gather(simd, &design.store, fields, node);
         for (slot, &field) in fields.iter().enumerate() {
             let coded = &design.fields[usize::from(field)];
-            (self.fields[slot], self.distinct[slot]) = (field, coded.distinct);
-            let filled = !coded.has_gaps || self.fill_gaps(slot, &mut chance.gaps);
+            (self.fields[slot], self.distinct[slot], self.gaps[slot].1) = (field, coded.distinct, 0);
+            let filled = !coded.has_gaps || self.fill_gaps(simd, slot, &mut chance.gaps);
             if !filled {
                 self.distinct[slot] = 1;
             } else if coded.splits_by_set {
-                self.order_levels(slot, (samples, size), exposures, all_cuts, &mut chance.splitting);
+                let codes = (self.codes.rows_mut(), slot, coded.distinct);
+                self.distinct[slot] =
+                    self.levels[slot].recode(codes, (node, exposures), all_cuts, &mut chance.splitting);
             }
         }
     }
 
     /// Gives each gap the value of a random patient of the node who has one. False if there is none.
-    fn fill_gaps(&mut self, slot: usize, draws: &mut Draws) -> bool {
-        let codes = &mut self.buffer[..self.samples];
-        if self.observed.len() < codes.len() {
-            self.observed.resize(codes.len(), 0);
-            self.gaps.resize(codes.len(), 0);
+    #[inline(always)]
+    fn fill_gaps<S: Simd>(&mut self, simd: S, slot: usize, draws: &mut Draws) -> bool {
+        let (slot, room) = (slot % SLOTS, self.codes.rows().len() + PADDING);
+        let (gaps, observed) = (&mut self.gaps[slot].0, &mut self.observed);
+        gaps.resize(gaps.len().max(room), 0);
+        observed.resize(observed.len().max(room), 0);
+        let (mut missing, mut seen, mut positions) = (0, 0, u32x16::from_fn(simd, |lane| lane as u32));
+        for (group, inside) in self.codes.thirty_twos() {
+            let codes = column(simd, group, slot);
+            let is_gap = codes.simd_eq(GAP).to_bitmask() & inside;
+            codes.compress(mask16x32::from_bitmask(simd, !is_gap)).store_slice(&mut observed[seen..][..32]);
+            seen += (inside ^ is_gap).count_ones() as usize;
+            for half in [is_gap & 0xffff, is_gap >> 16] {
+                positions.compress(mask32x16::from_bitmask(simd, half)).store_slice(&mut gaps[missing..][..16]);
+                (missing, positions) = (missing + half.count_ones() as usize, positions + 16);
+            }
         }
-        let (slot, mut gaps) = (slot % SLOTS, 0);
-        for (at, row) in codes.iter().enumerate() {
-            self.observed[at - gaps] = row[slot];
-            self.gaps[gaps] = at as u32;
-            gaps += usize::from(row[slot] == GAP);
+        let (rows, observed) = (self.codes.rows_mut(), &observed[..seen]);
+        if seen == 0 {
+            rows.iter_mut().for_each(|row| row[slot] = 0);
+            return false;
         }
-        let observed = &self.observed[..codes.len() - gaps];
-        for &at in &self.gaps[..gaps] {
-            codes[at as usize][slot] = if observed.is_empty() { 0 } else { observed[draws.below(observed.len())] };
-        }
-        !observed.is_empty()
+        in_fours!(gaps[..missing], |&at| (at, observed[draws.below(seen)]), |_, (at, code)| {
+            rows[at as usize][slot] = code;
+        });
+        self.gaps[slot].1 = missing;
+        true
     }
 
-    /// Recodes levels so that cutting the codes splits them into two sets: in order of their risk in the node if
-    /// there are events enough to tell, and otherwise in random order.
-    fn order_levels(
-        &mut self,
-        slot: usize,
-        (samples, size): (&[Sample], Size),
-        exposures: &[u64],
-        all_cuts: bool,
-        draws: &mut Draws,
-    ) {
-        let codes = &mut self.buffer[..self.samples];
-        // Exposure, events and samples.
-        let mut levels = vec![(0u64, 0u32, 0u32); usize::from(self.distinct[slot])];
-        for (sample, row) in samples.iter().zip(&*codes) {
-            let level = &mut levels[usize::from(row[slot])];
-            level.0 += u64::from(sample.weight) * exposures[sample.row as usize];
-            level.1 += u32::from(sample.weight * sample.event);
-            level.2 += 1;
-        }
-        let mut order: Vec<usize> = (0..levels.len()).filter(|&level| levels[level].2 > 0).collect();
-        draws.shuffle(&mut order);
-        if all_cuts || size.events as usize >= EVENTS_TO_ORDER_A_LEVEL * order.len() {
-            let rate = f64::from(size.events) / levels.iter().map(|level| level.0).sum::<u64>().max(1) as f64;
-            let prior = if all_cuts { 1e-9 } else { 1.0 };
-            let risk = |level: usize| (f64::from(levels[level].1) + prior) / (levels[level].0 as f64 * rate + prior);
-            order.sort_by(|&a, &b| risk(a).total_cmp(&risk(b)));
-        }
-        let level_codes = &mut self.level_codes[slot];
-        level_codes.clear();
-        level_codes.resize(levels.len(), GAP);
-        order.iter().zip(0..).for_each(|(&level, code)| level_codes[level] = code);
-        codes.iter_mut().for_each(|row| row[slot] = level_codes[usize::from(row[slot])]);
-        self.distinct[slot] = order.len() as u16;
+    /// The gaps in a trial's slot, and those of them that it sends left.
+    #[inline(always)]
+    pub fn count_gaps(&self, Trial { slot, cut }: Trial) -> (usize, usize) {
+        let (slot, rows) = (usize::from(slot) % SLOTS, self.codes.rows());
+        let (gaps, count) = &self.gaps[slot];
+        (*count, gaps[..*count].iter().filter(|&&at| rows[at as usize][slot] <= cut).count())
     }
 
     /// Lists the trials: for each candidate the values of `cuts` random samples, or every cut if there are no more.
     #[inline(always)]
     pub fn draw_trials(&mut self, cuts: usize, draws: &mut Draws, trials: &mut Vec<Trial>) {
         trials.clear();
-        let codes = &self.buffer[..self.samples];
+        let rows = self.codes.rows();
         for (slot, &distinct) in self.distinct[..self.slots].iter().enumerate() {
             let trial = |cut: u16| Trial { slot: slot as u8, cut };
             if usize::from(distinct) <= cuts + 1 {
                 trials.extend((0..distinct - 1).map(trial));
-            } else if cuts == 0 || cuts >= 4 * codes.len() {
-                let mut present = Vec::new();
-                distinct_codes(codes, slot, &mut present);
-                trials.extend(present.into_iter().map(trial));
+            } else if cuts == 0 || cuts >= 4 * rows.len() {
+                trials.extend(self.codes.distinct(slot).into_iter().map(trial));
             } else {
-                trials.extend((0..cuts).map(|_| trial(codes[draws.below(codes.len())][slot % SLOTS])));
+                trials.extend((0..cuts).map(|_| trial(rows[draws.below(rows.len())][slot % SLOTS])));
             }
         }
-    }
-}
-
-/// One pass for all the candidates, so that each sample's row number is read once.
-fn copy<const COUNT: usize>(design: &Design, fields: &[u16], samples: &[Sample], codes: &mut [Codes]) {
-    let rows = design.steps.len();
-    let mut columns = [&design.fields[0].codes[..rows]; COUNT];
-    for slot in 0..COUNT {
-        columns[slot] = &design.fields[usize::from(fields[slot])].codes[..rows];
-    }
-    for (sample, codes) in samples.iter().zip(codes) {
-        // Joined in two ordinary registers, which is faster than a store for each code.
-        let mut halves = [0u64; 2];
-        for (slot, column) in columns.iter().enumerate() {
-            halves[slot / 4] |= u64::from(column[sample.row as usize]) << (16 * (slot % 4));
-        }
-        *codes = bytemuck::cast(halves);
     }
 }

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::design::Design;
 use super::grow::Grower;
 use crate::data::Cohort;
+use crate::error::Result;
 use crate::model::{Node, Settings, Tree};
 use crate::seed;
 
@@ -17,8 +18,8 @@ pub fn grow(
     settings: &Settings,
     level: Level,
     progress: &(dyn Fn() + Sync),
-) -> (Vec<Tree>, Vec<Vec<f64>>) {
-    let design = Design::new(cohort);
+) -> Result<(Vec<Tree>, Vec<Vec<f64>>)> {
+    let design = Design::new(cohort, level)?;
     let mut fields: Vec<u16> = (0..cohort.fields.len() as u16).collect();
     fields.sort_by_key(|&field| !settings.force.contains(&cohort.fields[usize::from(field)].name));
     // One grower for each thread, so that its buffers are allocated once.
@@ -34,7 +35,7 @@ pub fn grow(
     let mut trees: Vec<Tree> =
         seed::chain(settings.seed, settings.trees).into_par_iter().with_max_len(4).map(grow_tree).collect();
     let thresholds = number_thresholds(&design, &mut trees);
-    (trees, thresholds)
+    Ok((trees, thresholds))
 }
 
 /// Keeps only the thresholds in use, and points the splits at them.

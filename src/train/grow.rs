@@ -8,9 +8,10 @@ use super::candidates::{Chance, Gathered};
 use super::design::{Design, GAP};
 use super::leaves::Leaves;
 use super::logrank::LogRank;
-use super::node::{Best, SLOTS, Sample, Size, Trial};
-use super::partition::{centred_cut, partition};
+use super::node::{Best, Members, PADDING, SLOTS, Sample, Size, Trial};
+use super::partition::partition;
 use super::poisson::{EXPOSURE_UNIT, Poisson};
+use crate::memory::in_fours;
 use crate::model::{ForestKind, Node, Settings, Tree};
 use crate::seed::{Draws, Link, Purpose};
 
@@ -23,9 +24,10 @@ pub struct Grower<'a> {
     all_fields: &'a [u16],
     /// `all_fields`, with the candidates shuffled to the front.
     fields: Vec<u16>,
+    /// With padding at the end.
     samples: Vec<Sample>,
     spare_samples: Vec<u64>,
-    /// Each row's Nelson-Aalen exposure in this bootstrap sample, in fixed point.
+    /// By step, the Nelson-Aalen exposure in this bootstrap sample, in fixed point.
     exposures: Vec<u64>,
     gathered: Gathered,
     /// The group of candidates that holds the best trial.
@@ -58,34 +60,32 @@ impl<'a> Grower<'a> {
 
     /// Grows the tree of `link` on the sample in which each row has so many `copies`.
     pub fn grow(&mut self, level: Level, link: Link, copies: &[u8]) -> Tree {
-        self.take_sample(copies);
+        let count = self.take_sample(copies);
         let mut tree =
             Tree { link, nodes: Vec::new(), jumps: Vec::new(), level_sets: Vec::new(), baseline: Vec::new() };
-        let ranges = dispatch!(level, simd => self.grow_nodes(simd, &mut tree));
-        self.leaves.finish(&mut tree, self.settings.forest, &self.samples, &ranges, &self.design.steps);
+        let ranges = dispatch!(level, simd => self.grow_nodes(simd, count, &mut tree));
+        self.leaves.finish(&mut tree, self.settings.forest, &self.samples, &ranges);
         tree.nodes.shrink_to_fit();
         tree
     }
 
-    fn take_sample(&mut self, copies: &[u8]) {
-        self.samples.resize(copies.len(), Sample::default());
-        let mut count = 0;
-        for (row, (&weight, &event)) in copies.iter().zip(&self.design.events).enumerate() {
-            self.samples[count] = Sample { row: row as u32, weight: weight.into(), event: event.into() };
-            count += usize::from(weight > 0);
-        }
-        self.samples.truncate(count);
-        let hazard = self.leaves.start(&self.samples, &self.design.steps, self.design.life_table.times.len());
-        if self.settings.forest == ForestKind::RelativeRisk || self.design.fields.iter().any(|f| f.splits_by_set) {
-            self.exposures.clear();
-            self.exposures
-                .extend(self.design.steps.iter().map(|&step| (hazard[step as usize] * EXPOSURE_UNIT) as i64 as u64));
-        }
+    /// Returns the number of samples.
+    fn take_sample(&mut self, copies: &[u8]) -> usize {
+        self.samples.resize(copies.len() + PADDING, Sample::default());
+        let (mut row, mut count) = (0, 0);
+        in_fours!(copies, |weight| *weight, |_, weight| {
+            self.samples[count] = Sample::new(row, weight, self.design.endings[row]);
+            (row, count) = (row + 1, count + usize::from(weight > 0));
+        });
+        let hazard = self.leaves.start(&self.samples[..count], self.design.life_table.times.len());
+        self.exposures.clear();
+        self.exposures.extend(hazard.iter().map(|hazard| (hazard * EXPOSURE_UNIT) as i64 as u64));
+        count
     }
 
     /// Adds the nodes in preorder, and returns each leaf's range of samples.
     #[inline(always)]
-    fn grow_nodes<S: Simd>(&mut self, simd: S, tree: &mut Tree) -> Vec<Range<usize>> {
+    fn grow_nodes<S: Simd>(&mut self, simd: S, count: usize, tree: &mut Tree) -> Vec<Range<usize>> {
         let mut chance = Chance {
             splitting: Draws::new(tree.link.growing, Purpose::Splitting),
             gaps: Draws::new(tree.link.imputation, Purpose::TrainingGaps),
@@ -95,7 +95,7 @@ impl<'a> Grower<'a> {
         let twice =
             Size { rows: self.least.rows.saturating_mul(2), events: self.least.events.saturating_mul(2).max(1) };
         let mut leaves = Vec::new();
-        let mut pending = vec![(0..self.samples.len(), Size::of(&self.samples))];
+        let mut pending = vec![(0..count, Size::of(&self.samples[..count]))];
         while let Some((range, size)) = pending.pop() {
             let best =
                 if size.holds(twice) { self.search(simd, range.clone(), size, &mut chance) } else { Best::default() };
@@ -122,22 +122,31 @@ impl<'a> Grower<'a> {
         let by_log_rank = self.settings.forest == ForestKind::Survival;
         if by_log_rank {
             self.draw_fields(&mut chance.splitting);
-            self.log_rank.prepare(&self.samples[range.clone()], &self.design.steps);
         }
-        let samples = &self.samples[range];
+        let node = Members { padded: &self.samples[range.start..], count: range.len(), size };
+        if by_log_rank {
+            self.log_rank.prepare(simd, node);
+        }
         let cuts = self.settings.cuts as usize;
         let mut best = Best::default();
         for fields in self.fields[..self.settings.force.len() + self.settings.mtry as usize].chunks(SLOTS) {
-            self.gathered.gather(self.design, fields, (samples, size), &self.exposures, cuts == 0, chance);
+            self.gathered.gather(simd, self.design, fields, node, &self.exposures, cuts == 0, chance);
             if by_log_rank || cuts > 0 {
                 self.gathered.draw_trials(cuts, &mut chance.splitting, &mut self.trials);
             }
-            let node = (samples, self.gathered.codes());
+            let codes = &self.gathered.codes;
             let found = if by_log_rank {
-                self.log_rank.best(simd, node, &self.trials, (size, self.least))
+                self.log_rank.best(simd, codes.rows(), &self.trials, (size, self.least))
             } else {
                 let trials = (cuts > 0).then_some(self.trials.as_slice());
-                self.poisson.best(node, self.gathered.distinct(), &self.exposures, trials, self.least)
+                self.poisson.best(
+                    simd,
+                    (node.samples(), codes),
+                    self.gathered.distinct(),
+                    &self.exposures,
+                    trials,
+                    self.least,
+                )
             };
             if found.score > best.score {
                 best = found;
@@ -160,24 +169,20 @@ impl<'a> Grower<'a> {
         let (slot, cut) = (usize::from(best.trial.slot) % SLOTS, best.trial.cut);
         let field = self.leading.fields[slot];
         let coded = &self.design.fields[usize::from(field)];
-        let samples = &mut self.samples[range.clone()];
-        let left = partition(simd, samples, self.leading.codes(), best.trial, &mut self.spare_samples);
-        let observed = |side: &[Sample]| match coded.has_gaps {
-            true => side.iter().filter(|sample| coded.codes[sample.row as usize] != GAP).count(),
-            false => side.len(),
-        };
-        let (observed_left, observed_right) = (observed(&samples[..left]), observed(&samples[left..]));
-        let share = observed_left as f64 / (observed_left + observed_right) as f64;
+        let samples = &mut self.samples[range.start..];
+        let (left, centred_cut) = partition(simd, samples, &self.leading.codes, best.trial, &mut self.spare_samples);
+        let (gaps, gaps_left) = self.leading.count_gaps(best.trial);
+        let share = (left - gaps_left) as f64 / (range.len() - gaps) as f64;
         let left_share = (share * f64::from(Node::WHOLE_SHARE) + 0.5) as u16;
         let cut = if coded.splits_by_set {
             let absent_go_left = best.left.rows * 2 >= size.rows;
             let goes_left = |&code: &u16| u16::from(if code == GAP { absent_go_left } else { code <= cut });
             let first_word = level_sets.len() as u32;
             let word = |codes: &[u16]| codes.iter().rev().fold(0, |word, code| word << 1 | goes_left(code));
-            level_sets.extend(self.leading.level_codes[slot].chunks(16).map(word));
+            level_sets.extend(self.leading.levels[slot].codes.chunks(16).map(word));
             first_word
         } else {
-            centred_cut(simd, self.leading.codes(), best.trial)
+            centred_cut
         };
         (Node::Split { field, cut, left_share }, range.start + left)
     }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::node::{Sample, Size};
+use crate::memory::in_fours;
 use crate::model::{ForestKind, Jump, Node, Tree};
 
 /// The iteration stops when ln(theta) moves by no more than this, on average over the rows.
@@ -17,27 +18,25 @@ pub struct Leaves {
     leaving: Vec<f64>,
     /// By step, the cumulative baseline hazard.
     hazard: Vec<f64>,
-    /// The step and weight of each sample.
-    members: Vec<(u32, f32)>,
     /// The steps and numbers at risk of one leaf's events, latest first.
     leaf_events: Vec<Jump>,
 }
 
 impl Leaves {
     /// Starts on a bootstrap sample, and returns its Nelson-Aalen curve.
-    pub fn start(&mut self, samples: &[Sample], steps: &[u32], last_step: usize) -> &[f64] {
+    pub fn start(&mut self, samples: &[Sample], last_step: usize) -> &[f64] {
         for buffer in [&mut self.events, &mut self.leaving, &mut self.hazard] {
             buffer.clear();
             buffer.resize(last_step + 1, 0.0);
         }
         // Stores rather than adds: the samples of one step are adjacent, and an add would wait for the one before.
         let (mut rows, mut events) = (0u32, 0u32);
-        for sample in samples {
-            rows += u32::from(sample.weight);
-            events += u32::from(sample.weight * sample.event);
-            let step = steps[sample.row as usize] as usize;
+        in_fours!(samples, |sample| *sample, |_, sample| {
+            rows += sample.weight();
+            events += sample.weight() * sample.event();
+            let step = sample.step();
             (self.leaving[step], self.events[step]) = (rows.into(), events.into());
-        }
+        });
         for totals in [&mut self.leaving, &mut self.events] {
             let mut later = 0.0;
             for total in totals.iter_mut().rev() {
@@ -63,28 +62,19 @@ impl Leaves {
         }
     }
 
-    pub fn finish(
-        &mut self,
-        tree: &mut Tree,
-        forest: ForestKind,
-        samples: &[Sample],
-        leaves: &[Range<usize>],
-        steps: &[u32],
-    ) {
-        self.members.clear();
-        self.members.extend(samples.iter().map(|sample| (steps[sample.row as usize], f32::from(sample.weight))));
+    pub fn finish(&mut self, tree: &mut Tree, forest: ForestKind, samples: &[Sample], leaves: &[Range<usize>]) {
         let risks = self.relative_risks(samples, leaves);
         let leaf_nodes = tree.nodes.iter_mut().filter(|node| matches!(node, Node::Leaf { .. }));
         for ((node, leaf), &theta) in leaf_nodes.zip(leaves).zip(&risks) {
             let Node::Leaf { risk, jumps, .. } = node else { continue };
             *risk = theta as f32;
             if forest == ForestKind::Survival {
-                *jumps = self.add_jumps(samples, leaf.clone(), &mut tree.jumps);
+                *jumps = self.add_jumps(&samples[leaf.clone()], &mut tree.jumps);
             }
         }
         tree.jumps.shrink_to_fit();
         if forest == ForestKind::RelativeRisk {
-            self.refit_baseline(leaves, &risks);
+            self.refit_baseline(samples, leaves, &risks);
             tree.baseline = self.hazard.iter().map(|&hazard| hazard as f32).collect();
         }
     }
@@ -96,7 +86,7 @@ impl Leaves {
         if events == 0.0 {
             return vec![1.0; leaves.len()];
         }
-        let nelson_aalen = self.exposures(leaves);
+        let nelson_aalen = self.exposures(samples, leaves);
         let estimate = |exposures: &[f64]| {
             let shrunk = |(size, exposure): (&Size, &f64)| (f64::from(size.events) + 1.0) / (exposure + 1.0);
             let mut risks: Vec<f64> = sizes.iter().zip(exposures).map(shrunk).collect();
@@ -106,8 +96,8 @@ impl Leaves {
         };
         let mut risks = estimate(&nelson_aalen);
         for _ in 2..=MAX_ITERATIONS {
-            self.refit_baseline(leaves, &risks);
-            let previous = std::mem::replace(&mut risks, estimate(&self.exposures(leaves)));
+            self.refit_baseline(samples, leaves, &risks);
+            let previous = std::mem::replace(&mut risks, estimate(&self.exposures(samples, leaves)));
             let moved = |((size, new), old): ((&Size, &f64), f64)| f64::from(size.rows) * libm::log(new / old).abs();
             if sizes.iter().zip(&risks).zip(previous).map(moved).sum::<f64>() / rows <= TOLERANCE {
                 break;
@@ -116,32 +106,32 @@ impl Leaves {
         risks
     }
 
-    fn refit_baseline(&mut self, leaves: &[Range<usize>], risks: &[f64]) {
+    fn refit_baseline(&mut self, samples: &[Sample], leaves: &[Range<usize>], risks: &[f64]) {
         for (leaf, risk) in leaves.iter().zip(risks) {
-            for &(step, weight) in &self.members[leaf.clone()] {
-                self.leaving[step as usize] += f64::from(weight) * risk;
-            }
+            in_fours!(samples[leaf.clone()], |sample| *sample, |_, sample| {
+                self.leaving[sample.step()] += f64::from(sample.weight()) * risk;
+            });
         }
         self.update_baseline();
     }
 
     /// Each leaf's total exposure under the present baseline.
-    fn exposures(&self, leaves: &[Range<usize>]) -> Vec<f64> {
-        let exposure = |&(step, weight): &(u32, f32)| f64::from(weight) * self.hazard[step as usize];
-        leaves.iter().map(|leaf| self.members[leaf.clone()].iter().map(exposure).sum()).collect()
+    fn exposures(&self, samples: &[Sample], leaves: &[Range<usize>]) -> Vec<f64> {
+        let exposure = |sample: &Sample| f64::from(sample.weight()) * self.hazard[sample.step()];
+        leaves.iter().map(|leaf| samples[leaf.clone()].iter().map(exposure).sum()).collect()
     }
 
     /// Appends a leaf's jumps in rising order of time, and returns their number.
-    fn add_jumps(&mut self, samples: &[Sample], leaf: Range<usize>, jumps: &mut Vec<Jump>) -> u32 {
+    fn add_jumps(&mut self, leaf: &[Sample], jumps: &mut Vec<Jump>) -> u32 {
         if self.leaf_events.len() < leaf.len() {
             self.leaf_events.resize(leaf.len(), Jump { steps: 0, events: 0, at_risk: 0 });
         }
         let (mut count, mut at_risk) = (0, 0);
-        for (sample, &(step, _)) in samples[leaf.clone()].iter().zip(&self.members[leaf]) {
-            at_risk += u32::from(sample.weight);
-            self.leaf_events[count] = Jump { steps: step, events: sample.weight.into(), at_risk };
-            count += usize::from(sample.event);
-        }
+        in_fours!(leaf, |sample| *sample, |_, sample| {
+            at_risk += sample.weight();
+            self.leaf_events[count] = Jump { steps: sample.step() as u32, events: sample.weight(), at_risk };
+            count += sample.event() as usize;
+        });
         let (first, mut previous_step) = (jumps.len(), 0);
         for event in self.leaf_events[..count].iter().rev() {
             match jumps.last_mut() {

@@ -2,19 +2,23 @@
 
 mod calibrate;
 mod candidates;
+mod codes;
 mod design;
 mod follow_up;
 mod forest;
 mod grow;
 mod leaves;
+mod levels;
 mod logrank;
 mod node;
 mod options;
 mod partition;
 mod poisson;
 pub mod scoring;
+mod store;
 #[cfg(test)]
 mod tests;
+mod ties;
 mod trend;
 
 use std::borrow::Cow;
@@ -65,10 +69,11 @@ pub fn train_with(cohort: &Cohort, settings: Settings, about: &About, progress: 
             training.rows()
         )));
     }
-    let (summary, (trees, thresholds)) = rayon::join(
+    let (summary, grown) = rayon::join(
         || follow_up::summarise(cohort, &training, time_unit),
         || forest::grow(&training, &settings, Level::new(), progress),
     );
+    let (trees, thresholds) = grown?;
     let card = Card {
         about: About { time_unit, ..about.clone() },
         fields: cohort.fields.clone(),

@@ -11,14 +11,58 @@ pub const SLOTS: usize = 8;
 /// One sample's codes for up to eight candidates.
 pub type Codes = [u16; SLOTS];
 
+/// Kernels take up to this many samples at a time, and so read as far past a node's end.
+pub const PADDING: usize = 32;
+
+/// How a row's follow-up ends: twice its step in the life table, and 1 more for an event.
+pub type Ending = u32;
+
 #[derive(Debug, Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(8))]
 pub struct Sample {
-    pub row: u32,
-    /// At most 255.
-    pub weight: u16,
+    /// The weight is the low byte.
+    row_and_weight: u32,
+    pub ending: Ending,
+}
+
+const _: () = assert!(crate::limits::MAX_ROWS < 1 << 24);
+
+impl Sample {
+    pub fn new(row: usize, weight: u8, ending: Ending) -> Self {
+        Self { row_and_weight: (row as u32) << 8 | u32::from(weight), ending }
+    }
+
+    pub fn row(self) -> usize {
+        (self.row_and_weight >> 8) as usize
+    }
+
+    pub fn weight(self) -> u32 {
+        self.row_and_weight & 0xff
+    }
+
     /// 1 for an event, 0 for a censored row.
-    pub event: u16,
+    pub fn event(self) -> u32 {
+        self.ending & 1
+    }
+
+    pub fn step(self) -> usize {
+        (self.ending >> 1) as usize
+    }
+}
+
+/// The samples of a node.
+#[derive(Clone, Copy)]
+pub struct Members<'a> {
+    /// They are followed by at least [`PADDING`] others.
+    pub padded: &'a [Sample],
+    pub count: usize,
+    pub size: Size,
+}
+
+impl<'a> Members<'a> {
+    pub fn samples(self) -> &'a [Sample] {
+        &self.padded[..self.count]
+    }
 }
 
 /// Rows and events, bootstrap copies counted.
@@ -31,8 +75,8 @@ pub struct Size {
 impl Size {
     pub fn of(samples: &[Sample]) -> Self {
         samples.iter().fold(Self::default(), |size, sample| Self {
-            rows: size.rows + u32::from(sample.weight),
-            events: size.events + u32::from(sample.weight * sample.event),
+            rows: size.rows + sample.weight(),
+            events: size.events + sample.weight() * sample.event(),
         })
     }
 
@@ -60,10 +104,8 @@ pub struct Best {
     pub left: Size,
 }
 
-/// The distinct codes in one slot, in rising order.
-pub fn distinct_codes(codes: &[Codes], slot: usize, distinct: &mut Vec<u16>) {
-    distinct.clear();
-    distinct.extend(codes.iter().map(|row| row[slot]));
-    distinct.sort_unstable();
-    distinct.dedup();
+/// The first `count` of `lanes` bits, or all of them.
+#[inline(always)]
+pub fn first_bits(count: usize, lanes: usize) -> u64 {
+    (1 << count.min(lanes)) - 1
 }

@@ -1,0 +1,65 @@
+//! Recodes a category's levels at a node, so that cutting the codes splits them into two sets.
+
+use super::design::GAP;
+use super::node::{Codes, Members, SLOTS};
+use super::poisson::{Bin, add, bin_of};
+use crate::memory::in_fours;
+use crate::seed::Draws;
+
+/// With fewer events than this for each level present, an order by risk would mostly fit noise.
+const EVENTS_TO_ORDER_A_LEVEL: usize = 10;
+
+#[derive(Default)]
+pub struct LevelOrder {
+    /// The code given to each level; [`GAP`] if the level is absent from the node.
+    pub codes: Vec<u16>,
+    /// By level, four partial sums, because additions to one sum wait for each other.
+    bins: Vec<[Bin; 4]>,
+    /// The levels present, each with its risk.
+    order: Vec<(u16, f64)>,
+}
+
+impl LevelOrder {
+    /// Recodes a slot that has so many `levels`: in order of their risk in the node if there are events enough to tell
+    /// or `all_cuts` are tried, and otherwise in random order. Returns the number of levels present.
+    #[inline(always)]
+    pub fn recode(
+        &mut self,
+        (rows, slot, levels): (&mut [Codes], usize, u16),
+        (node, exposures): (Members<'_>, &[u64]),
+        all_cuts: bool,
+        draws: &mut Draws,
+    ) -> u16 {
+        let slot = slot % SLOTS;
+        self.bins.clear();
+        self.bins.resize(levels.into(), Default::default());
+        let (bins, mut samples) = (self.bins.as_mut_slice(), node.samples().iter());
+        in_fours!(rows, |row| row[slot], |strand, level| {
+            let Some(&sample) = samples.next() else { unreachable!() };
+            add(&mut bins[usize::from(level)][strand], bin_of(sample, exposures));
+        });
+        let mut exposure = 0;
+        self.order.clear();
+        for ([whole, parts @ ..], level) in bins.iter_mut().zip(0..) {
+            parts.iter().for_each(|&part| add(whole, part));
+            exposure += whole[0];
+            self.order.extend((whole[1] != 0).then_some((level, 0.0)));
+        }
+        draws.shuffle(&mut self.order);
+        if all_cuts || node.size.events as usize >= EVENTS_TO_ORDER_A_LEVEL * self.order.len() {
+            let rate = f64::from(node.size.events) / exposure.max(1) as f64;
+            let prior = if all_cuts { 1e-9 } else { 1.0 };
+            for (level, risk) in &mut self.order {
+                let [exposure, counts] = bins[usize::from(*level)][0];
+                *risk = (f64::from((counts >> 32) as u32) + prior) / (exposure as f64 * rate + prior);
+            }
+            self.order.sort_by(|a, b| a.1.total_cmp(&b.1));
+        }
+        self.codes.clear();
+        self.codes.resize(levels.into(), GAP);
+        self.order.iter().zip(0..).for_each(|(&(level, _), code)| self.codes[usize::from(level)] = code);
+        let codes = self.codes.as_slice();
+        rows.iter_mut().for_each(|row| row[slot] = codes[usize::from(row[slot])]);
+        self.order.len() as u16
+    }
+}

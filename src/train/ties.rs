@@ -1,0 +1,141 @@
+//! A node's event times, as the log-rank statistic needs them. They are found sixteen samples at a time.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, i32x16, mask32x16, u32x16};
+
+use super::node::{Members, PADDING, first_bits};
+
+/// Samples in one sweep. Their weights fit 16 bits, their offsets 8, and their counts the first-level cache.
+pub const CHUNK: usize = 255;
+
+/// The events of one time, or the part of them that lies in one chunk.
+pub struct Tie {
+    /// Offsets in the chunk.
+    pub start: u8,
+    pub end: u8,
+    pub at_risk: f32,
+    /// d / Y, and d (Y - d) / (Y^2 (Y - 1)). Both are zero in a part that the next chunk continues.
+    pub hazard: f32,
+    pub spread: f32,
+}
+
+#[derive(Default)]
+pub struct Ties {
+    /// By sample, its weight in both halves, which spreads over a vector at no cost.
+    weights: Vec<u32>,
+    /// By chunk, the position of its first tie; and then their number.
+    firsts: Vec<usize>,
+    starts: Vec<u32>,
+    ends: Vec<u32>,
+    at_risk: Vec<f32>,
+    /// Until the node's last chunk is listed, the events so far.
+    hazards: Vec<f32>,
+    spreads: Vec<f32>,
+}
+
+impl Ties {
+    #[inline(always)]
+    pub fn doubled_weights(&self, chunk: usize) -> &[u32] {
+        &self.weights[chunk * CHUNK..]
+    }
+
+    #[inline(always)]
+    pub fn of_chunk(&self, chunk: usize) -> impl Iterator<Item = Tie> {
+        let range = self.firsts[chunk]..self.firsts[chunk + 1];
+        let (starts, ends, at_risk) =
+            (&self.starts[range.clone()], &self.ends[range.clone()], &self.at_risk[range.clone()]);
+        let (hazards, spreads) = (&self.hazards[range.clone()], &self.spreads[range]);
+        (0..starts.len()).map(move |at| Tie {
+            start: starts[at] as u8,
+            end: ends[at] as u8,
+            at_risk: at_risk[at],
+            hazard: hazards[at],
+            spread: spreads[at],
+        })
+    }
+
+    #[inline(always)]
+    pub fn list<S: Simd>(&mut self, simd: S, node: Members<'_>) {
+        let room = node.count + PADDING;
+        if self.weights.len() < room {
+            [self.weights, self.starts, self.ends] = [(); 3].map(|()| vec![0; room]);
+            [self.at_risk, self.hazards, self.spreads] = [(); 3].map(|()| vec![0.0; room]);
+        }
+        self.firsts.clear();
+        self.firsts.push(0);
+        let (mut count, mut earlier) = (0, [0.0; 2]);
+        for first in (0..node.count).step_by(CHUNK) {
+            let end = node.count.min(first + CHUNK);
+            (count, earlier) = self.list_chunk(simd, node, first..end, count, earlier);
+            let (last, next) = (node.padded[end - 1], node.padded[end]);
+            if end < node.count && last.event() == 1 && last.ending == next.ending {
+                self.hazards[count - 1] = if count > 1 { self.hazards[count - 2] } else { 0.0 };
+            }
+            self.firsts.push(count);
+        }
+        let mut before = f32x16::splat(simd, 0.0);
+        let sixteens = self.hazards.as_chunks_mut().0.iter_mut().zip(self.spreads.as_chunks_mut().0);
+        for ((hazards, spreads), at_risk) in sixteens.zip(self.at_risk.as_chunks().0).take(count.div_ceil(16)) {
+            let (so_far, at_risk) = (f32x16::load_array_ref(simd, hazards), f32x16::load_array_ref(simd, at_risk));
+            let events = so_far - std::mem::replace(&mut before, so_far).slide::<15>(so_far);
+            (events / at_risk).store_array(hazards);
+            (events * (at_risk - events) / (at_risk * at_risk * (at_risk - 1.0).max(1.0))).store_array(spreads);
+        }
+    }
+
+    /// Lists ties from position `count` on. Returns their new number, and the rows and events up to the chunk's end.
+    ///
+    /// Censored rows come before the events of their time, so a tie starts and ends where the samples' ending changes.
+    #[inline(always)]
+    fn list_chunk<S: Simd>(
+        &mut self,
+        simd: S,
+        node: Members<'_>,
+        chunk: std::ops::Range<usize>,
+        count: usize,
+        [earlier_rows, earlier_events]: [f32; 2],
+    ) -> (usize, [f32; 2]) {
+        let (mut starts, mut ends) = (count, count);
+        let (zero, mut offsets) = (u32x16::splat(simd, 0), u32x16::from_fn(simd, |lane| lane as u32));
+        // Rows in the low half, and events in the high.
+        let (mut passed, mut last_endings) = (0, zero);
+        let sixteens = chunk.len() / 16 + 1;
+        let words: &[u32] = bytemuck::cast_slice(&node.padded[chunk.start..][..16 * sixteens]);
+        let doubled = self.weights[chunk.start..].as_chunks_mut().0;
+        for (at, (words, doubled)) in words.as_chunks::<32>().0.iter().zip(doubled).enumerate() {
+            let (weights, endings) =
+                u32x16::from_slice(simd, &words[..16]).deinterleave(u32x16::from_slice(simd, &words[16..]));
+            let inside = mask32x16::from_bitmask(simd, first_bits(chunk.len() - 16 * at, 16));
+            let (weights, endings) = (inside.select(weights & 0xff, zero), inside.select(endings, zero));
+            let previous = std::mem::replace(&mut last_endings, endings).slide::<15>(endings);
+            let (is_event, changes) = ((endings & 1).simd_ne(0), endings.simd_ne(previous));
+            let (starting, ending) = (changes & is_event, changes & (previous & 1).simd_ne(0));
+            (weights | weights << 16).store_array(doubled);
+            let own = is_event.select(weights | weights << 16, weights);
+            let through = running_sums(own);
+            let before = (through - own + passed).compress(ending);
+            passed += through[15];
+            offsets.compress(starting).store_slice(&mut self.starts[starts..][..16]);
+            offsets.compress(ending).store_slice(&mut self.ends[ends..][..16]);
+            (to_floats(before & 0xffff) + earlier_rows).store_slice(&mut self.at_risk[ends..][..16]);
+            (to_floats(before >> 16) + earlier_events).store_slice(&mut self.hazards[ends..][..16]);
+            starts += starting.to_bitmask().count_ones() as usize;
+            ends += ending.to_bitmask().count_ones() as usize;
+            offsets += 16;
+        }
+        (ends, [earlier_rows + (passed & 0xffff) as f32, earlier_events + (passed >> 16) as f32])
+    }
+}
+
+#[inline(always)]
+fn running_sums<S: Simd>(mut values: u32x16<S>) -> u32x16<S> {
+    values += values.shift_elements_right::<1>(0);
+    values += values.shift_elements_right::<2>(0);
+    values += values.shift_elements_right::<4>(0);
+    values + values.shift_elements_right::<8>(0)
+}
+
+#[inline(always)]
+fn to_floats<S: Simd>(counts: u32x16<S>) -> f32x16<S> {
+    counts.bitcast::<i32x16<S>>().to_float()
+}
