@@ -7,6 +7,8 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 use serde::{Deserialize, Serialize};
 
+use crate::memory::in_fours;
+
 /// One tree's seeds. The tree, bootstrap sample included, can be regrown from its link alone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
@@ -38,9 +40,14 @@ impl Link {
     pub fn bootstrap(&self, rows: usize) -> Vec<u8> {
         let mut draws = Draws::new(self.growing, Purpose::Bootstrap);
         let mut copies = vec![0u8; rows];
-        for _ in 0..rows {
-            let count = &mut copies[draws.below(rows)];
-            *count = count.saturating_add(1);
+        // Drawing and counting are separate loops, for the reason that `in_fours` gives.
+        let mut drawn = [0; 64];
+        for first in (0..rows).step_by(drawn.len()) {
+            let drawn = &mut drawn[..(rows - first).min(64)];
+            drawn.fill_with(|| draws.below(rows));
+            in_fours!(drawn, |row| *row, |_, row| {
+                copies[row] = copies[row].saturating_add(1);
+            });
         }
         copies
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use rayon::prelude::*;
 use riskforest::data::{Row, Source, Table, identifier_columns};
+use riskforest::model::read_bytes;
 use riskforest::output::Replacement;
 use riskforest::predict::{Ensemble, Explanation, Patient, Prediction, Predictor, Timeline};
 use riskforest::schema::number::{self, Notation};
@@ -37,14 +38,10 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     args.threads.apply()?;
     console::check_outputs(&[args.out.as_deref()], &[Some(&args.model), Some(&args.data)])?;
-    let compile = |model: &Model| match wanted_times(model, &args) {
-        Ok((_, timeline)) if args.explain.is_none() => Ensemble::for_timeline(model, &timeline),
-        _ => Ensemble::new(model),
-    };
-    let predictor = Predictor::open_with(&args.model, compile)?;
-    let names: Vec<&str> = predictor.card().fields.iter().map(|field| field.name.as_str()).collect();
-    let mut table = Table::open(Source::open(&args.data)?, &names)?;
-    let scorer = Scorer::new(&predictor, &table, &args)?;
+    let (predictor, mut table) = open(&args)?;
+    // The process is about to end, which frees a large forest faster.
+    let predictor = &*Box::leak(Box::new(predictor));
+    let scorer = Scorer::new(predictor, &table, &args)?;
     let mut file = args.out.as_deref().map(Replacement::begin).transpose()?;
     let mut stdout = io::stdout();
     let out: &mut (dyn Write + Send) = if let Some(file) = &mut file { file.file() } else { &mut stdout };
@@ -81,6 +78,18 @@ pub fn run(args: Args) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Prepares the forest for the times wanted, while the table's header is being found.
+fn open(args: &Args) -> Result<(Predictor, Table)> {
+    let (model, digest) = Predictor::decode(&read_bytes(&args.model)?).map_err(|fault| fault.in_file(&args.model))?;
+    let compile = || match args.explain {
+        None => Ensemble::for_timeline(&model, &wanted_times(&model, args)?.1),
+        Some(_) => Ensemble::new(&model),
+    };
+    let names: Vec<&str> = model.card.fields.iter().map(|field| field.name.as_str()).collect();
+    let (table, ensemble) = rayon::join(|| Table::open(Source::open(&args.data)?, &names), compile);
+    Ok((Predictor::assemble(model, digest, ensemble?), table?))
 }
 
 struct Scorer<'a> {

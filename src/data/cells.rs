@@ -1,5 +1,6 @@
 //! A table's columns in memory, each distinct text held once so that it is interpreted once.
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 use string_interner::backend::StringBackend;
 use string_interner::symbol::SymbolU32;
@@ -16,6 +17,8 @@ pub struct Cells {
     pub position: usize,
     pub notation: Notation,
     texts: StringInterner<StringBackend<SymbolU32>>,
+    /// The positions of the texts that fit a number, which is quicker to look up.
+    short_texts: HashMap<u64, u32>,
     /// For each row, the position of its text among the distinct ones.
     pub codes: Vec<u32>,
 }
@@ -34,9 +37,22 @@ impl Cells {
     }
 
     fn extend(&mut self, rows: &[Row]) {
-        let codes = rows.iter().map(|row| self.texts.get_or_intern(row.cell(self.position)).to_usize() as u32);
-        self.codes.extend(codes);
+        self.codes.extend(rows.iter().map(|row| {
+            let mut intern = || self.texts.get_or_intern(row.cell(self.position)).to_usize() as u32;
+            match as_number(row, self.position) {
+                Some(number) => *self.short_texts.entry(number).or_insert_with(intern),
+                None => intern(),
+            }
+        }));
     }
+}
+
+/// A cell's length and up to seven bytes, if eight can be read from its start.
+#[inline(always)]
+fn as_number(row: &Row, column: usize) -> Option<u64> {
+    let cell = row.cells.range(column).filter(|cell| cell.len() < 8)?;
+    let bytes = u64::from_le_bytes(*row.cells.as_slice().as_bytes()[cell.start..].first_chunk()?);
+    Some((bytes & ((1 << (8 * cell.len())) - 1)) << 8 | cell.len() as u64)
 }
 
 /// Says where in the file a cell came from.
@@ -64,6 +80,7 @@ pub fn load(mut table: Table, positions: &[usize]) -> Result<(Vec<Cells>, Origin
         position,
         notation: table.notations[position],
         texts: StringInterner::new(),
+        short_texts: HashMap::default(),
         codes: Vec::new(),
     };
     let mut columns: Vec<Cells> = positions.iter().map(start).collect();

@@ -12,6 +12,7 @@ mod tree;
 pub use calibration::{Calibration, CohortHazard, LogRisk, Trend, Weights};
 pub use card::{About, Card, CohortSummary, Horizon, TimeUnit};
 pub use file::{FORMAT_VERSION, digest, name_of, read_bytes};
+use rayon::prelude::*;
 pub use settings::{ForestKind, Preset, Settings};
 pub use tree::{Jump, Node, Span, Tree};
 
@@ -37,14 +38,16 @@ impl Model {
 
     /// For each field, the in-bag rows that pass through its splits, summed over the forest.
     pub fn splitting(&self) -> Vec<u64> {
-        let mut rows_split = vec![0; self.card.fields.len()];
-        for tree in &self.trees {
+        let none = || vec![0; self.card.fields.len()];
+        let add_tree = |mut rows_split: Vec<u64>, tree: &Tree| {
             for (node, span) in tree.nodes.iter().zip(tree.spans()) {
                 if let Node::Split { field, .. } = node {
                     rows_split[usize::from(*field)] += u64::from(span.rows);
                 }
             }
-        }
-        rows_split
+            rows_split
+        };
+        let add = |some: Vec<u64>, others: Vec<u64>| some.iter().zip(others).map(|(a, b)| a + b).collect();
+        self.trees.par_iter().fold(none, add_tree).reduce(none, add)
     }
 }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::forks::{FORK_QUADS, LEAF, Packer, Walker, descend};
 use super::leaves::{Form, Quad};
-use super::probes::{Layout, Probe};
+use super::probes::{Block, Layout, Probe};
 use super::sums::{RawPrediction, Sums};
 use super::timeline::Timeline;
 use crate::error::{Error, Result};
@@ -32,7 +32,6 @@ pub struct Ensemble {
 
 #[derive(Default)]
 struct Scratch {
-    probes: Vec<Probe>,
     walkers: Vec<Walker>,
     arrived: Vec<Walker>,
     /// By patient, the trees that have scored them.
@@ -41,7 +40,7 @@ struct Scratch {
 }
 
 thread_local! {
-    static SCRATCH: RefCell<Scratch> = RefCell::default();
+    static SCRATCH: RefCell<(Vec<Probe>, Scratch)> = RefCell::default();
 }
 
 impl Ensemble {
@@ -107,33 +106,32 @@ impl Ensemble {
             assert_eq!(own.steps, timeline.steps, "this ensemble is for another timeline");
         }
         // Taken rather than borrowed, so that `take` may score again.
-        let mut scratch = SCRATCH.take();
-        self.layout.probe(patients, value, &mut scratch.probes);
-        dispatch!(self.level, simd => self.sum(simd, patients, chosen, timeline, &mut scratch));
+        let (mut probes, mut scratch) = SCRATCH.take();
+        let block = self.layout.probe(patients, value, &mut probes);
+        dispatch!(self.level, simd => self.sum(simd, (patients, block), chosen, timeline, &mut scratch));
         for (patient, &trees) in scratch.trees.iter().enumerate() {
             take(patient, scratch.sums.finish(patient, trees, &self.form, timeline));
         }
-        SCRATCH.set(scratch);
+        SCRATCH.set((probes, scratch));
     }
 
     #[inline(always)]
     fn sum<S: Simd>(
         &self,
         simd: S,
-        patients: usize,
+        (patients, probes): (usize, Block<'_>),
         chosen: Option<&dyn Fn(usize) -> Chosen>,
         timeline: &Timeline,
-        Scratch { probes, walkers, arrived, trees, sums }: &mut Scratch,
+        Scratch { walkers, arrived, trees, sums }: &mut Scratch,
     ) {
-        let shift = self.layout.patient_shift();
-        sums.start(patients, shift, &self.form, timeline);
+        sums.start(patients, &self.form, timeline);
         trees.clear();
         trees.resize(patients, if chosen.is_some() { 0 } else { self.roots.len() as u32 });
         // A tree leaves out about a third of the rows.
         let together = WALKERS.div_ceil(if chosen.is_some() { patients / 3 } else { patients }.max(1));
         for (first_tree, roots) in (0..).step_by(together).zip(self.roots.chunks(together)) {
             walkers.clear();
-            let walker = |place: u32, patient: u32| Walker { place, first_probe: patient << shift };
+            let walker = |place: u32, patient: u32| Walker { place, patient };
             match chosen {
                 None if patients == 1 => walkers.extend(roots.iter().map(|&root| walker(root, 0))),
                 None => roots.iter().for_each(|&root| walkers.extend((0..patients as u32).map(|at| walker(root, at)))),

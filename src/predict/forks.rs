@@ -10,7 +10,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::u64x8;
 
 use super::leaves::Quad;
-use super::probes::{Layout, Probe, Probes, Test};
+use super::probes::{Block, Layout, Probes, Test};
 use crate::memory::prefetch;
 use crate::model::{Node, Tree};
 
@@ -30,8 +30,8 @@ pub struct Fork {
 #[repr(C, align(8))]
 pub struct Walker {
     pub place: u32,
-    /// The patient's position in the block, shifted left by [`Layout::patient_shift`].
-    pub first_probe: u32,
+    /// The position in the block.
+    pub patient: u32,
 }
 
 /// A test or a leaf, on its way into a fork. A leaf is its own two children, which pads a fork that it ends early.
@@ -126,7 +126,7 @@ impl Packer {
 pub fn descend<S: Simd>(
     simd: S,
     forest: &[Quad],
-    probes: &[Probe],
+    probes: Block<'_>,
     mut walkers: &mut [Walker],
     arrived: &mut [Walker],
 ) {
@@ -140,20 +140,19 @@ pub fn descend<S: Simd>(
 }
 
 #[inline(never)]
-fn step(forest: &[Quad], probes: &[Probe], walkers: &mut [Walker]) {
+fn step(forest: &[Quad], probes: Block<'_>, walkers: &mut [Walker]) {
     let (fours, rest) = walkers.as_chunks_mut::<4>();
     fours.iter_mut().for_each(|four| step_together(forest, probes, four));
     rest.as_chunks_mut::<1>().0.iter_mut().for_each(|one| step_together(forest, probes, one));
 }
 
 #[inline(always)]
-fn step_together<const COUNT: usize>(forest: &[Quad], probes: &[Probe], walkers: &mut [Walker; COUNT]) {
+fn step_together<const COUNT: usize>(forest: &[Quad], probes: Block<'_>, walkers: &mut [Walker; COUNT]) {
     let forks: &[Fork] = cast_slice(forest);
     let starts: [(&Fork, &Probes); COUNT] = std::array::from_fn(
         #[inline(always)]
         |at| {
-            let Some(probes) = probes[walkers[at].first_probe as usize..].first_chunk() else { unreachable!() };
-            (&forks[walkers[at].place as usize / FORK_QUADS], probes)
+            (&forks[walkers[at].place as usize / FORK_QUADS], probes.of(walkers[at].patient))
         },
     );
     let mut reached = [1; COUNT];
@@ -171,7 +170,7 @@ fn step_together<const COUNT: usize>(forest: &[Quad], probes: &[Probe], walkers:
 /// Moves the walkers that are at a leaf to `arrived` and the others to the front, and returns the others' number.
 #[inline(always)]
 fn sort_out<S: Simd>(simd: S, walkers: &mut [u64], arrived: &mut [u64]) -> usize {
-    let leaf_bit: u64 = bytemuck::cast(Walker { place: LEAF, first_probe: 0 });
+    let leaf_bit: u64 = bytemuck::cast(Walker { place: LEAF, patient: 0 });
     let (mut done, mut still) = (0, 0);
     for first in (0..walkers.len() / 8).map(|eights| 8 * eights) {
         let eight = u64x8::from_slice(simd, &walkers[first..first + 8]);

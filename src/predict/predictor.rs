@@ -66,33 +66,35 @@ pub fn completeness(splitting: &[u64], given: impl Fn(usize) -> bool) -> f64 {
 
 impl Predictor {
     pub fn open(path: &Path) -> Result<Self> {
-        Self::open_with(path, Ensemble::new)
-    }
-
-    /// For a caller that knows in advance which ensemble it needs.
-    #[doc(hidden)]
-    pub fn open_with(path: &Path, compile: impl FnOnce(&Model) -> Result<Ensemble> + Send) -> Result<Self> {
-        Self::read(&model::read_bytes(path)?, compile).map_err(|fault| fault.in_file(path))
+        Self::from_bytes(&model::read_bytes(path)?).map_err(|fault| fault.in_file(path))
     }
 
     /// Reads the bytes of a model file.
     pub fn from_bytes(file: &[u8]) -> Result<Self> {
-        Self::read(file, Ensemble::new)
+        let (model, digest) = Self::decode(file)?;
+        let ensemble = Ensemble::new(&model)?;
+        Ok(Self::assemble(model, digest, ensemble))
     }
 
-    fn read(file: &[u8], compile: impl FnOnce(&Model) -> Result<Ensemble> + Send) -> Result<Self> {
+    /// A model file's model and digest.
+    #[doc(hidden)]
+    pub fn decode(file: &[u8]) -> Result<(Model, String)> {
         let (model, digest) = rayon::join(|| Model::from_bytes(file), || model::digest(file));
-        let model = model?;
-        let (ensemble, splitting) = rayon::join(|| compile(&model), || model.splitting());
-        Ok(Self {
+        Ok((model?, digest))
+    }
+
+    /// For a caller that knows which ensemble it needs.
+    #[doc(hidden)]
+    pub fn assemble(model: Model, digest: String, ensemble: Ensemble) -> Self {
+        Self {
             digest,
             encoder: Encoder::new(model.card.fields.clone()),
-            ensemble: ensemble?,
-            splitting,
+            ensemble,
+            splitting: model.splitting(),
             cohort_hazard: model.card.life_table.nelson_aalen().into_iter().map(CohortHazard::new).collect(),
             display: Timeline::new(&model, &display_times(model.card.cohort.reliable_end)),
             model,
-        })
+        }
     }
 
     pub fn model(&self) -> &Model {

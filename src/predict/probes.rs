@@ -13,6 +13,21 @@ use crate::model::{Model, Tree};
 /// A window on one patient's probes, so wide that no slot needs a bounds check.
 pub type Probes = [Probe; 1 << 16];
 
+/// The probes of some patients.
+#[derive(Clone, Copy)]
+pub struct Block<'a> {
+    probes: &'a [Probe],
+    stride: usize,
+}
+
+impl<'a> Block<'a> {
+    #[inline(always)]
+    pub fn of(self, patient: u32) -> &'a Probes {
+        let Some(probes) = self.probes[patient as usize * self.stride..].first_chunk() else { unreachable!() };
+        probes
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Probe {
     mask: u16,
@@ -71,22 +86,18 @@ impl Layout {
         Ok(layout)
     }
 
-    /// Patients' probes lie a power of two apart, so that a walker's patient is found by a shift.
-    pub fn patient_shift(&self) -> u32 {
-        self.slots.next_power_of_two().trailing_zeros()
-    }
-
     /// Fills in the probes of some patients. `value` takes a patient and a field.
     #[inline(always)]
-    pub fn probe(&self, patients: usize, value: impl Fn(usize, usize) -> f64, probes: &mut Vec<Probe>) {
+    pub fn probe<'a>(&self, patients: usize, value: impl Fn(usize, usize) -> f64, probes: &'a mut Vec<Probe>) -> Block<'a> {
         const LEFT: Probe = Probe { mask: 0, value: 0 };
         const RIGHT: Probe = Probe { mask: 0, value: 1 };
-        let shift = self.patient_shift();
-        probes.resize(probes.len().max((patients << shift) + size_of::<Probes>() / size_of::<Probe>()), LEFT);
+        // An odd number of cache lines, or patients' probes would crowd into few cache sets.
+        let stride = 16 * (self.slots.div_ceil(16) | 1);
+        probes.resize(probes.len().max(patients * stride + size_of::<Probes>() / size_of::<Probe>()), LEFT);
         for probed in &self.probed {
             for patient in 0..patients {
                 let value = value(patient, probed.field);
-                let slots = &mut probes[(patient << shift) + probed.first_slot..][..2 * probed.words.max(1)];
+                let slots = &mut probes[patient * stride + probed.first_slot..][..2 * probed.words.max(1)];
                 let pairs = slots.as_chunks_mut::<2>().0;
                 if value.is_nan() {
                     pairs.fill([LEFT, RIGHT]);
@@ -99,6 +110,7 @@ impl Layout {
                 }
             }
         }
+        Block { probes, stride }
     }
 
     /// The tests of one split. A patient goes right if all of them say so.

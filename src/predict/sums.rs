@@ -49,26 +49,24 @@ pub struct Sums {
     totals: Vec<u64>,
     width: usize,
     strands: usize,
-    patient_shift: u32,
     runs: Vec<Part>,
     raw: RawPrediction,
 }
 
 impl Sums {
-    pub fn start(&mut self, patients: usize, patient_shift: u32, form: &Form, timeline: &Timeline) {
+    pub fn start(&mut self, patients: usize, form: &Form, timeline: &Timeline) {
         let curves = HEAD_WORDS + 2 * (timeline.steps.len() + 1);
         self.width = if matches!(form, Form::Table(_)) { table_words(timeline) } else { curves.next_multiple_of(4) };
         self.strands = if matches!(form, Form::Jumps) && patients * self.width <= MOST_STRANDED { 4 } else { 1 };
-        self.patient_shift = patient_shift;
         self.totals.clear();
         self.totals.resize(patients * self.strands * self.width, 0);
     }
 
     #[inline(always)]
     pub fn add<S: Simd>(&mut self, simd: S, forest: &[Quad], form: &Form, arrived: &mut [Walker], timeline: &Timeline) {
-        let (shift, stride) = (self.patient_shift, (self.strands * self.width) as u32);
+        let stride = (self.strands * self.width) as u32;
         for walker in &mut *arrived {
-            *walker = cast(Part { place: walker.place & !LEAF, owner: (walker.first_probe >> shift) * stride });
+            *walker = cast(Part { place: walker.place & !LEAF, owner: walker.patient * stride });
         }
         let leaves = cast_slice_mut(arrived);
         match form {
