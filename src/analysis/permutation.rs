@@ -1,9 +1,13 @@
 //! Permutation importance: what happens to the relative risk when one field's values are shuffled among the rows.
 
+use std::array::from_fn;
+
 use rayon::prelude::*;
 
 use crate::data::Cohort;
-use crate::model::{Model, Node, Span, Tree};
+use crate::error::Result;
+use crate::model::Model;
+use crate::predict::Swaps;
 use crate::seed::{Draws, Purpose};
 use crate::survival::{Outcome, harrell};
 use crate::train::FittedTrend;
@@ -47,40 +51,11 @@ impl Shuffled {
     }
 }
 
-/// A tree that is walked one patient at a time.
-struct Walkable<'a> {
-    model: &'a Model,
-    tree: &'a Tree,
-    spans: Vec<Span>,
-    gaps_go_left: Vec<bool>,
-}
-
-impl Walkable<'_> {
-    /// The relative risk of the leaf under node `at`. `value` takes a split's position and its field.
-    fn risk(&self, mut at: usize, mut value: impl FnMut(usize, usize) -> f64) -> f64 {
-        loop {
-            match self.tree.nodes[at] {
-                Node::Leaf { risk, .. } => return risk.into(),
-                Node::Split { field, cut, .. } => {
-                    let value = value(at, field.into());
-                    let left = if value.is_nan() {
-                        self.gaps_go_left[at]
-                    } else {
-                        self.model.goes_left(self.tree, field, cut, value)
-                    };
-                    at = if left { at + 1 } else { self.spans[at + 1].end as usize };
-                }
-            }
-        }
-    }
-}
-
 /// Out of bag, `cross_fitted` gives the trend of models that have not seen each row.
-pub fn shuffle(model: &Model, cohort: &Cohort, trees: Trees, cross_fitted: Option<&FittedTrend>) -> Shuffled {
+pub fn shuffle(model: &Model, cohort: &Cohort, trees: Trees, cross_fitted: Option<&FittedTrend>) -> Result<Shuffled> {
     let mut donors: Vec<usize> = (0..cohort.rows()).collect();
     Draws::new(model.card.settings.seed, Purpose::Permutation).shuffle(&mut donors);
-    let walkable = |tree| Walkable { model, tree, spans: Tree::spans(tree), gaps_go_left: Tree::gaps_go_left(tree) };
-    let forest: Vec<Walkable<'_>> = model.trees.par_iter().map(walkable).collect();
+    let swaps = Swaps::new(model)?;
     let (fields, stride) = (cohort.fields.len(), cohort.rows().div_ceil(MOST_ROWS));
     let trend = |row: usize, field: usize, of: usize| match (cross_fitted, &model.card.calibration) {
         (Some(fitted), _) => fitted.effect_without(row, field, cohort.columns[field].ranks[of]),
@@ -91,39 +66,30 @@ pub fn shuffle(model: &Model, cohort: &Cohort, trees: Trees, cross_fitted: Optio
         model.card.calibration.as_ref().map_or([1.0, 0.0], |c| [c.weights.forest, c.weights.trend]);
 
     let blocks = in_blocks(model, cohort.rows(), trees, &mut vec![(); cohort.rows()], |rows, chosen, _| {
-        let marks: Option<Vec<_>> = chosen.map(|chosen| (0..forest.len()).map(chosen).collect());
-        let (mut scored, mut changes, mut path) = (Vec::new(), Vec::new(), Vec::new());
-        for (place, row) in rows.enumerate().filter(|(_, row)| row % stride == 0) {
-            let (own, donated) = (cohort.row(row), cohort.row(donors[row]));
-            let (mut total, mut count, mut moved) = (0.0, 0.0, vec![0.0; fields]);
-            let scores_row =
-                |tree: usize| marks.as_ref().is_none_or(|marks| marks[tree][place / 64] >> (place % 64) & 1 == 1);
-            for (_, tree) in forest.iter().enumerate().filter(|(tree, _)| scores_row(*tree)) {
-                // Only a field on the row's own path can change its leaf, and only from its first split there.
-                let risk = tree.risk(0, |at, field| {
-                    if path.iter().all(|&(_, earlier)| earlier != field) {
-                        path.push((at, field));
-                    }
-                    own[field]
-                });
-                for (at, shuffled) in path.drain(..).filter(|&(_, field)| own[field] != donated[field]) {
-                    moved[shuffled] +=
-                        tree.risk(at, |_, field| if field == shuffled { donated[field] } else { own[field] }) - risk;
-                }
-                (total, count) = (total + risk, count + 1.0);
-            }
-            if count > 0.0 {
-                let own_trend: f64 = (0..fields).map(|field| trend(row, field, row)).sum();
-                scored
-                    .push((cohort.outcomes[row], forest_weight * libm::log(total / count) + trend_weight * own_trend));
-                changes.extend(moved.iter().enumerate().map(|(field, moved)| {
-                    let by_trend = trend(row, field, donors[row]) - trend(row, field, row);
-                    (forest_weight * libm::log1p(moved / total) + trend_weight * by_trend) as f32
-                }));
-            }
+        let kept: Vec<usize> = rows.clone().filter(|row| row % stride == 0).collect();
+        let chosen = |tree: usize| match chosen.map(|chosen| chosen(tree)) {
+            Some(marks) if stride == 1 => marks,
+            marks => from_fn(|word| {
+                let is_marked = |at: usize| marks.is_none_or(|marks| marks[at / 64] >> (at % 64) & 1 == 1);
+                let rows = kept.iter().skip(64 * word).take(64).map(|row| row - rows.start);
+                rows.rev().fold(0, |word, at| word << 1 | u64::from(is_marked(at)))
+            }),
+        };
+        let own = |at: usize, field: usize| cohort.columns[field].value(kept[at]);
+        let donated = |at: usize, field: usize| cohort.columns[field].value(donors[kept[at]]);
+        let (mut scored, mut changes) = (Vec::new(), Vec::new());
+        let swapped = swaps.score(kept.len(), own, donated, chosen);
+        for (&row, swapped) in kept.iter().zip(swapped).filter(|(_, swapped)| swapped.trees > 0) {
+            let own_trend: f64 = (0..fields).map(|field| trend(row, field, row)).sum();
+            let forest = libm::log(swapped.risk / f64::from(swapped.trees));
+            scored.push((cohort.outcomes[row], forest_weight * forest + trend_weight * own_trend));
+            changes.extend(swapped.changes.iter().enumerate().map(|(field, change)| {
+                let by_trend = trend(row, field, donors[row]) - trend(row, field, row);
+                (forest_weight * libm::log1p(change / swapped.risk) + trend_weight * by_trend) as f32
+            }));
         }
         (scored, changes)
     });
     let (outcomes, log_risks) = blocks.iter().flat_map(|(scored, _)| scored.iter().copied()).unzip();
-    Shuffled { outcomes, log_risks, changes: blocks.into_iter().flat_map(|(_, changes)| changes).collect(), fields }
+    Ok(Shuffled { outcomes, log_risks, changes: blocks.into_iter().flat_map(|(_, changes)| changes).collect(), fields })
 }

@@ -9,7 +9,7 @@ use crate::model::{About, Model, Settings};
 use crate::schema::{LeftOut, Reason};
 use crate::survival::{Sample, Scores, Validation, harrell};
 use crate::train::scoring::{self, Trees};
-use crate::train::{TrainOptions, train, train_with};
+use crate::train::{TrainOptions, train, train_unjudged, train_with};
 
 const FOLDS: usize = 5;
 /// The forests inside the folds have no more trees than this.
@@ -77,12 +77,12 @@ impl Default for SelectionOptions {
 }
 
 /// The fields, the forced ones first and then by falling effect, each with that effect.
-fn rank(model: &Model, training: &Cohort) -> Vec<(usize, f64)> {
+fn rank(model: &Model, training: &Cohort) -> Result<Vec<(usize, f64)>> {
     let mut ranking: Vec<(usize, f64)> =
-        permutation::shuffle(model, training, Trees::OutOfBag, None).effects().into_iter().enumerate().collect();
+        permutation::shuffle(model, training, Trees::OutOfBag, None)?.effects().into_iter().enumerate().collect();
     let free = |field: usize| !model.card.settings.force.contains(&training.fields[field].name);
     ranking.sort_by(|a, b| free(a.0).cmp(&free(b.0)).then(b.1.total_cmp(&a.1)));
-    ranking
+    Ok(ranking)
 }
 
 /// The number of leading fields that carry [`VARIANCE_KEPT`]. A forest gives even noise some variance, so twice that
@@ -120,26 +120,25 @@ pub fn select(
     }
     let sizes = selection.sizes(cohort.fields.len(), forced);
     let times = scoring::validation_times(&full.card, &[]);
-    let fit = |part: &Cohort, trees: u32| {
+    let settings_for = |part: &Cohort, trees: u32| -> Result<Settings> {
         // A stated mtry shrinks to the fields that there are.
         let mtry = options.mtry.map(|mtry| mtry.min((part.fields.len() - forced) as u32));
         let settings = TrainOptions { mtry, ..options.clone() }.settings(part)?;
-        train_with(part, Settings { trees, selected_from: Some(cohort.fields.len() as u32), ..settings }, about, &|| {})
+        Ok(Settings { trees, selected_from: Some(cohort.fields.len() as u32), ..settings })
     };
-    let fold_trees = settings.trees.min(FOLD_TREES);
+    let fit = |part: &Cohort| train_unjudged(part, settings_for(part, settings.trees.min(FOLD_TREES))?, about);
 
     // By fold and size, the scores of the rows that the fold left out.
     let (mut folds, mut least_sizes) = (Vec::<Vec<Scores>>::new(), Vec::new());
     for fold in 0..FOLDS {
         let [inside, outside] = cohort.fold(fold as u32, FOLDS as u32, settings.seed);
         let (inside, tested) = (cohort.subset(&inside), cohort.subset(&outside));
-        let all_fields = fit(&inside, fold_trees)?;
-        let ranking = rank(&all_fields, &inside);
+        let all_fields = fit(&inside)?;
+        let ranking = rank(&all_fields, &inside)?;
         least_sizes.push(enough(&ranking));
         let ranking: Vec<usize> = ranking.into_iter().map(|(field, _)| field).collect();
         let score = |&size: &usize| {
-            let smaller =
-                (size < ranking.len()).then(|| fit(&inside.with_fields(&ranking[..size]), fold_trees)).transpose()?;
+            let smaller = (size < ranking.len()).then(|| fit(&inside.with_fields(&ranking[..size]))).transpose()?;
             let scores = scoring::scores(
                 smaller.as_ref().unwrap_or(&all_fields),
                 &tested.view_fields(&ranking[..size]),
@@ -178,7 +177,7 @@ pub fn select(
         }
     };
 
-    let ranking = rank(&full, cohort);
+    let ranking = rank(&full, cohort)?;
     let kept: Vec<usize> =
         ranking.iter().take(sizes[choose(None, enough(&ranking))]).map(|&(field, _)| field).collect();
     let name = |field: usize| cohort.fields[field].name.clone();
@@ -187,7 +186,7 @@ pub fn select(
         ranking[kept.len()..].iter().map(|&(field, _)| LeftOut { name: name(field), reason: Reason::NotChosen }),
     );
     small.left_out.sort();
-    let mut model = fit(&small, settings.trees)?;
+    let mut model = train_with(&small, settings_for(&small, settings.trees)?, about, &|| {})?;
     let scores = pooled(&|fold| choose(Some(fold), least_sizes[fold]));
     let mut figures = Validation::new(Sample::HeldOut, &scores, model.card.cohort.labelled_horizons());
     figures

@@ -125,7 +125,7 @@ pub fn study(
         _ => (Trees::All, scoring::scores(model, &rows, &times)?, None),
     };
 
-    let (depth, shuffled) = (minimal_depth(model), permutation::shuffle(model, &rows, trees, trend.as_ref()));
+    let (depth, shuffled) = (minimal_depth(model), permutation::shuffle(model, &rows, trees, trend.as_ref())?);
     let (effects, falls) = (shuffled.effects(), shuffled.importances());
     let mut ranking: Vec<usize> = (0..card.fields.len()).collect();
     ranking.sort_by(|&a, &b| effects[b].total_cmp(&effects[a]));

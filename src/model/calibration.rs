@@ -46,9 +46,9 @@ impl CohortHazard {
         Self { value, log: libm::log(value) }
     }
 
-    /// ln F, for the forest's survival at this time.
-    pub fn log_forest_hazard(self, survival: f64) -> f64 {
-        libm::log(COHORT_SHARE * self.value - libm::log(survival.max(LEAST_SURVIVAL)))
+    /// F, for the forest's survival at this time.
+    pub fn forest_hazard(self, survival: f64) -> f64 {
+        COHORT_SHARE * self.value - libm::log(survival.max(LEAST_SURVIVAL))
     }
 }
 
@@ -67,14 +67,21 @@ impl Weights {
         }
     }
 
-    /// The calibrated cumulative hazard, from the forest's survival.
-    pub fn hazard(&self, risk: LogRisk, survival: f64, cohort: CohortHazard) -> f64 {
-        if cohort.value == 0.0 {
-            return 0.0;
-        }
+    /// Turns the forest's `survival` at some times into the calibrated one, and gives the cumulative `hazards`.
+    ///
+    /// Each function has its own loop, in which the times do not wait for each other.
+    pub fn curve(&self, risk: LogRisk, cohort: &[CohortHazard], survival: &mut [f64], hazards: &mut [f64]) {
         let level = self.curve_intercept + self.curve_power * risk.reported - self.shape * risk.forest;
-        let curve = self.shape * cohort.log_forest_hazard(survival) + self.cohort_power * cohort.log;
-        libm::exp((level + curve).min(MOST_LOG_HAZARD))
+        for ((hazard, &survival), cohort) in hazards.iter_mut().zip(&*survival).zip(cohort) {
+            *hazard = cohort.forest_hazard(survival);
+        }
+        for (hazard, cohort) in hazards.iter_mut().zip(cohort) {
+            *hazard = (level + (self.shape * libm::log(*hazard) + self.cohort_power * cohort.log)).min(MOST_LOG_HAZARD);
+        }
+        for (hazard, cohort) in hazards.iter_mut().zip(cohort) {
+            *hazard = if cohort.value == 0.0 { 0.0 } else { libm::exp(*hazard) };
+        }
+        survival.iter_mut().zip(&*hazards).for_each(|(survival, hazard)| *survival = libm::exp(-hazard));
     }
 }
 

@@ -76,7 +76,7 @@ impl Ensemble {
             let (used, free) = &mut *room.lock().unwrap_or_else(PoisonError::into_inner);
             (std::mem::replace(used, *used + quads) as u32, free.split_off_mut(..quads).unwrap_or_default())
         };
-        let add_tree = |(packer, leaves, places): &mut (Packer, Vec<Quad>, Vec<u32>), (number, tree)| {
+        let add_tree = |(packer, leaves, places): &mut (Packer, Vec<Quad>, Vec<_>), (number, tree)| {
             leaves.clear();
             places.clear();
             form.write(tree, number as u32, leaves, places);
@@ -152,7 +152,7 @@ impl Ensemble {
 }
 
 #[inline(always)]
-fn members(chosen: Chosen) -> impl Iterator<Item = u32> {
+pub(super) fn members(chosen: Chosen) -> impl Iterator<Item = u32> {
     (0..).step_by(64).zip(chosen).flat_map(|(first, word)| {
         let rest = std::iter::successors(Some(word), |word| Some(word & word.wrapping_sub(1)));
         rest.take(word.count_ones() as usize).map(move |word| first + word.trailing_zeros())

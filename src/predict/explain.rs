@@ -101,7 +101,9 @@ impl Predictor {
     }
 
     fn risk_of(&self, [risk, survival, trend]: Outputs, step: usize) -> f64 {
-        1.0 - self.curve_point(self.log_risk(risk, trend), [survival, 0.0], step)[0]
+        let mut survival = [survival];
+        self.calibrate(self.log_risk(risk, trend), [step].into_iter(), &mut survival, &mut [0.0]);
+        1.0 - survival[0]
     }
 
     fn uncertainties(&self, patient: &Patient, timeline: &Timeline, step: usize) -> Vec<Uncertainty<'_>> {

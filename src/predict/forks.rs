@@ -11,6 +11,7 @@ use fearless_simd::u64x8;
 
 use super::leaves::Quad;
 use super::probes::{Block, Layout, Probes, Test};
+use super::vertices::{Vertex, list_vertices};
 use crate::memory::prefetch;
 use crate::model::{Node, Tree};
 
@@ -34,18 +35,12 @@ pub struct Walker {
     pub patient: u32,
 }
 
-/// A test or a leaf, on its way into a fork. A leaf is its own two children, which pads a fork that it ends early.
-#[derive(Clone, Copy)]
-struct Vertex {
-    test: Test,
-    children: [u32; 2],
-    place: u32,
-}
-
 /// Packs one tree at a time. Places count from the tree's own start.
 #[derive(Default)]
 pub struct Packer {
     vertices: Vec<Vertex>,
+    /// By vertex, the place of its leaf, or of the fork that starts with it.
+    places: Vec<u32>,
     /// The vertex at the top of each fork.
     tops: Vec<u32>,
     forks: Vec<Fork>,
@@ -63,9 +58,13 @@ impl Packer {
         FORK_QUADS * tree.nodes.iter().map(tests).sum::<usize>().max(1)
     }
 
-    /// Packs the forks from place `first` on, the root's first, and returns their quads. `leaves` are the leaves' places.
-    pub fn pack(&mut self, layout: &Layout, tree: &Tree, leaves: &[u32], first: usize) -> usize {
-        self.list_vertices(layout, tree, leaves);
+    /// Packs the forks from place `first` on, the root's first, and returns their quads.
+    /// `leaves` are each leaf's node and place. A leaf that ends a fork early is repeated down to the exits.
+    pub fn pack(&mut self, layout: &Layout, tree: &Tree, leaves: &[(usize, u32)], first: usize) -> usize {
+        list_vertices(layout, tree, &mut self.vertices);
+        self.places.clear();
+        self.places.resize(self.vertices.len(), Self::UNPLACED);
+        leaves.iter().for_each(|&(node, place)| self.places[node] = LEAF | place);
         self.forks.clear();
         self.tops.resize(self.vertices.len() + 1, 0);
         self.tops[0] = 0;
@@ -77,7 +76,7 @@ impl Packer {
                 (fork.tests[at], [reached[2 * at], reached[2 * at + 1]]) = (vertex.test, vertex.children);
             }
             for (exit, &vertex) in fork.exits.iter_mut().zip(&reached[8..]) {
-                let place = &mut self.vertices[vertex as usize].place;
+                let place = &mut self.places[vertex as usize];
                 let is_new = *place == Self::UNPLACED;
                 *place = std::hint::select_unpredictable(is_new, (first + FORK_QUADS * count) as u32, *place);
                 (*exit, self.tops[count]) = (*place, vertex);
@@ -86,29 +85,6 @@ impl Packer {
             self.forks.push(fork);
         }
         FORK_QUADS * count
-    }
-
-    /// One vertex for each node, at its position, and then the further tests of chains.
-    fn list_vertices(&mut self, layout: &Layout, tree: &Tree, leaves: &[u32]) {
-        let (spans, gaps_go_left, mut leaves) = (tree.spans(), tree.gaps_go_left(), leaves.iter());
-        self.vertices.clear();
-        let alone = |at: usize| Vertex { test: Test::default(), children: [at as u32; 2], place: Self::UNPLACED };
-        self.vertices.extend((0..tree.nodes.len()).map(alone));
-        for (at, node) in tree.nodes.iter().enumerate() {
-            let Node::Split { field, cut, .. } = *node else {
-                self.vertices[at].place = LEAF | leaves.next().unwrap_or(&0);
-                continue;
-            };
-            let (children, mut last) = ([at as u32 + 1, spans[at + 1].end], at);
-            for (word, test) in layout.tests(tree, field, cut, gaps_go_left[at]).enumerate() {
-                if word > 0 {
-                    self.vertices[last].children[1] = self.vertices.len() as u32;
-                    last = self.vertices.len();
-                    self.vertices.push(alone(last));
-                }
-                (self.vertices[last].test, self.vertices[last].children) = (test, children);
-            }
-        }
     }
 
     /// Writes the forks of a tree that starts at place `start` of the forest.
@@ -151,9 +127,7 @@ fn step_together<const COUNT: usize>(forest: &[Quad], probes: Block<'_>, walkers
     let forks: &[Fork] = cast_slice(forest);
     let starts: [(&Fork, &Probes); COUNT] = std::array::from_fn(
         #[inline(always)]
-        |at| {
-            (&forks[walkers[at].place as usize / FORK_QUADS], probes.of(walkers[at].patient))
-        },
+        |at| (&forks[walkers[at].place as usize / FORK_QUADS], probes.of(walkers[at].patient)),
     );
     let mut reached = [1; COUNT];
     for _ in 0..3 {

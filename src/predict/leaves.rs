@@ -49,11 +49,11 @@ impl Form {
         }
     }
 
-    /// Appends a tree's leaves to `quads`, and their places to `places`.
-    pub fn write(&self, tree: &Tree, number: u32, quads: &mut Vec<Quad>, places: &mut Vec<u32>) {
-        for (_, risk, jumps) in tree.leaves() {
+    /// Appends a tree's leaves to `quads`, and each one's node and place to `places`.
+    pub fn write(&self, tree: &Tree, number: u32, quads: &mut Vec<Quad>, places: &mut Vec<(usize, u32)>) {
+        for (node, risk, jumps) in tree.leaves() {
             let place = quads.len();
-            places.push(place as u32);
+            places.push((node, place as u32));
             quads.resize(place + self.quads(jumps.len()), Quad::default());
             let (head, body) = quads[place..].as_flattened_mut().split_at_mut(HEAD_WORDS);
             let fixed = (f64::from(risk) * ONE) as i64;

@@ -11,7 +11,9 @@ mod predictor;
 mod probes;
 mod shapley;
 mod sums;
+mod swaps;
 mod timeline;
+mod vertices;
 
 pub use answer::{Answer, ModelId};
 pub use description::Description;
@@ -19,4 +21,5 @@ pub use ensemble::{Chosen, Ensemble};
 pub use explain::{Contribution, Explanation, ExplanationAnswer, Uncertainty};
 pub use predictor::{Patient, Prediction, Predictor, completeness};
 pub use sums::RawPrediction;
+pub use swaps::Swaps;
 pub use timeline::Timeline;

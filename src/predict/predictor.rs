@@ -189,9 +189,8 @@ impl Predictor {
         let card = self.card();
         let log_risk = self.log_risk(raw.risk, self.trend(|field| patient.values[field]));
         let relative_risk = if card.calibration.is_some() { libm::exp(log_risk.reported) } else { raw.risk };
-        let (survival, cumulative_hazard) = (raw.survival.iter().zip(&raw.hazard).zip(timeline.time_steps()))
-            .map(|((&survival, &hazard), step)| self.curve_point(log_risk, [survival, hazard], step).into())
-            .unzip::<f64, f64, _, _>();
+        let (mut survival, mut cumulative_hazard) = (raw.survival.clone(), raw.hazard.clone());
+        self.calibrate(log_risk, timeline.time_steps(), &mut survival, &mut cumulative_hazard);
         let percentiles = &card.risk_percentiles;
         let fields = || card.fields.iter().zip(&patient.values);
         Prediction {
@@ -217,12 +216,18 @@ impl Predictor {
             .map_or(LogRisk { forest, reported: forest }, |calibration| calibration.weights.log_risk(forest, trend))
     }
 
-    /// The survival and cumulative hazard that are reported for the forest's own at a step.
-    pub(super) fn curve_point(&self, log_risk: LogRisk, raw: [f64; 2], step: usize) -> [f64; 2] {
-        self.card().calibration.as_ref().map_or(raw, |calibration| {
-            let hazard = calibration.weights.hazard(log_risk, raw[0], self.cohort_hazard[step]);
-            [libm::exp(-hazard), hazard]
-        })
+    /// Turns the forest's own curves at some steps into those that are reported.
+    pub(super) fn calibrate(
+        &self,
+        log_risk: LogRisk,
+        steps: impl Iterator<Item = usize>,
+        survival: &mut [f64],
+        hazards: &mut [f64],
+    ) {
+        if let Some(calibration) = &self.card().calibration {
+            let cohort: Vec<CohortHazard> = steps.map(|step| self.cohort_hazard[step]).collect();
+            calibration.weights.curve(log_risk, &cohort, survival, hazards);
+        }
     }
 
     pub(super) fn ensemble(&self) -> &Ensemble {

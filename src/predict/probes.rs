@@ -42,9 +42,13 @@ pub struct Test {
 }
 
 impl Test {
+    pub fn slot(&self) -> usize {
+        self.slot.into()
+    }
+
     #[inline(always)]
     pub fn goes_right(&self, probes: &Probes) -> bool {
-        let probe = &probes[usize::from(self.slot)];
+        let probe = &probes[self.slot()];
         self.cut & probe.mask < probe.value
     }
 }
@@ -86,9 +90,20 @@ impl Layout {
         Ok(layout)
     }
 
+    /// Never empty, because a leaf's test reads the first slot.
+    pub fn fields_by_slot(&self) -> Vec<u16> {
+        let slots = |probed: &Probed| std::iter::repeat_n(probed.field as u16, 2 * probed.words.max(1));
+        self.probed.iter().flat_map(slots).chain([0]).collect()
+    }
+
     /// Fills in the probes of some patients. `value` takes a patient and a field.
     #[inline(always)]
-    pub fn probe<'a>(&self, patients: usize, value: impl Fn(usize, usize) -> f64, probes: &'a mut Vec<Probe>) -> Block<'a> {
+    pub fn probe<'a>(
+        &self,
+        patients: usize,
+        value: impl Fn(usize, usize) -> f64,
+        probes: &'a mut Vec<Probe>,
+    ) -> Block<'a> {
         const LEFT: Probe = Probe { mask: 0, value: 0 };
         const RIGHT: Probe = Probe { mask: 0, value: 1 };
         // An odd number of cache lines, or patients' probes would crowd into few cache sets.

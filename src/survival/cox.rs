@@ -1,6 +1,7 @@
 //! Cox's partial likelihood, with Efron's handling of ties.
 
 use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
 
 use super::{Estimate, LifeTable, Outcome, chi_squared_tail, ties};
 
@@ -116,7 +117,6 @@ pub fn weighted_product(a: &DMatrix<f64>, weights: &[f64], b: &DMatrix<f64>) -> 
             pairs.zip(weights).map(|((a, b), weight)| a * weight * b).sum()
         });
     }
-    use rayon::prelude::*;
     let starts: Vec<usize> = (0..a.nrows()).step_by(a.nrows().div_ceil(8).max(512)).chain([a.nrows()]).collect();
     let part = |bounds: &[usize]| {
         let mut sum = DMatrix::zeros(a.ncols(), b.ncols());

@@ -32,19 +32,41 @@ pub struct OutOfBag {
     pub scores: Scores,
 }
 
-/// Scores a model's training rows at `times`, which have to include [`scoring::validation_times`].
-pub fn out_of_bag(model: &Model, training: &Cohort, times: &[f64]) -> Result<OutOfBag> {
+/// The trend, and its cross-fitted value for each row that was scored.
+type ScoredTrend = (FittedTrend, Vec<f64>);
+
+/// The forest's own out-of-bag scores, and the trend if the model is to be calibrated and can be.
+fn raw_pass(model: &Model, training: &Cohort, times: &[f64]) -> Result<(Scores, Option<ScoredTrend>)> {
     let (scores, trend) = rayon::join(
         || scoring::raw_scores(model, training, Trees::OutOfBag, times),
         || model.card.settings.calibrate.then(|| trend::fit(training, model.card.settings.selected_from)),
     );
-    let mut scores = scores?;
-    let Some(trend) = trend.filter(|_| scores.has_enough_events()) else {
-        return Ok(OutOfBag { calibration: None, trend: None, scores });
-    };
-    let trends: Vec<f64> = scores.rows.iter().map(|&row| trend.cross_fitted[row as usize]).collect();
+    let scores = scores?;
+    let trend = trend.filter(|_| scores.has_enough_events()).map(|trend| {
+        let values = scores.rows.iter().map(|&row| trend.cross_fitted[row as usize]).collect();
+        (trend, values)
+    });
+    Ok((scores, trend))
+}
+
+/// The calibration alone.
+pub fn calibration(model: &Model, training: &Cohort) -> Result<Option<Calibration>> {
+    if !model.card.settings.calibrate {
+        return Ok(None);
+    }
+    let (scores, trend) = raw_pass(model, training, &scoring::event_deciles(&model.card))?;
+    Ok(trend.map(|(trend, values)| Calibration {
+        weights: Data::new(&model.card, &scores, &values).fit_all().0,
+        trends: trend.trends,
+    }))
+}
+
+/// Scores a model's training rows at `times`, which have to include [`scoring::validation_times`].
+pub fn out_of_bag(model: &Model, training: &Cohort, times: &[f64]) -> Result<OutOfBag> {
+    let (mut scores, trend) = raw_pass(model, training, times)?;
+    let Some((trend, trends)) = trend else { return Ok(OutOfBag { calibration: None, trend: None, scores }) };
     let data = Data::new(&model.card, &scores, &trends);
-    let (whole, start) = data.fit(|_| true, (BLEND_PRIOR, CURVE_PRIOR.into()));
+    let (whole, start) = data.fit_all();
     let folds: Vec<Weights> =
         (0..FOLDS).into_par_iter().map(|fold| data.fit(|at| at % FOLDS != fold, start).0).collect();
     scoring::calibrate(&model.card, &mut scores, |at| (&folds[at % FOLDS], trends[at]));
@@ -73,7 +95,8 @@ impl<'a> Data<'a> {
         let censoring = Censoring::new(&scores.outcomes);
         let decile = |time: f64| {
             let cohort = CohortHazard::new(hazard[table.step(time)]);
-            let shape = |(survival, log_risk): (f64, &f64)| (cohort.log_forest_hazard(survival) - log_risk) as f32;
+            let shape =
+                |(survival, log_risk): (f64, &f64)| (libm::log(cohort.forest_hazard(survival)) - log_risk) as f32;
             Decile {
                 log_cohort_hazard: cohort.log,
                 shapes: scores.survival_at(time).zip(&scores.log_risks).map(shape).collect(),
@@ -93,6 +116,10 @@ impl<'a> Data<'a> {
             centre: deciles.get(deciles.len() / 2).map_or(0.0, |middle| middle.log_cohort_hazard),
             deciles,
         }
+    }
+
+    fn fit_all(&self) -> (Weights, Solution) {
+        self.fit(|_| true, (BLEND_PRIOR, CURVE_PRIOR.into()))
     }
 
     fn fit(&self, used: impl Fn(usize) -> bool + Sync, start: Solution) -> (Weights, Solution) {

@@ -58,11 +58,31 @@ pub fn train(cohort: &Cohort, options: &TrainOptions, about: &About, progress: &
 
 /// Trains a model with settings that are known to suit the cohort.
 pub fn train_with(cohort: &Cohort, settings: Settings, about: &About, progress: &(dyn Fn() + Sync)) -> Result<Model> {
+    let training = training_rows(cohort, &settings);
+    let mut model = grow_model(cohort, &training, settings, about, progress)?;
+    calibrate_and_validate(&mut model, cohort, &training)?;
+    Ok(model)
+}
+
+/// The same model without its validation figures and percentiles, for a caller that will judge it on other rows.
+pub fn train_unjudged(cohort: &Cohort, settings: Settings, about: &About) -> Result<Model> {
+    let training = training_rows(cohort, &settings);
+    let mut model = grow_model(cohort, &training, settings, about, &|| {})?;
+    model.card.calibration = calibrate::calibration(&model, &training)?;
+    Ok(model)
+}
+
+fn grow_model(
+    cohort: &Cohort,
+    training: &Cohort,
+    settings: Settings,
+    about: &About,
+    progress: &(dyn Fn() + Sync),
+) -> Result<Model> {
     let time_unit = about.time_unit.or(cohort.coding.is_dated().then_some(TimeUnit::Days));
     if cohort.coding.is_dated() && time_unit != Some(TimeUnit::Days) {
         return Err(Error::Options("follow-up from dates is in days; drop --time-unit".into()));
     }
-    let training = training_rows(cohort, &settings);
     if training.events() == 0 {
         return Err(Error::Cohort(format!(
             "none of the {} rows has an event, so there is nothing to learn from; check --event and --event-value",
@@ -70,8 +90,8 @@ pub fn train_with(cohort: &Cohort, settings: Settings, about: &About, progress: 
         )));
     }
     let (summary, grown) = rayon::join(
-        || follow_up::summarise(cohort, &training, time_unit),
-        || forest::grow(&training, &settings, Level::new(), progress),
+        || follow_up::summarise(cohort, training, time_unit),
+        || forest::grow(training, &settings, Level::new(), progress),
     );
     let (trees, thresholds) = grown?;
     let card = Card {
@@ -86,8 +106,7 @@ pub fn train_with(cohort: &Cohort, settings: Settings, about: &About, progress: 
         risk_percentiles: Vec::new(),
     };
     let mut model = Model { card, thresholds, trees };
-    model.card.completeness_floor = COMPLETENESS_FLOOR.min(SHARE_OF_LEAST_COMPLETE * least_complete(&model, &training));
-    calibrate_and_validate(&mut model, cohort, &training)?;
+    model.card.completeness_floor = COMPLETENESS_FLOOR.min(SHARE_OF_LEAST_COMPLETE * least_complete(&model, training));
     Ok(model)
 }
 

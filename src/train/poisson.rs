@@ -1,7 +1,7 @@
 //! The split with the largest gain in Poisson deviance, from one histogram for each candidate.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f64x8, i64x8, mask16x32, mask64x8, u8x64, u16x32, u64x8};
+use fearless_simd::{f64x8, i64x8, mask16x32, mask64x8, u8x64, u16x32, u64x2, u64x8};
 
 use super::codes::NodeCodes;
 use super::node::{Best, Codes, SLOTS, Sample, Size, Trial, first_bits};
@@ -63,8 +63,18 @@ impl Poisson {
         if self.bins.is_empty() {
             (self.bins, self.used) = (vec![Bin::default(); SLOTS * ROOM], vec![0; SLOTS * ROOM]);
         }
-        let count = [count::<1>, count::<2>, count::<3>, count::<4>, count::<5>, count::<6>, count::<7>, count::<8>];
-        count[distinct.len() - 1](&mut self.bins, &mut self.used, (samples, codes.rows()), exposures);
+        let (bins, used, node) = (&mut self.bins, &mut self.used, (samples, codes.rows()));
+        let count = [
+            count::<S, 1>,
+            count::<S, 2>,
+            count::<S, 3>,
+            count::<S, 4>,
+            count::<S, 5>,
+            count::<S, 6>,
+            count::<S, 7>,
+            count::<S, 8>,
+        ];
+        count[distinct.len() - 1](simd, bins, used, node, exposures);
         let room = distinct.iter().map(|&distinct| samples.len().min(distinct.into())).sum::<usize>() + 32;
         if self.cuts.len() < room {
             (self.cuts, self.lefts, self.bounds) = (vec![0; room], vec![Bin::default(); room], vec![0.0; room]);
@@ -120,15 +130,27 @@ impl Poisson {
     }
 }
 
-fn count<const COUNT: usize>(bins: &mut [Bin], used: &mut [u8], node: (&[Sample], &[Codes]), exposures: &[u64]) {
-    let (bins, used) = (&mut bins[..SLOTS * ROOM], &mut used[..SLOTS * ROOM]);
-    for (&sample, &codes) in node.0.iter().zip(node.1) {
-        let bin = bin_of(sample, exposures);
-        for (slot, &code) in codes[..COUNT].iter().enumerate() {
-            add(&mut bins[slot * ROOM + usize::from(code)], bin);
-            used[slot * ROOM + usize::from(code)] = 1;
-        }
-    }
+fn count<S: Simd, const COUNT: usize>(
+    simd: S,
+    bins: &mut [Bin],
+    used: &mut [u8],
+    node: (&[Sample], &[Codes]),
+    exposures: &[u64],
+) {
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            let (bins, used) = (&mut bins[..SLOTS * ROOM], &mut used[..SLOTS * ROOM]);
+            for (&sample, &codes) in node.0.iter().zip(node.1) {
+                let bin = u64x2::load_array(simd, bin_of(sample, exposures));
+                for (slot, &code) in codes[..COUNT].iter().enumerate() {
+                    let sum = &mut bins[slot * ROOM + usize::from(code)];
+                    (u64x2::load_array_ref(simd, sum) + bin).store_array(sum);
+                    used[slot * ROOM + usize::from(code)] = 1;
+                }
+            }
+        },
+    )
 }
 
 /// The position and gain of the best of the first `count` left sides; the gain is zero if none is allowed.

@@ -102,13 +102,14 @@ pub(super) fn calibrate<'a>(card: &Card, scores: &mut Scores, of_row: impl Fn(us
     let cohort: Vec<_> =
         scores.times.iter().map(|&time| CohortHazard::new(hazard[card.life_table.step(time)])).collect();
     let rows = scores.survival.par_chunks_mut(cohort.len()).zip(&mut scores.log_risks).enumerate();
-    rows.with_min_len(64).for_each(|(at, (curve, log_risk))| {
+    let buffers = || [(); 2].map(|()| vec![0.0; cohort.len()]);
+    rows.with_min_len(64).for_each_init(buffers, |[survival, hazards], (at, (curve, log_risk))| {
         let (weights, trend) = of_row(at);
         let risk = weights.log_risk(*log_risk, trend);
         *log_risk = risk.reported;
-        for (survival, &cohort) in curve.iter_mut().zip(&cohort) {
-            *survival = libm::exp(-weights.hazard(risk, f64::from(*survival), cohort)) as f32;
-        }
+        survival.iter_mut().zip(&*curve).for_each(|(wide, &raw)| *wide = raw.into());
+        weights.curve(risk, &cohort, survival, hazards);
+        curve.iter_mut().zip(&*survival).for_each(|(own, &wide)| *own = wide as f32);
     });
 }
 

@@ -1,5 +1,5 @@
 use riskforest::model::{Node, Tree};
-use riskforest::predict::{Ensemble, Timeline};
+use riskforest::predict::{Ensemble, Swaps, Timeline};
 use riskforest::train::scoring::{self, Trees};
 use riskforest::{ForestKind, Model, Predictor, TrainOptions};
 
@@ -26,10 +26,10 @@ pub fn pbc_with_sites() -> String {
 fn the_prediction_kernel_agrees_with_walking_each_tree() {
     let (csv, times) = (pbc_with_sites(), [1826.0, 0.0, 400.0, 400.5, 4795.0]);
     let cohort = cohort(&csv);
-    for forest in [ForestKind::Survival, ForestKind::RelativeRisk] {
+    for (forest, events) in [(ForestKind::Survival, 1), (ForestKind::Survival, 60), (ForestKind::RelativeRisk, 1)] {
         let model = model(
             &csv,
-            TrainOptions { trees: Some(15), forest: Some(forest), min_leaf_events: Some(1), ..Default::default() },
+            TrainOptions { trees: Some(15), forest: Some(forest), min_leaf_events: Some(events), ..Default::default() },
         );
         let timeline = Timeline::new(&model, &times);
         for (ensemble, outputs) in
@@ -53,6 +53,32 @@ fn the_prediction_kernel_agrees_with_walking_each_tree() {
                     }
                 },
             );
+        }
+    }
+}
+
+#[test]
+fn swapping_a_field_changes_the_risk_as_walking_each_tree_again_does() {
+    let csv = pbc_with_sites();
+    let options = TrainOptions { trees: Some(12), min_leaf_events: Some(1), ..Default::default() };
+    let (cohort, model) = (cohort(&csv), model(&csv, options));
+    let value = |row: usize, field: usize| cohort.columns[field].value(row);
+    // Even trees score the first 64 patients, and odd ones all 70.
+    let chosen = |tree: usize| [u64::MAX, 0b11_1111 * (tree as u64 % 2), 0, 0];
+    let swapped = Swaps::new(&model).unwrap().score(
+        70,
+        |at, field| value(5 * at, field),
+        |at, field| value(417 - at, field),
+        chosen,
+    );
+    for (at, found) in swapped.iter().enumerate() {
+        let trees = || model.trees.iter().enumerate().filter(|(tree, _)| at < 64 || tree % 2 == 1);
+        let risk = |values: &[f64]| trees().map(|(_, tree)| walk(&model, tree, values, 0)[0]).sum::<f64>();
+        assert_eq!((found.trees as usize, found.risk), (trees().count(), risk(&cohort.row(5 * at))));
+        for (field, change) in found.changes.iter().enumerate() {
+            let mut values = cohort.row(5 * at);
+            values[field] = value(417 - at, field);
+            assert_near(found.risk + change, risk(&values), 1e-12);
         }
     }
 }
