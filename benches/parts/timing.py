@@ -1,0 +1,35 @@
+"""Running a program against the clock."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+BENCHES = Path(__file__).resolve().parent.parent
+BINARY = os.environ.get("RISKFOREST", str(BENCHES.parent / "target/release/riskforest"))
+OUTCOME = "--time time --event status"
+MATCHED = "--trees 1000 --min-leaf-rows 15 --min-leaf-events 1 --no-calibration"
+
+
+@dataclass
+class Run:
+    seconds: float
+    megabytes: float
+    out: str
+
+
+def run(*words: object) -> Run:
+    start = time.perf_counter()
+    done = subprocess.run(["time", "-f", "%M", *map(str, words)], capture_output=True, check=False)
+    seconds, errors = time.perf_counter() - start, done.stderr.decode()
+    if done.returncode and "rows were refused" not in errors:
+        sys.exit(f"{words} failed: {errors}")
+    return Run(seconds, int(errors.split()[-1]) / 1024, done.stdout.decode())
+
+
+def ours(line: str, repeats: int = 1) -> Run:
+    """The median run, from start to exit."""
+    runs = sorted((run(BINARY, *line.split()) for _ in range(repeats)), key=lambda one: one.seconds)
+    return runs[repeats // 2]
