@@ -21,7 +21,7 @@ GROWN = {
     "treadmill": (1000, 1000, 100, 100, 20),
     "peakvo2": (1000, 1000, 1000, 1000, 200),
     "support2": (1000, 1000, 200, 200, 20),
-    "flchain": (1000, 1000, 1000, 200, 100),
+    "rotterdam": (1000, 1000, 1000, 1000, 200),
 }
 FORMS = {"rftvc": "-numeric", "comprisk": "-filled", "sksurv": "-numeric", "ranger-extra": "-filled", "rfsrc": ""}
 BATCH = 2000

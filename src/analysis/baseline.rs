@@ -1,5 +1,6 @@
 //! The table of baseline characteristics, with each field's missingness.
 
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::groups::groups;
@@ -21,7 +22,6 @@ pub struct BaselineRow {
 }
 
 pub fn table(cohort: &Cohort) -> Vec<BaselineRow> {
-    use rayon::prelude::*;
     cohort.fields.par_iter().zip(&cohort.columns).map(|(field, column)| row(cohort, field, column)).collect()
 }
 

@@ -1,18 +1,14 @@
 //! Cox models of a cohort: on all the terms, by the lasso, or by stepwise AIC.
 
-use std::collections::BTreeMap;
-
 use nalgebra::DVector;
-use serde::Serialize;
 
 use super::terms::Terms;
 use crate::data::Cohort;
 use crate::error::{Error, Result};
 use crate::regression::lasso::{self, PathPoint};
 use crate::regression::stepwise::stepwise;
-use crate::schema::text;
-use crate::survival::cox::{self, Fit, RiskSets, Test};
-use crate::survival::{Estimate, LifeTable, Scores, chi_squared_tail, harrell};
+use crate::survival::cox::{self, Fit, RiskSets};
+use crate::survival::{LifeTable, Scores};
 
 const LASSO_FOLDS: u32 = 10;
 
@@ -30,11 +26,11 @@ pub enum Method {
 pub struct CoxModel {
     pub terms: Terms,
     /// For each standard deviation of a term.
-    coefficients: DVector<f64>,
+    pub coefficients: DVector<f64>,
     /// `None` for the lasso, which has no errors.
-    fit: Option<Fit>,
-    lambda: Option<f64>,
-    path: Vec<PathPoint>,
+    pub fit: Option<Fit>,
+    pub lambda: Option<f64>,
+    pub path: Vec<PathPoint>,
 }
 
 impl CoxModel {
@@ -101,112 +97,4 @@ impl CoxModel {
             times: times.to_vec(),
         }
     }
-}
-
-#[derive(Debug, Clone, Serialize)]
-pub struct CoxSummary {
-    pub method: &'static str,
-    pub rows: usize,
-    pub events: usize,
-    pub data_digest: String,
-    /// Each term's log hazard ratio, for one unit.
-    pub coefficients: BTreeMap<String, f64>,
-    pub terms: Vec<TermSummary>,
-    pub log_likelihood: Option<f64>,
-    pub aic: Option<f64>,
-    /// On the rows that the model was fitted to.
-    pub concordance: Option<f64>,
-    /// The Schoenfeld test of all the terms together.
-    pub proportional_hazards: Option<Test>,
-    pub lambda: Option<f64>,
-    pub lambda_path: Vec<PathPoint>,
-    pub notes: Vec<String>,
-}
-
-#[derive(Debug, Clone, Serialize)]
-pub struct TermSummary {
-    pub term: String,
-    pub standard_error: Option<f64>,
-    pub hazard_ratio: f64,
-    pub hazard_ratio_interval: Option<[f64; 2]>,
-    pub hazard_ratio_per_sd: f64,
-    pub hazard_ratio_per_sd_interval: Option<[f64; 2]>,
-    pub p_value: Option<f64>,
-    /// The Schoenfeld test of the term's field.
-    pub proportional_hazards: Option<Test>,
-}
-
-pub fn cox_summary(cohort: &Cohort, method: Method) -> Result<CoxSummary> {
-    let terms = Terms::new(cohort, 0..cohort.fields.len())?;
-    if !matches!(method, Method::Lasso { .. }) && cohort.events() > 1 {
-        let collinear = terms.without_collinear(cohort).1;
-        if !collinear.is_empty() {
-            let names = text::listed(collinear);
-            return Err(Error::Cohort(format!(
-                "collinear terms: the others determine {names}. Leave a field out with --ignore, or use --lasso"
-            )));
-        }
-    }
-    let model = CoxModel::fit(cohort, &terms, method)?;
-    let groups = [model.terms.groups(), vec![(0..model.terms.0.len()).collect()]].concat();
-    let tests = match model.fit {
-        Some(_) if !model.terms.0.is_empty() => {
-            cox::proportional_hazards(&cohort.outcomes, &model.terms.standardised(cohort), &model.coefficients, &groups)
-        }
-        _ => Vec::new(),
-    };
-    let sample_spread = (cohort.rows() as f64 / (cohort.rows() - 1) as f64).sqrt();
-    let describe = |(at, term): (usize, &super::terms::Term)| {
-        let (value, estimate) = (model.coefficients[at], model.fit.as_ref().map(|fit| fit.estimate(at)));
-        let ends = |scale: f64| estimate.map(|estimate| estimate.interval().map(|end| libm::exp(end * scale)));
-        TermSummary {
-            term: term.name.clone(),
-            standard_error: estimate.map(|estimate| estimate.error / term.spread),
-            hazard_ratio: libm::exp(value / term.spread),
-            hazard_ratio_interval: ends(1.0 / term.spread),
-            hazard_ratio_per_sd: libm::exp(value * sample_spread),
-            hazard_ratio_per_sd_interval: ends(sample_spread),
-            p_value: estimate.map(|Estimate { value, error }| chi_squared_tail((value / error).powi(2), 1)),
-            proportional_hazards: groups
-                .iter()
-                .zip(&tests)
-                .find(|(group, _)| group.contains(&at))
-                .and_then(|(_, test)| *test),
-        }
-    };
-    let (name, caution) = match method {
-        Method::AllTerms => ("all terms", None),
-        Method::Lasso { .. } => {
-            ("lasso", Some("lasso coefficients are shrunk, and have no intervals; a term that is not listed has 0"))
-        }
-        Method::Stepwise => {
-            ("stepwise AIC", Some("the intervals and p-values ignore the selection, so they are too confident"))
-        }
-    };
-    let gappy: Vec<&String> =
-        cohort.fields.iter().filter(|field| field.missing_rows > 0).map(|field| &field.name).collect();
-    let filled = (!gappy.is_empty())
-        .then(|| format!("gaps were filled with the median or the commonest level in {}", text::listed(gappy)));
-    let log_likelihood = model.fit.as_ref().map(|fit| fit.log_likelihood);
-    Ok(CoxSummary {
-        method: name,
-        rows: cohort.rows(),
-        events: cohort.events(),
-        data_digest: cohort.digest(),
-        coefficients: model
-            .terms
-            .0
-            .iter()
-            .zip(&model.coefficients)
-            .map(|(term, value)| (term.name.clone(), value / term.spread))
-            .collect(),
-        terms: model.terms.0.iter().enumerate().map(describe).collect(),
-        log_likelihood,
-        aic: log_likelihood.map(|likelihood| 2.0 * (model.terms.0.len() as f64 - likelihood)),
-        concordance: harrell(&cohort.outcomes, &model.log_risks(cohort)).map(|concordance| concordance.value),
-        proportional_hazards: tests.last().copied().flatten(),
-        lambda: model.lambda,
-        lambda_path: model.path.clone(),
-        notes: filled.into_iter().chain(caution.map(str::to_owned)).collect(),
-    })
 }

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::performance::{kaplan_meier_points, mean_curve};
+use super::screen::{Interaction, screen};
 use super::terms::Terms;
 use crate::data::Cohort;
 use crate::error::{Error, Result};
@@ -14,7 +15,7 @@ use crate::regression::loess::loess;
 use crate::schema::{Encoder, Kind, text};
 use crate::seed;
 use crate::survival::cox::{self, Fit, RiskSets};
-use crate::survival::{Outcome, chi_squared_tail, count_events};
+use crate::survival::{Outcome, count_events};
 use crate::train::scoring;
 
 /// Each side of a cut-off has at least this share of the rows.
@@ -69,15 +70,8 @@ pub struct Side {
     pub predicted_at_horizons: Vec<f64>,
 }
 
-#[derive(Debug, Clone, Serialize)]
-pub struct Interaction {
-    pub field: String,
-    /// Of the likelihood ratio test; null if a fit failed.
-    pub p_value: Option<f64>,
-}
-
 /// The score statistic of each indicator (value <= cut) alone, at the fit of the columns of `others`.
-pub fn scan(outcomes: &[Outcome], values: &[f64], cuts: &[f64], others: &DMatrix<f64>, fit: &Fit) -> Vec<f64> {
+fn scan(outcomes: &[Outcome], values: &[f64], cuts: &[f64], others: &DMatrix<f64>, fit: &Fit) -> Vec<f64> {
     let sets = RiskSets::new(outcomes, (others * &fit.coefficients).as_slice());
     let indicators =
         DMatrix::from_fn(values.len(), cuts.len(), |row, cut| f64::from(u8::from(values[row] <= cuts[cut])));
@@ -206,27 +200,4 @@ pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> R
         data_digest: whole.digest(),
         notes: notes.into_iter().flatten().collect(),
     })
-}
-
-/// For each other field, the model with both fields and their product against the one without the product.
-fn screen(cohort: &Cohort, field: usize) -> Result<Vec<Interaction>> {
-    let test = |other: usize| {
-        let x = Terms::new(cohort, [field, other])?.standardised(cohort);
-        let count = x.ncols();
-        let with_products = DMatrix::from_fn(x.nrows(), 2 * count - 1, |row, at| {
-            if at < count { x[(row, at)] } else { x[(row, 0)] * x[(row, at + 1 - count)] }
-        });
-        let likelihood = |x: &DMatrix<f64>| {
-            cox::fit(&cohort.outcomes, x, &vec![0.0; x.ncols()], None).ok().map(|fit| fit.log_likelihood)
-        };
-        let gain = likelihood(&with_products).zip(likelihood(&x)).filter(|_| count > 1);
-        Ok(Interaction {
-            field: cohort.fields[other].name.clone(),
-            p_value: gain.map(|(with, without)| chi_squared_tail(2.0 * (with - without), count - 1)),
-        })
-    };
-    let mut found: Vec<Interaction> =
-        (0..cohort.fields.len()).into_par_iter().filter(|&other| other != field).map(test).collect::<Result<_>>()?;
-    found.sort_by(|a, b| a.p_value.unwrap_or(2.0).total_cmp(&b.p_value.unwrap_or(2.0)));
-    Ok(found)
 }

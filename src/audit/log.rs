@@ -1,30 +1,12 @@
-//! Writes the log. One task owns the connection, and commits whatever has queued up as one group.
+//! The log as a server sees it: hand in an entry, and wait until it is safe.
 
-use std::collections::HashSet;
-use std::fmt::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
-use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::timeout;
 
+use super::writer::{Job, Outcome, Writer};
 use super::{AuditError, Database, Entry, ModelFile};
-
-const COLUMNS: usize = 12;
-/// A write that takes longer has failed. Archiving a model gets longer.
-const WRITE_DEADLINE: Duration = Duration::from_secs(5);
-const ARCHIVE_DEADLINE: Duration = Duration::from_secs(60);
-/// How often an idle log is checked, and a failed one is tried again.
-const PROBE_INTERVAL: Duration = Duration::from_millis(500);
-
-type Outcome = Result<(), AuditError>;
-
-struct Job {
-    entry: Entry,
-    done: oneshot::Sender<Outcome>,
-}
 
 pub struct AuditLog {
     jobs: mpsc::Sender<Option<Job>>,
@@ -37,14 +19,7 @@ impl AuditLog {
 
     pub async fn open(database: Database) -> Result<Self, AuditError> {
         let writable = Arc::new(AtomicBool::new(true));
-        let mut writer = Writer {
-            database,
-            connection: None,
-            file_identity: 0,
-            archived: HashSet::new(),
-            writable: writable.clone(),
-        };
-        writer.write_with_retry(&[]).await?;
+        let writer = Writer::open(database, writable.clone()).await?;
         let (jobs, queue) = mpsc::channel(1024);
         tokio::spawn(writer.run(queue));
         Ok(Self { jobs, writable })
@@ -76,151 +51,4 @@ impl AuditLog {
             self.jobs.closed().await;
         }
     }
-}
-
-struct Writer {
-    database: Database,
-    connection: Option<AnyConnection>,
-    file_identity: u64,
-    /// The digests that are known, on this connection, to be archived.
-    archived: HashSet<String>,
-    writable: Arc<AtomicBool>,
-}
-
-impl Writer {
-    async fn run(mut self, mut queue: mpsc::Receiver<Option<Job>>) {
-        let mut open = true;
-        while open {
-            let (mut jobs, mut records) = (Vec::new(), 0);
-            let mut next = timeout(PROBE_INTERVAL, queue.recv()).await.ok().map(Option::flatten);
-            while let Some(job) = next {
-                open &= job.is_some();
-                records += job.as_ref().map_or(0, |job| job.entry.records.len());
-                jobs.extend(job);
-                next = if open && records < AuditLog::GROUP { queue.try_recv().ok() } else { None };
-            }
-            let entries: Vec<&Entry> = jobs.iter().map(|job| &job.entry).collect();
-            // Entries that queued up behind a failure are refused at once, rather than each waiting for its own.
-            let outcome = match self.writable.load(Ordering::Relaxed) || entries.is_empty() {
-                true => self.write_with_retry(&entries).await,
-                false => Err(AuditError("it cannot be written".into())),
-            };
-            match (self.writable.swap(outcome.is_ok(), Ordering::Relaxed), &outcome) {
-                (true, Err(fault)) => tracing::error!(%fault, "refusing predictions"),
-                (false, Ok(())) => tracing::info!("the audit log can be written again"),
-                _ => {}
-            }
-            jobs.into_iter().for_each(|job| drop(job.done.send(outcome.clone())));
-        }
-        if let Some(connection) = self.connection {
-            drop(timeout(WRITE_DEADLINE, connection.close()).await);
-        }
-    }
-
-    /// A connection can have died while idle, so a failure is tried once more on a new one. No row is written twice.
-    async fn write_with_retry(&mut self, entries: &[&Entry]) -> Outcome {
-        let archiving = entries.iter().any(|entry| entry.records.is_empty());
-        let deadline = if archiving { ARCHIVE_DEADLINE } else { WRITE_DEADLINE };
-        let attempts = async {
-            if self.write(entries).await.is_ok() {
-                return Ok(());
-            }
-            self.write(entries).await
-        };
-        timeout(deadline, attempts)
-            .await
-            .unwrap_or_else(|_| Err(AuditError("the database did not answer in time".into())))
-    }
-
-    /// The connection is kept only if everything succeeds.
-    async fn write(&mut self, entries: &[&Entry]) -> Outcome {
-        let mut connection = match self.connection.take() {
-            Some(connection) => connection,
-            None => self.connect().await?,
-        };
-        for entry in entries {
-            if !self.archived.contains(&entry.model.digest) {
-                archive(&mut connection, &entry.model).await?;
-                self.archived.insert(entry.model.digest.clone());
-            }
-        }
-        insert(&mut connection, self.database.is_sqlite(), entries).await?;
-        if self.database.file_identity()? != self.file_identity {
-            return Err(AuditError("its file has been replaced".into()));
-        }
-        self.connection = Some(connection);
-        Ok(())
-    }
-
-    async fn connect(&mut self) -> Result<AnyConnection, AuditError> {
-        self.archived.clear();
-        let mut connection = self.database.create().await?;
-        self.file_identity = self.database.file_identity()?;
-        sqlx::query("INSERT INTO heartbeat (id, beat_at) VALUES (1, $1) ON CONFLICT (id) DO UPDATE SET beat_at = $1")
-            .bind(now())
-            .execute(&mut connection)
-            .await?;
-        Ok(connection)
-    }
-}
-
-fn now() -> i64 {
-    jiff::Timestamp::now().as_microsecond()
-}
-
-async fn archive(connection: &mut AnyConnection, model: &ModelFile) -> Outcome {
-    let known = sqlx::query("SELECT digest FROM models WHERE digest = $1").bind(&model.digest);
-    if known.fetch_optional(&mut *connection).await?.is_none() {
-        sqlx::query(
-            "INSERT INTO models (digest, name, archived_at, file) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
-        )
-        .bind(&model.digest)
-        .bind(&model.name)
-        .bind(now())
-        .bind(model.bytes.as_slice())
-        .execute(connection)
-        .await?;
-    }
-    Ok(())
-}
-
-/// Writes all the records in one statement, and so in one commit. With none, it checks the connection.
-async fn insert(connection: &mut AnyConnection, sqlite: bool, entries: &[&Entry]) -> Outcome {
-    let records = || entries.iter().flat_map(|entry| entry.records.iter().map(move |record| (entry, record)));
-    if records().next().is_none() {
-        return Ok(connection.ping().await?);
-    }
-    let mut sql = String::from(
-        "INSERT INTO predictions (id, recorded_at, kind, route, client, subject, request_id, model_name, model_digest, \
-         exploratory, patient, result) VALUES ",
-    );
-    for parameter in 0..records().count() * COLUMNS {
-        let before = if parameter == 0 {
-            "("
-        } else if parameter % COLUMNS == 0 {
-            "),("
-        } else {
-            ","
-        };
-        // SQLite looks up a numbered parameter by searching them all.
-        let _ = if sqlite { write!(sql, "{before}?") } else { write!(sql, "{before}${}", parameter + 1) };
-    }
-    let mut query = sqlx::query(AssertSqlSafe(sql + ") ON CONFLICT DO NOTHING"));
-    for (entry, record) in records() {
-        query = query
-            .bind(record.id.to_string())
-            .bind(super::query::time_of(record.id))
-            .bind(record.kind.name())
-            .bind(&entry.call.route)
-            .bind(entry.call.client.as_deref())
-            .bind(entry.subject.as_deref())
-            .bind(&entry.call.request_id)
-            .bind(&entry.model.name)
-            .bind(&entry.model.digest)
-            .bind(i64::from(entry.exploratory))
-            .bind(&record.patient)
-            .bind(&record.result);
-    }
-    query.execute(connection).await?;
-    Ok(())
 }

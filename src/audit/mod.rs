@@ -4,6 +4,7 @@ mod database;
 mod log;
 mod query;
 mod replay;
+mod writer;
 
 use std::sync::Arc;
 

@@ -15,6 +15,7 @@ mod keys;
 mod model_and_cohort;
 mod outputs;
 mod predict;
+mod scorer;
 mod select;
 mod serve;
 mod summary;

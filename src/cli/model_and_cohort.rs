@@ -27,18 +27,11 @@ pub struct Loaded {
     pub model: Model,
 }
 
-impl Loaded {
-    pub fn new(path: &Path, file: &[u8], model: Model) -> Self {
-        Self { name: model::name_of(path), digest: model::digest(file), model }
-    }
-}
-
 impl ModelAndCohort {
     pub fn load(&self, report: Option<&Path>) -> Result<(Loaded, Cohort)> {
         self.threads.apply()?;
         console::check_outputs(&[report], &[Some(&self.model), Some(&self.data)])?;
-        let file = model::read_bytes(&self.model)?;
-        let model = Model::from_bytes(&file).map_err(|fault| fault.in_file(&self.model))?;
+        let (model, digest) = Model::load_with_digest(&self.model)?;
         let cohort =
             read_cohort_for(Source::open(&self.data)?, &model.card.fields, &model.card.cohort.coding, &self.outcome)?;
         if cohort.coding.is_dated() && model.card.about.time_unit != Some(model::TimeUnit::Days) {
@@ -46,6 +39,6 @@ impl ModelAndCohort {
                 riskforest::Error::Options("dates give days, and the model's times are not in days".into()).into()
             );
         }
-        Ok((Loaded::new(&self.model, &file, model), cohort))
+        Ok((Loaded { name: model::name_of(&self.model), digest, model }, cohort))
     }
 }

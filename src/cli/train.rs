@@ -4,7 +4,7 @@ use anyhow::Result;
 use indicatif::DecimalBytes;
 use riskforest::analysis::{Selection, StudyOptions, study};
 use riskforest::data::Cohort;
-use riskforest::model::Model;
+use riskforest::model::{Model, digest, name_of};
 use riskforest::output::Replacement;
 use riskforest::report::training_facts;
 
@@ -57,7 +57,11 @@ impl Args {
         console::note(&console::table(lines));
         if self.outputs.json || self.outputs.report.is_some() {
             let study = study(&model, &cohort, false, &self.study, selection)?;
-            return self.outputs.give_study(&Loaded::new(&self.out, &bytes, model), &study, table);
+            return self.outputs.give_study(
+                &Loaded { name: name_of(&self.out), digest: digest(&bytes), model },
+                &study,
+                table,
+            );
         }
         // The process is about to end, which frees a large forest faster.
         std::mem::forget((model, cohort));

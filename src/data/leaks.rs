@@ -1,6 +1,6 @@
 //! Finds a field that gives the outcome away, such as a cause of death or a second follow-up time.
 
-use super::cohort::{Cohort, Column};
+use super::{Cohort, Column};
 use crate::schema::Field;
 use crate::survival::ties;
 

@@ -2,11 +2,13 @@
 
 mod cells;
 mod cohort;
+mod column;
 mod dates;
 mod delimited;
 mod infer;
 mod json_lines;
 mod leaks;
+mod levels;
 mod options;
 mod outcome;
 mod parquet;
@@ -16,7 +18,8 @@ mod source;
 mod table;
 mod workbook;
 
-pub use cohort::{Cohort, Column};
+pub use cohort::Cohort;
+pub use column::Column;
 pub use dates::DateOrder;
 pub use options::{FieldOptions, OutcomeOptions, ReadOptions};
 pub use read::{read_cohort, read_cohort_for};

@@ -4,11 +4,11 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::cells::{self, Cells, Origin};
-use super::cohort::{Cohort, Column};
 use super::options::{FieldOptions, OutcomeOptions, ReadOptions};
 use super::outcome::take_outcomes;
 use super::source::Source;
 use super::table::Table;
+use super::{Cohort, Column};
 use super::{infer, leaks, roles};
 use crate::error::{Error, Result};
 use crate::schema::{Encoder, Field, Input, LeftOut, OutcomeCoding, Reason, text};

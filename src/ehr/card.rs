@@ -139,8 +139,7 @@ pub fn risk_card(
 
 /// For a chart that the model refuses: what is needed, and no number.
 pub fn needs_card(model: ModelId<'_>, predictor: &Predictor, problems: &[Problem]) -> Value {
-    let lacking =
-        problems.iter().all(|problem| ["too_incomplete", "would_help", "required_field"].contains(&problem.code));
+    let lacking = problems.iter().all(Problem::asks_for_data);
     let (summary, heading) = if lacking {
         ("No risk estimate: more results are needed", "Needed")
     } else {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Refusal;
-use super::mapping::Code;
+use super::source::Code;
 
 /// A batch of searches is a Bundle of Bundles; nothing real goes deeper.
 const MAX_BUNDLE_DEPTH: usize = 3;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::chart::{Chart, Resource, coded_as, items};
 use super::dates::Assessment;
-use super::mapping::Code;
+use super::source::Code;
 
 /// What the records say, from the weakest to the strongest.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -9,8 +9,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::chart::{Chart, Coverage, Resource, items};
-use super::mapping::Source;
 use super::prefetch::{self, CONDITIONS};
+use super::source::Source;
 use super::{Assessment, Eligibility, Mapping, Reading, Refusal, observations};
 use crate::model::Card;
 use crate::schema::text;

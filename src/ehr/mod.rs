@@ -8,9 +8,12 @@ mod dates;
 mod hook;
 mod mapping;
 mod observations;
+mod outcome;
+mod parameters;
 mod prefetch;
 mod reading;
 mod risk_assessment;
+mod source;
 mod starter;
 
 pub use capability::{capability_statement, operation_definition};
@@ -19,8 +22,10 @@ pub use chart::Chart;
 pub use dates::Assessment;
 pub use hook::{HookCall, feedback_outcomes, service};
 pub use mapping::Mapping;
+pub use outcome::operation_outcome;
+pub use parameters::Request;
 pub use reading::{Eligibility, Finding, Reading};
-pub use risk_assessment::{Request, operation_outcome, risk_assessment};
+pub use risk_assessment::risk_assessment;
 pub use starter::starter;
 
 /// Why a chart or a call is refused.

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::chart::{Chart, Resource, coded_as, items};
 use super::dates::{Assessment, Interval};
-use super::mapping::Measured;
 use super::reading::Finding;
+use super::source::Measured;
 use crate::schema::written::spelled;
 use crate::schema::{number, text};
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::mapping::{Code, Mapping, Source};
+use super::mapping::Mapping;
+use super::source::{Code, Source};
 use crate::model::Card;
 
 pub const PATIENT: &str = "patient";

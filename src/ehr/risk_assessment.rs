@@ -1,77 +1,16 @@
-//! The `$predict` operation: its Parameters, its RiskAssessment and its errors.
+//! The answer of the `$predict` operation.
 
 use std::collections::BTreeSet;
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Assessment, Mapping, Reading, Refusal};
+use super::{Mapping, Reading};
 use crate::model::Card;
 use crate::predict::{ModelId, Prediction};
-use crate::schema::{Problem, text};
+use crate::schema::Problem;
 
 const EXTENSION: &str = "urn:riskforest:extension:";
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Body<'a> {
-    resource_type: String,
-    #[serde(borrow, default)]
-    parameter: Vec<Parameter<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Parameter<'a> {
-    name: String,
-    value_string: Option<String>,
-    value_date_time: Option<String>,
-    #[serde(borrow)]
-    resource: Option<&'a RawValue>,
-}
-
-pub struct Request<'a> {
-    /// `None` when the body is a bare Bundle.
-    pub model: Option<String>,
-    pub bundle: &'a RawValue,
-    pub at: Assessment,
-}
-
-impl<'a> Request<'a> {
-    pub fn parse(json: &'a RawValue) -> Result<Self, Refusal> {
-        let shape = |fault: &str| {
-            Refusal::Malformed(format!(
-                "{fault}; send Parameters with model (valueString), data (resource) and, if need be, asOf (valueDateTime)"
-            ))
-        };
-        let body: Body<'a> =
-            serde_json::from_str(json.get()).map_err(|_| shape("the body is not a Parameters resource"))?;
-        match body.resource_type.as_str() {
-            "Bundle" => return Ok(Self { model: None, bundle: json, at: Assessment::now() }),
-            "Parameters" => {}
-            _ => return Err(shape("the body is not a Parameters resource")),
-        }
-        let (mut model, mut bundle, mut at) = (None, None, None);
-        for Parameter { name, value_string, value_date_time, resource } in body.parameter {
-            let first_and_typed = match name.as_str() {
-                "model" => std::mem::replace(&mut model, value_string).is_none() && model.is_some(),
-                "data" => std::mem::replace(&mut bundle, resource).is_none() && bundle.is_some(),
-                "asOf" => std::mem::replace(&mut at, value_date_time).is_none() && at.is_some(),
-                _ => false,
-            };
-            if !first_and_typed {
-                return Err(shape(&format!(
-                    "the parameter {} is unknown, repeated or of the wrong type",
-                    text::quoted(&name)
-                )));
-            }
-        }
-        let (model, bundle) = model.zip(bundle).ok_or_else(|| shape("a parameter is missing"))?;
-        Ok(Self { model: Some(model), bundle, at: at.map_or_else(|| Ok(Assessment::now()), |at| Assessment::at(&at))? })
-    }
-}
 
 /// FHIR allows no null, and no empty string, array or object.
 fn without_empties(mut resource: Value) -> Value {
@@ -146,23 +85,4 @@ pub fn risk_assessment(
         "prediction": predictions.collect::<Vec<_>>(),
         "note": warnings.into_iter().map(|warning| format!("Warning: {warning}")).chain(remarks).map(|note| json!({"text": note})).collect::<Vec<_>>(),
     }))
-}
-
-/// An error with one issue for each problem, or else one for the whole.
-pub fn operation_outcome(code: &str, detail: &str, problems: &[Problem]) -> Value {
-    let issue = |code: &str, text: String| json!({"severity": "error", "code": code, "details": {"text": text}, "diagnostics": text});
-    let of_problem = |problem: &Problem| {
-        let code = match problem.code {
-            "too_incomplete" | "would_help" | "required_field" => "required",
-            "wrong_shape" => "structure",
-            _ => "value",
-        };
-        issue(code, problem.to_string())
-    };
-    let issues = if problems.is_empty() {
-        vec![issue(code, detail.to_owned())]
-    } else {
-        problems.iter().map(of_problem).collect()
-    };
-    json!({"resourceType": "OperationOutcome", "issue": issues})
 }

@@ -48,6 +48,17 @@ impl Model {
         Self::from_bytes(&read_bytes(path)?).map_err(|fault| fault.in_file(path))
     }
 
+    /// The model at a path, and the digest of its file.
+    #[doc(hidden)]
+    pub fn load_with_digest(path: &Path) -> Result<(Self, String)> {
+        Self::with_digest(&read_bytes(path)?).map_err(|fault| fault.in_file(path))
+    }
+
+    pub(crate) fn with_digest(file: &[u8]) -> Result<(Self, String)> {
+        let (model, digest) = rayon::join(|| Self::from_bytes(file), || digest(file));
+        Ok((model?, digest))
+    }
+
     /// Writes the file whole or not at all, and returns its size.
     pub fn save(&self, path: &Path) -> Result<usize> {
         let bytes = self.to_bytes()?;

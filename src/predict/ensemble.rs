@@ -107,7 +107,7 @@ impl Ensemble {
         }
         // Taken rather than borrowed, so that `take` may score again.
         let (mut probes, mut scratch) = SCRATCH.take();
-        let block = self.layout.probe(patients, value, &mut probes);
+        let block = dispatch!(self.level, simd => self.layout.probe(simd, patients, value, &mut probes));
         dispatch!(self.level, simd => self.sum(simd, (patients, block), chosen, timeline, &mut scratch));
         for (patient, &trees) in scratch.trees.iter().enumerate() {
             take(patient, scratch.sums.finish(patient, trees, &self.form, timeline));

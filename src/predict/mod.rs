@@ -6,6 +6,7 @@ mod ensemble;
 mod explain;
 pub(crate) mod exponential;
 mod forks;
+mod ladder;
 mod leaves;
 mod predictor;
 mod probes;

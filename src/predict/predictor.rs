@@ -71,16 +71,9 @@ impl Predictor {
 
     /// Reads the bytes of a model file.
     pub fn from_bytes(file: &[u8]) -> Result<Self> {
-        let (model, digest) = Self::decode(file)?;
+        let (model, digest) = Model::with_digest(file)?;
         let ensemble = Ensemble::new(&model)?;
         Ok(Self::assemble(model, digest, ensemble))
-    }
-
-    /// A model file's model and digest.
-    #[doc(hidden)]
-    pub fn decode(file: &[u8]) -> Result<(Model, String)> {
-        let (model, digest) = rayon::join(|| Model::from_bytes(file), || model::digest(file));
-        Ok((model?, digest))
     }
 
     /// For a caller that knows which ensemble it needs.

@@ -6,7 +6,9 @@
 //!   right. A field that splits by set has two for every sixteen levels, and its split is a chain of that many tests.
 
 use bytemuck::{Pod, Zeroable};
+use fearless_simd::Simd;
 
+use super::ladder::Ladder;
 use crate::error::{Error, Result};
 use crate::model::{Model, Tree};
 
@@ -60,7 +62,7 @@ struct Probed {
     first_slot: usize,
     /// Words of a set of levels, or 0 for a field that has thresholds.
     words: usize,
-    thresholds: Vec<f64>,
+    thresholds: Ladder,
 }
 
 /// Where each field's probes lie.
@@ -80,7 +82,12 @@ impl Layout {
             let words = if known.splits_by_set() { known.levels.len().div_ceil(16) } else { 0 };
             layout.positions.push(layout.probed.len());
             if words > 0 || !thresholds.is_empty() {
-                layout.probed.push(Probed { field, first_slot: layout.slots, words, thresholds: thresholds.clone() });
+                layout.probed.push(Probed {
+                    field,
+                    first_slot: layout.slots,
+                    words,
+                    thresholds: Ladder::new(thresholds),
+                });
                 layout.slots += 2 * words.max(1);
             }
         }
@@ -98,8 +105,9 @@ impl Layout {
 
     /// Fills in the probes of some patients. `value` takes a patient and a field.
     #[inline(always)]
-    pub fn probe<'a>(
+    pub fn probe<'a, S: Simd>(
         &self,
+        simd: S,
         patients: usize,
         value: impl Fn(usize, usize) -> f64,
         probes: &'a mut Vec<Probe>,
@@ -117,7 +125,7 @@ impl Layout {
                 if value.is_nan() {
                     pairs.fill([LEFT, RIGHT]);
                 } else if probed.words == 0 {
-                    let below = probed.thresholds.partition_point(|&threshold| threshold < value);
+                    let below = probed.thresholds.count_under(simd, value);
                     pairs[0] = [Probe { mask: u16::MAX, value: below as u16 }; 2];
                 } else {
                     pairs.fill([RIGHT; 2]);

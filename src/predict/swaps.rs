@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 
+use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::ensemble::{Chosen, members};
@@ -62,8 +63,10 @@ impl<'a> Swaps<'a> {
         chosen: impl Fn(usize) -> Chosen,
     ) -> Vec<Swapped> {
         let (fields, mut buffers) = (self.model.card.fields.len(), (Vec::new(), Vec::new()));
-        let probes =
-            [self.layout.probe(patients, own, &mut buffers.0), self.layout.probe(patients, donated, &mut buffers.1)];
+        let probes = [
+            dispatch!(Level::new(), simd => self.layout.probe(simd, patients, own, &mut buffers.0)),
+            dispatch!(Level::new(), simd => self.layout.probe(simd, patients, donated, &mut buffers.1)),
+        ];
         let mut sums = vec![Swapped { trees: 0, risk: 0.0, changes: vec![0.0; fields] }; patients];
         // By patient and field, the last tree in which a detour was taken.
         let (mut last_detours, mut own_risks) = (vec![usize::MAX; patients * fields], vec![0.0; patients]);

@@ -2,9 +2,9 @@
 
 use maud::{Markup, html};
 
+use super::card::{axis_of, title_of};
 use super::charts::{Dot, dot_chart, interaction_map, risk_map};
 use super::figure;
-use super::model::{axis_of, title_of};
 use super::page::{grid, section, table};
 use super::plot::{COLOURS, Mark, Plot};
 use crate::analysis::{Convergence, Dependence, FieldImportance, RiskPanels, Selection, Study, SurvivalPanels};

@@ -1,14 +1,21 @@
 //! Self-contained, printable HTML reports, with their plots as inline SVG.
 
+mod baseline;
+mod card;
 mod charts;
+mod comparison;
+mod cox;
+mod distillation;
 mod fields;
+mod findings;
 mod model;
 mod numbers;
 mod page;
-mod papers;
 mod performance;
 mod plot;
+mod threshold;
 
-pub use model::{model_report, training_facts};
+pub use card::training_facts;
+pub use findings::Findings;
+pub use model::model_report;
 pub use numbers::{figure, figure_with_interval, p_value, percent, short};
-pub use papers::Findings;

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::model::{time_plot, title_of};
+use super::card::{time_plot, title_of};
 use super::page::{grid, section, table};
 use super::plot::{COLOURS, GREY, Mark, Plot};
 use super::{figure, figure_with_interval, p_value, percent};

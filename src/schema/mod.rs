@@ -5,9 +5,13 @@ mod encoder;
 mod field;
 pub mod json;
 pub mod number;
+mod patient;
+mod problem;
 pub mod text;
 pub mod written;
 
 pub use columns::{LeftOut, OutcomeCoding, Reason};
-pub use encoder::{Encoder, Input, PatientBuilder, Problem};
+pub use encoder::{Encoder, Input};
 pub use field::{Field, Kind, Level, Range};
+pub use patient::PatientBuilder;
+pub use problem::Problem;

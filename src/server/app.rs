@@ -8,12 +8,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::access::Access;
 use super::error::ApiError;
+use super::ledger::Ledger;
 use super::metrics::Metrics;
 use super::models::{ModelSource, Models, Served};
 use super::{ServeOptions, StartError};
-use crate::audit::{AuditLog, Call, Entry, Kind, Record};
-use crate::predict::Patient;
-use crate::schema::json::ValuesJson;
+use crate::audit::{AuditLog, Call, Entry};
 
 const RELOAD_INTERVAL: Duration = Duration::from_millis(500);
 /// Request bodies in memory, all together.
@@ -32,42 +31,6 @@ pub struct App {
     in_flight: Arc<Semaphore>,
     /// Turns at work that is done aside: one for each core beside the batches', which cannot then take them all.
     cores: Arc<Semaphore>,
-}
-
-/// One request's answers on their way to the audit log.
-pub struct Ledger {
-    pub served: Arc<Served>,
-    pub subject: Option<String>,
-    pub exploratory: bool,
-    /// `None` if there is no log.
-    records: Option<Vec<Record>>,
-}
-
-impl Ledger {
-    pub fn add(&mut self, id: uuid::Uuid, kind: Kind, patient: &Patient, result: &str) -> Result<(), ApiError> {
-        let record = self.record(id, kind, patient, result)?;
-        self.extend(record);
-        Ok(())
-    }
-
-    /// A record to be added later, if there is a log.
-    pub fn record(
-        &self,
-        id: uuid::Uuid,
-        kind: Kind,
-        patient: &Patient,
-        result: &str,
-    ) -> Result<Option<Record>, ApiError> {
-        let Some(_) = self.records else { return Ok(None) };
-        let values = ValuesJson { fields: &self.served.predictor.card().fields, values: patient.values() };
-        Ok(Some(Record { id, kind, patient: serde_json::to_string(&values)?, result: result.to_owned() }))
-    }
-
-    pub fn extend(&mut self, more: impl IntoIterator<Item = Record>) {
-        if let Some(records) = &mut self.records {
-            records.extend(more);
-        }
-    }
 }
 
 impl App {

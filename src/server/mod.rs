@@ -7,6 +7,7 @@ mod calculator;
 mod connections;
 mod error;
 mod gate;
+mod ledger;
 mod metrics;
 mod models;
 mod options;

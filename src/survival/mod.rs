@@ -7,12 +7,14 @@ mod concordance;
 pub mod cox;
 mod horizon;
 mod life_table;
+mod scores;
 mod validation;
 
 pub use concordance::{Concordance, harrell, uno};
 pub use horizon::{Censoring, observed_risk};
 pub use life_table::LifeTable;
-pub use validation::{HorizonFigures, Sample, Scores, Validation};
+pub use scores::Scores;
+pub use validation::{HorizonFigures, Sample, Validation};
 
 /// The normal quantile of a 95% interval.
 pub const Z_95: f64 = 1.959_963_984_540_054;

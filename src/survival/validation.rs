@@ -4,10 +4,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Censoring, Estimate, LifeTable, Outcome, count_events, cox, harrell, uno};
+use super::scores::{MIN_EVENTS, Scores, trapezoid_weights};
+use super::{Censoring, Estimate, LifeTable, count_events, cox, harrell, uno};
 
-/// Under this many events, no figure is given. A time needs as many patients still followed.
-const MIN_EVENTS: usize = 5;
 /// Under this many, the figures come with a caution.
 const FEW_EVENTS: usize = 100;
 
@@ -34,97 +33,6 @@ impl Sample {
             Self::External => "external",
         }
     }
-}
-
-/// Predictions for some rows of a cohort, in the cohort's order.
-#[derive(Debug, Clone, Default)]
-pub struct Scores {
-    pub rows: Vec<u32>,
-    pub outcomes: Vec<Outcome>,
-    /// The logarithm of the relative risk.
-    pub log_risks: Vec<f64>,
-    /// Rising, from 0.
-    pub times: Vec<f64>,
-    /// Row after row, at each of the times.
-    pub survival: Vec<f32>,
-}
-
-impl Scores {
-    /// Every row's survival at one of the times.
-    pub fn survival_at(&self, time: f64) -> impl Iterator<Item = f64> + Clone {
-        let column = self.times.partition_point(|&earlier| earlier < time);
-        self.survival.iter().skip(column).step_by(self.times.len()).map(|&survival| f64::from(survival))
-    }
-
-    pub fn curve(&self, position: usize) -> &[f32] {
-        &self.survival[position * self.times.len()..][..self.times.len()]
-    }
-
-    /// The scores at the positions for which `keep` holds.
-    pub fn filter(&self, keep: impl Fn(usize) -> bool) -> Self {
-        Self::gather(&self.times, (0..self.rows.len()).filter(|&at| keep(at)).map(|at| (self, at)))
-    }
-
-    /// The scores of disjoint parts of one cohort, at the same times.
-    pub fn merge(parts: &[&Self]) -> Self {
-        let mut all: Vec<_> = parts.iter().flat_map(|&part| (0..part.rows.len()).map(move |at| (part, at))).collect();
-        all.sort_by_key(|&(part, at)| part.rows[at]);
-        Self::gather(parts.first().map_or(&[], |part| &part.times), all.into_iter())
-    }
-
-    fn gather<'a>(times: &[f64], picks: impl Iterator<Item = (&'a Self, usize)>) -> Self {
-        let mut scores = Self { times: times.to_vec(), ..Self::default() };
-        for (from, at) in picks {
-            scores.rows.push(from.rows[at]);
-            scores.outcomes.push(from.outcomes[at]);
-            scores.log_risks.push(from.log_risks[at]);
-            scores.survival.extend(from.curve(at));
-        }
-        scores
-    }
-
-    /// Whether enough patients are followed beyond a time to judge predictions there.
-    pub fn supports(&self, time: f64) -> bool {
-        self.outcomes.get(MIN_EVENTS - 1).is_some_and(|outcome| outcome.time > time)
-    }
-
-    pub fn has_enough_events(&self) -> bool {
-        count_events(&self.outcomes) >= MIN_EVENTS
-    }
-
-    /// Each row's part in the CRPS, which is their mean.
-    pub fn crps_by_row(&self, censoring: &Censoring<'_>) -> Option<Vec<f64>> {
-        let times: Vec<f64> = self.times.iter().copied().filter(|&time| self.supports(time)).collect();
-        let mut parts = vec![0.0; self.rows.len()];
-        for (&time, weight) in times.iter().zip(trapezoid_weights(&times)?) {
-            parts
-                .iter_mut()
-                .zip(censoring.errors(time, self.survival_at(time)))
-                .for_each(|(part, error)| *part += weight * error);
-        }
-        Some(parts)
-    }
-
-    /// At each supported time: the time, the Brier score, and that of the sample's own Kaplan-Meier curve.
-    pub fn brier_curve(&self, censoring: &Censoring<'_>) -> Vec<[f64; 3]> {
-        let table = LifeTable::new(&self.outcomes);
-        let kaplan_meier = table.kaplan_meier();
-        let point = |&time: &f64| {
-            let everyone = std::iter::repeat(kaplan_meier[table.step(time)]);
-            [time, censoring.brier(time, self.survival_at(time)), censoring.brier(time, everyone)]
-        };
-        self.times.par_iter().filter(|&&time| self.supports(time)).map(point).collect()
-    }
-}
-
-/// What each of some rising times counts for in the mean of a curve from 0 to the last. `None` if that is 0.
-fn trapezoid_weights(times: &[f64]) -> Option<Vec<f64>> {
-    let end = *times.last().filter(|&&end| end > 0.0)?;
-    Some(
-        (0..times.len())
-            .map(|at| (times.get(at + 1).unwrap_or(&end) - times[at.saturating_sub(1)]) / (2.0 * end))
-            .collect(),
-    )
 }
 
 /// A figure is null where the sample is too small for it, and `notes` says so.

@@ -11,9 +11,9 @@ use utoipa::ToSchema;
 
 use super::explain;
 use super::fhir::{FhirResource, mapping_of};
-use super::predict::render;
+use super::predict;
 use super::request::{Named, open_ledger};
-use crate::audit::{Call, Kind};
+use crate::audit::Call;
 use crate::ehr::{self, Assessment, HookCall, Refusal};
 use crate::limits::{MAX_CHART_BODY_BYTES, MAX_PATIENT_BODY_BYTES};
 use crate::server::app::App;
@@ -79,8 +79,7 @@ pub async fn patient_view(
         let prediction = predictor.predict(&patient, &mapping.timeline);
         let explanation =
             predictor.explain(&patient, &predictor.timeline(&[mapping.timeline.times[mapping.main_horizon()]])?);
-        let (id, json) = render(&shared, &ledger, &prediction, &mapping.timeline)?;
-        ledger.add(id, Kind::Prediction, &patient, &json)?;
+        let (id, _) = predict::enter(&shared, &mut ledger, (&patient, &prediction), &mapping.timeline)?;
         explain::enter(&mut ledger, &patient, &explanation)?;
         Ok((
             vec![ehr::risk_card(

@@ -15,9 +15,10 @@ use crate::limits::MAX_PATIENT_BODY_BYTES;
 use crate::predict::{Explanation, ExplanationAnswer, Patient};
 use crate::schema::Problem;
 use crate::schema::json::PatientJson;
-use crate::server::app::{App, Ledger};
+use crate::server::app::App;
 use crate::server::body::JsonBody;
 use crate::server::error::ApiError;
+use crate::server::ledger::Ledger;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

@@ -9,9 +9,9 @@ use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::predict::render;
+use super::predict;
 use super::request::open_ledger;
-use crate::audit::{Call, Kind};
+use crate::audit::Call;
 use crate::ehr::{self, Chart, Mapping, Reading, Refusal, Request};
 use crate::limits::MAX_CHART_BODY_BYTES;
 use crate::server::app::App;
@@ -133,8 +133,7 @@ pub async fn fhir_predict(
         prediction
             .warnings
             .extend(reading.outside_population().map(|reason| crate::Problem::new("outside_population", None, reason)));
-        let (id, json) = render(&shared, &ledger, &prediction, &mapping.timeline)?;
-        ledger.add(id, Kind::Prediction, &patient, &json)?;
+        let (id, _) = predict::enter(&shared, &mut ledger, (&patient, &prediction), &mapping.timeline)?;
         let mut response =
             fhir(&ehr::risk_assessment((id, served.id()), predictor.card(), mapping, &reading, &prediction));
         response.extensions_mut().insert(ModelNamedInBody(served.name().to_owned()));

@@ -1,5 +1,6 @@
 //! The routes, and the OpenAPI document that is generated from them.
 
+mod batch;
 mod cds_hooks;
 mod docs;
 mod explain;
@@ -46,7 +47,7 @@ fn api() -> (Router<Arc<App>>, utoipa::openapi::OpenApi) {
         .routes(routes!(models::list_models))
         .routes(routes!(models::describe_model))
         .routes(routes!(predict::predict))
-        .routes(routes!(predict::predict_batch))
+        .routes(routes!(batch::predict_batch))
         .routes(routes!(explain::explain))
         .routes(routes!(fhir::fhir_metadata))
         .routes(routes!(fhir::fhir_operation))

@@ -12,8 +12,9 @@ use utoipa::ToSchema;
 use utoipa::openapi::{self, Content, Ref, RefOr, ResponseBuilder};
 
 use crate::schema::Problem;
-use crate::server::app::{App, Ledger};
+use crate::server::app::App;
 use crate::server::error::{ApiError, PROBLEM_JSON};
+use crate::server::ledger::Ledger;
 use crate::server::models::Served;
 
 const MAX_SUBJECT_CHARS: usize = 200;

@@ -1,0 +1,68 @@
+//! One field's values in a cohort, as ranks.
+
+/// One field's encoded values.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Column {
+    /// The distinct values, in rising order.
+    pub values: Vec<f64>,
+    /// For each row, the position of its value in `values`, or [`Column::GAP`].
+    pub ranks: Vec<u32>,
+}
+
+impl Column {
+    pub const GAP: u32 = u32::MAX;
+
+    /// The column whose row i holds `dictionary[codes[i]]`. NaN is a gap.
+    pub fn from_dictionary(dictionary: &[f64], mut codes: Vec<u32>) -> Self {
+        let mut values: Vec<f64> = dictionary.iter().copied().filter(|value| !value.is_nan()).collect();
+        values.sort_unstable_by(f64::total_cmp);
+        values.dedup();
+        let rank = |value: &f64| if value.is_nan() { Self::GAP } else { values.partition_point(|v| v < value) as u32 };
+        let ranks: Vec<u32> = dictionary.iter().map(rank).collect();
+        codes.iter_mut().for_each(|code| *code = ranks[*code as usize]);
+        Self { values, ranks: codes }
+    }
+
+    /// A row's value, NaN for a gap.
+    pub fn value(&self, row: usize) -> f64 {
+        self.values.get(self.ranks[row] as usize).copied().unwrap_or(f64::NAN)
+    }
+
+    /// How many rows hold each of the values.
+    pub fn counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.values.len()];
+        self.ranks.iter().filter(|&&rank| rank != Self::GAP).for_each(|&rank| counts[rank as usize] += 1);
+        counts
+    }
+
+    /// The values that the most rows hold, in rising order.
+    pub fn commonest(&self, most: usize) -> Vec<f64> {
+        let counts = self.counts();
+        let mut ranks: Vec<usize> = (0..counts.len()).filter(|&rank| counts[rank] > 0).collect();
+        ranks.sort_by_key(|&rank| std::cmp::Reverse(counts[rank]));
+        ranks.truncate(most);
+        ranks.sort_unstable();
+        ranks.into_iter().map(|rank| self.values[rank]).collect()
+    }
+
+    /// The values under which these shares of the observed rows lie. Empty if the column has only gaps.
+    pub fn quantiles(&self, shares: impl IntoIterator<Item = f64>) -> Vec<f64> {
+        let counted: Vec<(f64, u32)> = self.values.iter().copied().zip(self.counts()).collect();
+        shares.into_iter().filter_map(|share| quantile(&counted, share)).collect()
+    }
+
+    pub(super) fn pick(&self, rows: &[u32]) -> Vec<u32> {
+        rows.iter().map(|&row| self.ranks[row as usize]).collect()
+    }
+}
+
+/// The lowest of some rising values, each with its number of rows, at or under which `share` of the rows lie.
+pub(super) fn quantile(counted: &[(f64, u32)], share: f64) -> Option<f64> {
+    let wanted = share * counted.iter().map(|&(_, rows)| f64::from(rows)).sum::<f64>();
+    let mut so_far = 0;
+    let reached = counted.iter().find(|(_, rows)| {
+        so_far += rows;
+        so_far > 0 && f64::from(so_far) >= wanted
+    });
+    reached.map(|&(value, _)| value)
+}

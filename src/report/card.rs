@@ -1,0 +1,71 @@
+//! What a model's card says, as labels, axes and lines of text.
+
+use super::plot::Plot;
+use crate::model::Card;
+use crate::schema::{Field, text};
+
+fn field_of<'a>(card: &'a Card, name: &str) -> Option<&'a Field> {
+    card.fields.iter().find(|field| field.name == name)
+}
+
+pub fn title_of<'a>(card: &'a Card, name: &'a str) -> &'a str {
+    field_of(card, name).map_or(name, Field::title)
+}
+
+/// A field's unit, with its title too if it is `named`.
+pub fn axis_of(card: &Card, name: &str, named: bool) -> String {
+    match (field_of(card, name).and_then(|field| field.unit.as_deref()), named) {
+        (Some(unit), true) => format!("{}, {unit}", title_of(card, name)),
+        (None, true) => title_of(card, name).to_owned(),
+        (unit, false) => unit.unwrap_or_default().to_owned(),
+    }
+}
+
+/// A plot over the model's follow-up.
+pub fn time_plot(card: &Card, title: &str, columns: usize, y: &str) -> Plot {
+    let ticks = card.cohort.at_risk.iter().map(|tick| (tick.time, tick.label.clone()));
+    let plot = Plot::new(title, columns, "Time", y).cover(0, [0.0, card.cohort.reliable_end]);
+    if card.about.time_unit.is_some() { plot.x_ticks(ticks) } else { plot }
+}
+
+/// The cohort, the fields and the settings, in words.
+pub fn training_facts(card: &Card) -> Vec<[String; 2]> {
+    let (cohort, coding) = (&card.cohort, &card.cohort.coding);
+    let time = |time: f64| card.about.time(crate::schema::number::significant(time, 4));
+    let held_out =
+        if cohort.held_out_rows > 0 { format!(", and {} held out", cohort.held_out_rows) } else { String::new() };
+    let status = |values: &[String]| match values {
+        [] => String::new(),
+        values => format!(" ({} = {})", coding.event_column, text::listed(values)),
+    };
+    let median = cohort.median_follow_up.map(|median| format!("median {}, ", time(median))).unwrap_or_default();
+    let calibrated = match (&card.calibration, card.settings.calibrate) {
+        (Some(it), _) => {
+            format!("yes; weights {:.2} on the forest and {:.2} on the trend", it.weights.forest, it.weights.trend)
+        }
+        (None, true) => "no: too few events were out of bag".to_owned(),
+        (None, false) => "no".to_owned(),
+    };
+    let lines = [
+        ("Title", card.about.title.clone()),
+        ("Version", card.about.version.clone()),
+        ("Outcome", card.about.outcome.clone()),
+        ("Time origin", card.about.time_origin.clone()),
+        ("Population", card.about.population.clone()),
+        ("Rows", Some(format!("{}{held_out}", cohort.rows))),
+        ("Events", Some(format!("{}{}", cohort.events, status(&coding.event_values)))),
+        ("Censored", Some(format!("{}{}", cohort.rows.saturating_sub(cohort.events), status(&coding.censored_values)))),
+        ("Follow-up", Some(format!("{median}longest {}", time(cohort.follow_up_end)))),
+        (
+            "Fields used",
+            Some(format!("{}: {}", card.fields.len(), text::listed(card.fields.iter().map(|field| &field.name)))),
+        ),
+        (
+            "Left out",
+            (!cohort.left_out.is_empty()).then(|| text::listed(cohort.left_out.iter().map(ToString::to_string))),
+        ),
+        ("Forest", Some(card.settings.to_string())),
+        ("Calibrated", Some(calibrated)),
+    ];
+    lines.into_iter().filter_map(|(label, value)| Some([label.to_owned(), value?])).collect()
+}

@@ -1,0 +1,111 @@
+//! Fitting a Cox model, with Efron's handling of ties.
+
+mod risk_sets;
+mod schoenfeld;
+
+use nalgebra::{DMatrix, DVector};
+
+pub use self::risk_sets::{RiskSets, weighted_product};
+pub use self::schoenfeld::{Test, proportional_hazards};
+use crate::survival::{Estimate, Outcome};
+
+const MAX_ITERATIONS: usize = 40;
+
+/// Why a fit has no numbers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Failure {
+    /// The information matrix is singular.
+    Collinear,
+    /// The likelihood keeps rising as this column's coefficient grows without bound.
+    Separation(usize),
+    NoConvergence,
+}
+
+#[derive(Debug, Clone)]
+pub struct Fit {
+    pub coefficients: DVector<f64>,
+    pub covariance: DMatrix<f64>,
+    /// Less the penalty, if there is a prior.
+    pub log_likelihood: f64,
+}
+
+impl Fit {
+    pub fn estimate(&self, column: usize) -> Estimate {
+        Estimate { value: self.coefficients[column], error: self.covariance[(column, column)].sqrt() }
+    }
+}
+
+/// Maximises the partial likelihood by Newton's method, from `start`.
+///
+/// A `prior` is normal, with a mean and a precision for each column.
+pub fn fit(outcomes: &[Outcome], x: &DMatrix<f64>, start: &[f64], prior: Option<[&[f64]; 2]>) -> Result<Fit, Failure> {
+    let [mean, precision] = [0, 1]
+        .map(|part| prior.map_or_else(|| DVector::zeros(start.len()), |prior| DVector::from_column_slice(prior[part])));
+    let evaluate = |coefficients: &DVector<f64>| {
+        let sets = RiskSets::new(outcomes, (x * coefficients).as_slice());
+        let shift = coefficients - &mean;
+        let objective = sets.log_likelihood - shift.dot(&precision.component_mul(&shift)) / 2.0;
+        (sets, objective)
+    };
+    let mut coefficients = DVector::from_column_slice(start);
+    let (mut sets, mut objective) = evaluate(&coefficients);
+    let mut first_scale: Option<DVector<f64>> = None;
+    for _ in 0..MAX_ITERATIONS {
+        let information = sets.information(x, x, |_| 1.0) + DMatrix::from_diagonal(&precision);
+        let score = sets.score(x, |_| 1.0) - precision.component_mul(&(&coefficients - &mean));
+        let is_first = first_scale.is_none();
+        // A column's spread within the risk sets, by which its coefficient is judged large or small.
+        let scale = first_scale
+            .get_or_insert_with(|| (information.diagonal() / sets.events.len().max(1) as f64).map(f64::sqrt));
+        let largest = |values: &DVector<f64>| values.component_mul(scale).abs().argmax();
+        let sound = |factor: &nalgebra::Cholesky<f64, nalgebra::Dyn>| {
+            factor
+                .l_dirty()
+                .diagonal()
+                .iter()
+                .zip(&information.diagonal())
+                .all(|(pivot, own)| pivot * pivot > 1e-11 * own)
+        };
+        let Some(factor) = information.clone().cholesky().filter(sound) else {
+            return Err(if is_first { Failure::Collinear } else { Failure::Separation(largest(&coefficients).0) });
+        };
+        let mut step = factor.solve(&score);
+        // With a prior there is no separation to wait for, and the last step leaves an error of about its square.
+        if prior.is_some() && step.dot(&score) < 1.0 && step.amax() < 0.05 {
+            return Ok(Fit {
+                coefficients: coefficients + step,
+                covariance: factor.inverse(),
+                log_likelihood: objective,
+            });
+        }
+        if step.dot(&score) < 1e-13 {
+            // Under separation the gain dies away while the steps do not.
+            return match (!step.is_empty()).then(|| largest(&step)) {
+                Some((column, moved)) if moved > 1e-3 => Err(Failure::Separation(column)),
+                _ => Ok(Fit {
+                    coefficients: coefficients + step,
+                    covariance: factor.inverse(),
+                    log_likelihood: objective,
+                }),
+            };
+        }
+        for _ in 0..30 {
+            let (next_sets, next) = evaluate(&(&coefficients + &step));
+            if next.is_finite() && next >= objective - 1e-10 * objective.abs() {
+                coefficients += step;
+                (sets, objective) = (next_sets, next);
+                break;
+            }
+            step /= 2.0;
+        }
+    }
+    Err(Failure::NoConvergence)
+}
+
+/// The fit of one covariate alone.
+pub fn slope(outcomes: &[Outcome], values: &[f64]) -> Option<Estimate> {
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    let x = DMatrix::from_iterator(values.len(), 1, values.iter().map(|value| value - mean));
+    let varies = values.iter().any(|&value| value != values[0]);
+    varies.then(|| fit(outcomes, &x, &[1.0], None).ok()).flatten().map(|fit| fit.estimate(0))
+}
