@@ -3,7 +3,7 @@
 
 mod routine;
 
-use riskforest::schema::json::{PatientJson, ValuesJson};
+use riskforest::schema::json::{PatientJson, PatientWriter};
 
 libfuzzer_sys::fuzz_target!(|json: &str| {
     let predictor = &*routine::PREDICTOR;
@@ -12,7 +12,6 @@ libfuzzer_sys::fuzz_target!(|json: &str| {
     };
     let Some(patient) = accept(json) else { return };
     assert!(predictor.predict(&patient, predictor.display_timeline()).survival.is_sorted_by(|a, b| a >= b));
-    let record =
-        serde_json::to_string(&ValuesJson { fields: &predictor.card().fields, values: patient.values() }).unwrap();
+    let record = PatientWriter::new(&predictor.card().fields).write(patient.values());
     assert_eq!(format!("{:?}", accept(&record)), format!("{:?}", Some(patient)));
 });

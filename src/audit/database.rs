@@ -7,13 +7,11 @@ use std::str::FromStr;
 use sqlx::any::AnyConnectOptions;
 use sqlx::migrate::Migrator;
 use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AnyConnection, AssertSqlSafe, ConnectOptions, Executor};
+use sqlx::{AnyConnection, ConnectOptions, Executor};
 
 use super::AuditError;
 
 static MIGRATIONS: Migrator = sqlx::migrate!();
-/// Answers wait while SQLite folds its side file in, so it does that in small parts.
-const CHECKPOINT_BYTES: i64 = 1 << 20;
 
 /// Where the log is kept. It is not `Debug`, because a URL can hold a password.
 #[derive(Clone)]
@@ -55,18 +53,14 @@ impl Database {
             created.map_err(|cause| AuditError(format!("{}: {cause}", file.display())))?;
         }
         let mut connection = self.open().await?;
-        if self.is_sqlite() {
+        let durable = match self.file {
             // Records are kilobytes long, and each page costs several system calls. A log that exists keeps its size.
-            connection
-                .execute("PRAGMA page_size = 32768; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-                .await?;
-            let page_bytes: i64 = sqlx::query_scalar("PRAGMA page_size").fetch_one(&mut connection).await?;
-            let checkpoint = format!("PRAGMA wal_autocheckpoint = {}", CHECKPOINT_BYTES / page_bytes);
-            connection.execute(AssertSqlSafe(checkpoint)).await?;
-        } else {
-            let durable = "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
-            connection.execute(durable).await?;
-        }
+            Some(_) => "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL",
+            None => {
+                "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
+            }
+        };
+        connection.execute(durable).await?;
         MIGRATIONS.run_direct(None, &mut connection, false).await.map_err(|cause| AuditError(cause.to_string()))?;
         Ok(connection)
     }

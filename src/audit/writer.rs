@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use sqlx::{AnyConnection, AssertSqlSafe, Connection};
+use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
@@ -19,6 +19,11 @@ const WRITE_DEADLINE: Duration = Duration::from_secs(5);
 const ARCHIVE_DEADLINE: Duration = Duration::from_secs(60);
 /// How often an idle log is checked, and a failed one is tried again.
 const PROBE_INTERVAL: Duration = Duration::from_millis(500);
+
+/// SQLite folds its side file in once there are both so many bytes of records and so many commits. Later answers wait
+/// for that, so the parts are small; but it takes three syncs, so it does not follow every large commit.
+const CHECKPOINT_BYTES: usize = 192 << 10;
+const CHECKPOINT_COMMITS: u64 = 4;
 
 pub type Outcome = Result<(), AuditError>;
 
@@ -44,7 +49,7 @@ impl Writer {
     }
 
     pub async fn run(mut self, mut queue: mpsc::Receiver<Option<Job>>) {
-        let mut open = true;
+        let (mut open, mut unfolded, mut commits) = (true, 0, 0);
         while open {
             let (mut jobs, mut records) = (Vec::new(), 0);
             let mut next = timeout(PROBE_INTERVAL, queue.recv()).await.ok().map(Option::flatten);
@@ -65,11 +70,25 @@ impl Writer {
                 (false, Ok(())) => tracing::info!("the audit log can be written again"),
                 _ => {}
             }
+            let records = entries.iter().flat_map(|entry| &entry.records);
+            unfolded += records.map(|record| record.patient.len() + record.result.len()).sum::<usize>();
             jobs.into_iter().for_each(|job| drop(job.done.send(outcome.clone())));
+            commits += 1;
+            if unfolded >= CHECKPOINT_BYTES && commits >= CHECKPOINT_COMMITS {
+                (unfolded, commits) = (0, 0);
+                self.checkpoint().await;
+            }
         }
         if let Some(connection) = self.connection {
             drop(timeout(WRITE_DEADLINE, connection.close()).await);
         }
+    }
+
+    /// Left to itself, SQLite would do this inside a commit, and hold up that commit's answers too.
+    async fn checkpoint(&mut self) {
+        let Some(mut connection) = self.connection.take_if(|_| self.database.is_sqlite()) else { return };
+        let done = timeout(WRITE_DEADLINE, connection.execute("PRAGMA wal_checkpoint(PASSIVE)")).await;
+        self.connection = matches!(done, Ok(Ok(_))).then_some(connection);
     }
 
     /// A connection can have died while idle, so a failure is tried once more on a new one. No row is written twice.

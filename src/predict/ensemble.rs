@@ -17,6 +17,7 @@ use crate::model::{ForestKind, Model, Tree};
 
 /// Walkers that step together: enough to hide a cache miss, few enough for the first-level cache.
 const WALKERS: usize = 512;
+const CACHED_PROBES: usize = 1 << 16;
 
 /// Some patients of a block, as a bit set.
 pub type Chosen = [u64; Ensemble::BLOCK / 64];
@@ -88,6 +89,11 @@ impl Ensemble {
         };
         let roots = model.trees.par_iter().enumerate().map_init(Default::default, add_tree).collect();
         Ok(Self { layout, form, forest, roots, level: Level::new() })
+    }
+
+    /// The patients to score in one call for speed: as many as have their probes fit the second-level cache.
+    pub fn quickest_block(&self) -> usize {
+        (CACHED_PROBES / self.layout.stride()).clamp(16, Self::BLOCK)
     }
 
     /// Scores a block of at most [`Ensemble::BLOCK`] patients, and hands each one's values to `take`.

@@ -169,7 +169,7 @@ impl Predictor {
     /// The same answers as [`Predictor::predict`], in order and faster. It runs on the calling thread.
     pub fn predict_all(&self, patients: &[&Patient], timeline: &Timeline) -> Vec<Prediction<'_>> {
         let mut predictions = Vec::with_capacity(patients.len());
-        for block in patients.chunks(Ensemble::BLOCK) {
+        for block in patients.chunks(self.ensemble.quickest_block()) {
             let value = |patient: usize, field: usize| block[patient].values[field];
             self.ensemble.score(block.len(), value, None, timeline, |patient, raw| {
                 predictions.push(self.answer(block[patient], raw, timeline));

@@ -103,6 +103,11 @@ impl Layout {
         self.probed.iter().flat_map(slots).chain([0]).collect()
     }
 
+    /// The distance between patients' probes: an odd number of cache lines, or they would crowd into few cache sets.
+    pub fn stride(&self) -> usize {
+        16 * (self.slots.div_ceil(16) | 1)
+    }
+
     /// Fills in the probes of some patients. `value` takes a patient and a field.
     #[inline(always)]
     pub fn probe<'a, S: Simd>(
@@ -114,21 +119,19 @@ impl Layout {
     ) -> Block<'a> {
         const LEFT: Probe = Probe { mask: 0, value: 0 };
         const RIGHT: Probe = Probe { mask: 0, value: 1 };
-        // An odd number of cache lines, or patients' probes would crowd into few cache sets.
-        let stride = 16 * (self.slots.div_ceil(16) | 1);
+        let stride = self.stride();
         probes.resize(probes.len().max(patients * stride + size_of::<Probes>() / size_of::<Probe>()), LEFT);
         for probed in &self.probed {
             for patient in 0..patients {
                 let value = value(patient, probed.field);
-                let slots = &mut probes[patient * stride + probed.first_slot..][..2 * probed.words.max(1)];
-                let pairs = slots.as_chunks_mut::<2>().0;
+                let pairs = probes[patient * stride + probed.first_slot..].as_chunks_mut::<2>().0;
                 if value.is_nan() {
-                    pairs.fill([LEFT, RIGHT]);
+                    pairs[..probed.words.max(1)].fill([LEFT, RIGHT]);
                 } else if probed.words == 0 {
                     let below = probed.thresholds.count_under(simd, value);
                     pairs[0] = [Probe { mask: u16::MAX, value: below as u16 }; 2];
                 } else {
-                    pairs.fill([RIGHT; 2]);
+                    pairs[..probed.words].fill([RIGHT; 2]);
                     pairs[value as usize / 16] = [Probe { mask: 1 << (value as usize % 16), value: 1 }; 2];
                 }
             }

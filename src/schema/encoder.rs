@@ -1,5 +1,7 @@
 //! Turns named values into the numbers that a forest reads, for files, JSON and charts alike.
 
+use std::ops::RangeInclusive;
+
 use foldhash::HashMap;
 
 use super::number::{self, Notation, Unreadable};
@@ -35,6 +37,9 @@ pub struct Encoder {
     /// Field positions, by exact name and by key.
     positions: HashMap<String, usize>,
     levels: Vec<Levels>,
+    /// By field, the numbers that encode to themselves; none if it has levels. It is compact, because most values
+    /// need nothing else.
+    plain: Vec<RangeInclusive<f64>>,
 }
 
 #[derive(Debug, Default)]
@@ -87,7 +92,17 @@ impl Encoder {
             [(field.name.clone(), position), (text::key(&field.name).into_owned(), position)]
         };
         let positions = fields.iter().enumerate().flat_map(spellings).collect();
-        Self { positions, levels: fields.iter().map(Levels::of).collect(), fields }
+        let plain = |field: &Field| match field.limits {
+            _ if !field.levels.is_empty() => f64::INFINITY..=f64::NEG_INFINITY,
+            Some([low, high]) => low..=high,
+            None => f64::NEG_INFINITY..=f64::INFINITY,
+        };
+        Self {
+            positions,
+            plain: fields.iter().map(plain).collect(),
+            levels: fields.iter().map(Levels::of).collect(),
+            fields,
+        }
     }
 
     pub fn fields(&self) -> &[Field] {
@@ -104,37 +119,54 @@ impl Encoder {
     }
 
     /// Encodes one value of the field at `position`.
+    #[inline]
     pub fn encode(&self, position: usize, input: Input<'_>) -> Result<f64, Problem> {
-        let (field, levels) = (&self.fields[position], &self.levels[position]);
-        let refuse = |shown: &str| unreadable(field, shown);
         let number = match input {
-            Input::Missing => return Ok(f64::NAN),
-            Input::Number(value) if value.is_nan() => return Ok(f64::NAN),
-            Input::Number(value) => number::canonical(value).ok_or_else(|| refuse(&format!("{value:e}")))?,
-            Input::Flag(truth) => return levels.flag(truth).ok_or_else(|| refuse(&truth.to_string())),
-            Input::Text(cell, notation) => match number::parse(cell, notation) {
-                Ok(number) => number,
-                Err(_) if text::is_gap(cell) => return Ok(f64::NAN),
-                Err(_) if field.kind == Kind::Numeric && text::is_gap_among_numbers(cell) => return Ok(f64::NAN),
-                Err(Unreadable::Ambiguous) if field.kind == Kind::Numeric => return Err(ambiguous(field, cell)),
-                Err(_) => return levels.word(cell).ok_or_else(|| refuse(&text::quoted(cell))),
-            },
+            Input::Number(value) => number::canonical(value),
+            Input::Text(cell, notation) => number::parse(cell, notation).ok(),
+            Input::Missing | Input::Flag(_) => None,
         };
-        if !field.levels.is_empty() {
-            return levels.number(number).ok_or_else(|| refuse(&number.to_string()));
-        }
-        match field.limits {
-            Some([low, high]) if number < low || number > high => {
-                let unit = field.unit.as_ref().map(|unit| format!(" {unit}")).unwrap_or_default();
-                let message = format!(
-                    "{number} is outside the limits, {low} to {high}{unit}; it may be in another unit or be a \
-                     missing-value code"
-                );
-                Err(Problem::new("outside_limits", Some(&field.name), message))
-            }
-            _ => Ok(number),
+        match number {
+            Some(number) if self.plain[position].contains(&number) => Ok(number),
+            Some(number) => self.levels[position]
+                .number(number)
+                .filter(|_| !self.fields[position].levels.is_empty())
+                .ok_or_else(|| out_of_place(&self.fields[position], number)),
+            None => self.encode_other(position, input),
         }
     }
+
+    /// A value that is not a number.
+    fn encode_other(&self, position: usize, input: Input<'_>) -> Result<f64, Problem> {
+        let (field, levels) = (&self.fields[position], &self.levels[position]);
+        let refuse = |shown: &str| unreadable(field, shown);
+        match input {
+            Input::Number(value) if !value.is_nan() => Err(refuse(&format!("{value:e}"))),
+            Input::Missing | Input::Number(_) => Ok(f64::NAN),
+            Input::Flag(truth) => levels.flag(truth).ok_or_else(|| refuse(&truth.to_string())),
+            Input::Text(cell, _) if text::is_gap(cell) => Ok(f64::NAN),
+            Input::Text(cell, notation) => match field.kind {
+                Kind::Numeric if text::is_gap_among_numbers(cell) => Ok(f64::NAN),
+                Kind::Numeric if number::parse(cell, notation) == Err(Unreadable::Ambiguous) => {
+                    Err(ambiguous(field, cell))
+                }
+                _ => levels.word(cell).ok_or_else(|| refuse(&text::quoted(cell))),
+            },
+        }
+    }
+}
+
+/// For a number that is not one of the field's levels, or is outside its limits.
+#[cold]
+fn out_of_place(field: &Field, number: f64) -> Problem {
+    let Some([low, high]) = field.limits.filter(|_| field.levels.is_empty()) else {
+        return unreadable(field, &number.to_string());
+    };
+    let unit = field.unit.as_ref().map(|unit| format!(" {unit}")).unwrap_or_default();
+    let message = format!(
+        "{number} is outside the limits, {low} to {high}{unit}; it may be in another unit or be a missing-value code"
+    );
+    Problem::new("outside_limits", Some(&field.name), message)
 }
 
 #[cold]

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::number::Notation;
@@ -90,34 +90,50 @@ fn with_input(value: &RawValue, take: impl FnOnce(Input<'_>)) -> Option<()> {
         b't' => take(Input::Flag(true)),
         b'f' => take(Input::Flag(false)),
         b'"' => take(Input::Text(&serde_json::from_str::<Text<'_>>(json).ok()?.0, Notation::Plain)),
-        _ => take(Input::Number(json.parse().ok()?)),
+        // Reading a whole number as one is quicker.
+        _ => take(Input::Number(json.parse::<i32>().map(f64::from).or_else(|_| json.parse()).ok()?)),
     }
     Some(())
 }
 
-/// Encoded values, written as the patient object that encodes to them again. Gaps are left out.
-pub struct ValuesJson<'a> {
-    pub fields: &'a [Field],
-    pub values: &'a [f64],
+/// Writes encoded values as the patient object that encodes to them again.
+#[derive(Debug)]
+pub struct PatientWriter(Vec<Written>);
+
+/// A field's key with its colon, and a category's levels, as JSON.
+#[derive(Debug)]
+struct Written {
+    key: String,
+    levels: Vec<String>,
 }
 
-impl Serialize for ValuesJson<'_> {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        #[serde(untagged)]
-        enum Value<'a> {
-            Whole(i32),
-            Number(f64),
-            Level(&'a str),
+impl PatientWriter {
+    pub fn new(fields: &[Field]) -> Self {
+        let quoted = |text: &str| serde_json::Value::from(text).to_string();
+        let written = |field: &Field| Written {
+            key: quoted(&field.name) + ":",
+            levels: field
+                .levels
+                .iter()
+                .filter(|_| field.kind != Kind::Numeric)
+                .map(|level| quoted(&level.value))
+                .collect(),
+        };
+        Self(fields.iter().map(written).collect())
+    }
+
+    /// Gaps are left out.
+    pub fn write(&self, values: &[f64]) -> String {
+        let mut json = String::with_capacity(24 * values.len());
+        for (field, &value) in self.0.iter().zip(values).filter(|(_, value)| !value.is_nan()) {
+            json.push(if json.is_empty() { '{' } else { ',' });
+            json += &field.key;
+            match field.levels.get(value as usize) {
+                Some(level) => json += level,
+                None if f64::from(value as i32) == value => json += itoa::Buffer::new().format(value as i32),
+                None => json += zmij::Buffer::new().format(value),
+            }
         }
-        let given = self.fields.iter().zip(self.values).filter(|(_, value)| !value.is_nan());
-        out.collect_map(given.map(|(field, &value)| {
-            let value = match field.kind {
-                Kind::Numeric if f64::from(value as i32) == value => Value::Whole(value as i32),
-                Kind::Numeric => Value::Number(value),
-                Kind::Ordered | Kind::Unordered => Value::Level(&field.levels[value as usize].value),
-            };
-            (&field.name, value)
-        }))
+        json + if values.iter().all(|value| value.is_nan()) { "{}" } else { "}" }
     }
 }

@@ -51,13 +51,21 @@ pub fn parse(cell: &str, notation: Notation) -> Result<f64, Unreadable> {
 
 /// The value at the 15 significant digits that survive a spreadsheet, so that re-saving a file changes nothing.
 /// `None` for a value that is not finite or is absurdly large.
+#[inline]
 pub fn canonical(value: f64) -> Option<f64> {
+    let is_short = f64::from(value as i32) == value || (value.abs() < 1e8 && nearest_whole(value * 1e6) / 1e6 == value);
+    if is_short { Some(value + 0.0) } else { round_long(value) }
+}
+
+/// For a value under 2^51.
+fn nearest_whole(value: f64) -> f64 {
+    const WITHOUT_FRACTION: f64 = 1.5 * (1u64 << 52) as f64;
+    value + WITHOUT_FRACTION - WITHOUT_FRACTION
+}
+
+fn round_long(value: f64) -> Option<f64> {
     // Powers of ten that are exact, so that dividing by one rounds as reading the digits would.
     const POWERS: [f64; 13] = [1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22];
-    let nearest_whole = |scaled: f64| (scaled + 0.5f64.copysign(scaled)) as i64 as f64;
-    if value.abs() < 1e8 && nearest_whole(value * 1e6) / 1e6 == value {
-        return Some(value + 0.0);
-    }
     if let Some(power) = POWERS.into_iter().find(|power| value.abs() * power > 1e14) {
         let (scaled, digits) = (value * power, nearest_whole(value * power));
         // Exactly a half may be the product's own rounding.

@@ -45,6 +45,7 @@ impl<'a> PatientBuilder<'a> {
         Some(position)
     }
 
+    #[inline]
     pub fn set(&mut self, position: usize, input: Input<'_>) {
         match self.encoder.encode(position, input) {
             Ok(value) => self.values[position] = value,

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::error::ApiError;
+use uuid::Uuid;
+
 use super::models::Served;
 use crate::audit::{Kind, Record};
 use crate::predict::Patient;
-use crate::schema::json::ValuesJson;
 
 pub struct Ledger {
     pub served: Arc<Served>,
@@ -17,23 +17,14 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn add(&mut self, id: uuid::Uuid, kind: Kind, patient: &Patient, result: &str) -> Result<(), ApiError> {
-        let record = self.record(id, kind, patient, result)?;
-        self.extend(record);
-        Ok(())
+    pub fn add(&mut self, id: Uuid, kind: Kind, patient: &Patient, result: &str) {
+        self.extend(self.record(id, kind, patient, result));
     }
 
     /// A record to be added later, if there is a log.
-    pub fn record(
-        &self,
-        id: uuid::Uuid,
-        kind: Kind,
-        patient: &Patient,
-        result: &str,
-    ) -> Result<Option<Record>, ApiError> {
-        let Some(_) = self.records else { return Ok(None) };
-        let values = ValuesJson { fields: &self.served.predictor.card().fields, values: patient.values() };
-        Ok(Some(Record { id, kind, patient: serde_json::to_string(&values)?, result: result.to_owned() }))
+    pub fn record(&self, id: Uuid, kind: Kind, patient: &Patient, result: &str) -> Option<Record> {
+        let values = || self.served.writer.write(patient.values());
+        self.records.as_ref().map(|_| Record { id, kind, patient: values(), result: result.to_owned() })
     }
 
     pub fn extend(&mut self, more: impl IntoIterator<Item = Record>) {

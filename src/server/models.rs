@@ -14,6 +14,7 @@ use crate::ehr::Mapping;
 use crate::error::{Error, Result};
 use crate::model;
 use crate::predict::{ModelId, Predictor};
+use crate::schema::json::PatientWriter;
 use crate::schema::text;
 
 pub enum ModelSource {
@@ -27,6 +28,8 @@ pub struct Served {
     pub file: Arc<ModelFile>,
     pub predictor: Predictor,
     pub mapping: Option<Mapping>,
+    /// For the audit log.
+    pub writer: PatientWriter,
 }
 
 impl ModelSource {
@@ -60,7 +63,8 @@ impl ModelSource {
             }
         };
         let file = ModelFile { name: self.name(), digest: predictor.digest().to_owned(), bytes };
-        Ok(Served { file: Arc::new(file), predictor, mapping: mapping.transpose()? })
+        let writer = PatientWriter::new(&predictor.card().fields);
+        Ok(Served { writer, file: Arc::new(file), predictor, mapping: mapping.transpose()? })
     }
 }
 

@@ -11,7 +11,7 @@ use crate::predict::{Chosen, Ensemble, Timeline};
 use crate::survival::Scores;
 
 /// The most bits of out-of-bag marks held at once. A larger cohort is scored in slabs.
-const MAX_MARKS: usize = 1 << 28;
+const MAX_MARKS: usize = 1 << 29;
 const EVEN_TIMES: u32 = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

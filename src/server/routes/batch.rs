@@ -116,7 +116,7 @@ fn answer_batch(app: &App, served: &Arc<Served>, request: &BatchRequest<'_>) -> 
                 Ok(patient) => {
                     let prediction = predictions.next().ok_or_else(ApiError::internal)?;
                     let (id, json) = render(app, &ledger, &prediction, &timeline)?;
-                    records.extend(ledger.record(id, Kind::Prediction, &patient, &json)?);
+                    records.extend(ledger.record(id, Kind::Prediction, &patient, &json));
                     json
                 }
                 Err(problems) => serde_json::to_string(&BatchResult::Refused { error: problems.into() })?,

@@ -41,7 +41,8 @@ pub fn enter(ledger: &mut Ledger, patient: &Patient, explanation: &Explanation<'
     let (id, model) = (uuid::Uuid::now_v7(), ledger.served.id());
     let json =
         serde_json::to_string(&ExplanationAnswer { id, model, subject: ledger.subject.as_deref(), explanation })?;
-    ledger.add(id, Kind::Explanation, patient, &json).map(|()| json)
+    ledger.add(id, Kind::Explanation, patient, &json);
+    Ok(json)
 }
 
 /// Each field's contribution to one patient's risk

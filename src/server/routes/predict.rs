@@ -76,7 +76,8 @@ pub fn enter(
     timeline: &Timeline,
 ) -> Result<(Uuid, String), ApiError> {
     let (id, json) = render(app, ledger, prediction, timeline)?;
-    ledger.add(id, Kind::Prediction, patient, &json).map(|()| (id, json))
+    ledger.add(id, Kind::Prediction, patient, &json);
+    Ok((id, json))
 }
 
 /// One patient's relative risk and survival curve
@@ -97,6 +98,8 @@ pub async fn predict(
     let predictor = &served.predictor;
     let (patient, timeline) =
         both(predictor.accept(patient.encode(predictor.encoder())), timeline(predictor, times.as_deref()))?;
+    // Requests that came together are all read first, and then all scored, which keeps each stage's tables in the cache.
+    tokio::task::yield_now().await;
     // Some tens of microseconds: less than handing the work to another thread would cost.
     let (_, json) = enter(&app, &mut ledger, (&patient, &predictor.predict(&patient, &timeline)), &timeline)?;
     app.commit(call, ledger).await?;
