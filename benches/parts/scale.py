@@ -1,5 +1,7 @@
 """Growth with rows and with threads."""
 
+import statistics
+
 import numpy as np
 import pandas as pd
 
@@ -8,8 +10,8 @@ from .timing import MATCHED, OUTCOME, ours
 
 
 def gain(line: str) -> float:
-    one, two = (ours(f"{line} --threads {count}", 5).seconds for count in (1, 2))
-    return one / two
+    """The median of five pairs of runs."""
+    return statistics.median(ours(f"{line} --threads 1").seconds / ours(f"{line} --threads 2").seconds for _ in range(5))
 
 
 def report() -> None:

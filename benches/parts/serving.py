@@ -25,12 +25,13 @@ def loaded(cohort: str, path: str, connections: int = 32, script: str = "") -> d
 
 
 def paced(cohort: str, path: str, rate: float) -> dict[str, float]:
-    """The figures of the first run that reaches `rate` requests a second."""
+    """Of three runs at `rate` requests a second or a little more, the one with the median p99."""
     connections = math.ceil(rate * (PAUSE_MS + 1) / 1000)
     script = f"function delay() return math.random(1, {2 * PAUSE_MS - 1}) end"
     while (figures := loaded(cohort, path, connections, script))["per_s"] < rate and connections < 1000:
         connections = math.ceil(connections * 1.02 * rate / figures["per_s"])
-    return figures
+    runs = [figures, *(loaded(cohort, path, connections, script) for _ in range(2))]
+    return sorted(runs, key=lambda figures: figures["p99_ms"])[1]
 
 
 def sync_ms() -> float:

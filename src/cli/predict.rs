@@ -53,7 +53,7 @@ pub fn run(args: Args) -> Result<()> {
             scored.iter().try_for_each(|block: &Block| out.write_all(&block.csv))?;
             Ok(table.next_batch(&mut next)?)
         };
-        let score = || batch.par_chunks(Ensemble::BLOCK).map(|rows| scorer.score(rows)).collect::<Result<Vec<_>>>();
+        let score = || batch.par_chunks(Predictor::BLOCK).map(|rows| scorer.score(rows)).collect::<Result<Vec<_>>>();
         let (moved, blocks) = rayon::join(write_and_read, score);
         scored = moved.and(blocks)?;
         rows += batch.len();

@@ -1,6 +1,7 @@
 //! Turns rows of patients into the rows that `predict` writes.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
+use csv::ByteRecord;
 use riskforest::data::{Row, Table, identifier_columns};
 use riskforest::predict::{Explanation, Patient, Prediction, Predictor, Timeline};
 use riskforest::schema::number::{self, Notation};
@@ -82,45 +83,42 @@ impl<'a> Scorer<'a> {
         let patients: Vec<_> = rows.iter().map(|row| self.patient(row)).collect();
         let accepted: Vec<&Patient> = patients.iter().flatten().collect();
         let mut predictions = self.predictor.predict_all(&accepted, &self.timeline).into_iter();
-        let (mut writer, mut refusals) = (csv::Writer::from_writer(Vec::new()), Vec::new());
+        let (mut writer, mut cells, mut refusals) =
+            (csv::Writer::from_writer(Vec::new()), ByteRecord::new(), Vec::new());
         for (row, patient) in rows.iter().zip(&patients) {
-            self.identifiers.iter().try_for_each(|&column| writer.write_field(inert(row.cell(column))))?;
-            match patient.as_ref().map(|patient| (patient, predictions.next())) {
-                Ok((patient, Some(prediction))) => self.write_answer(&mut writer, patient, &prediction)?,
-                Ok((_, None)) => bail!("a patient was not scored"),
+            cells.clear();
+            cells.extend(self.identifiers.iter().map(|&column| inert(row.cell(column))));
+            match patient {
+                Ok(patient) => {
+                    self.add_answer(&mut cells, patient, &predictions.next().context("a patient was not scored")?)
+                }
                 Err(reason) => {
                     let explained = self.explained.as_ref().map_or(0, |_| self.predictor.card().fields.len() + 3);
-                    (0..self.time_names.len() + explained + 3).try_for_each(|_| writer.write_field(""))?;
-                    writer.write_record([inert(reason)])?;
+                    cells.extend(std::iter::repeat_n("", self.time_names.len() + explained + 3));
+                    cells.push_field(inert(reason).as_bytes());
                     refusals.push((row.number, reason.clone()));
                 }
             }
+            writer.write_byte_record(&cells)?;
         }
         Ok(Block { csv: writer.into_inner()?, refusals })
     }
 
-    fn write_answer(
-        &self,
-        writer: &mut csv::Writer<Vec<u8>>,
-        patient: &Patient,
-        prediction: &Prediction<'_>,
-    ) -> Result<()> {
+    fn add_answer(&self, cells: &mut ByteRecord, patient: &Patient, prediction: &Prediction<'_>) {
         let explanation = self.explained.as_ref().map(|timeline| self.predictor.explain(patient, timeline));
         let explained = explanation.iter().flat_map(|explanation| self.explained_numbers(explanation));
-        for number in [prediction.relative_risk].into_iter().chain(prediction.survival.iter().copied()).chain(explained)
-        {
-            writer.write_field(zmij::Buffer::new().format(number))?;
-        }
+        let numbers = [prediction.relative_risk].into_iter().chain(prediction.survival.iter().copied());
+        numbers.chain(explained).for_each(|number| cells.push_field(zmij::Buffer::new().format(number).as_bytes()));
         if let Some(explanation) = &explanation {
             let moves =
                 explanation.missing.iter().map(|it| format!("{}: {:.3} to {:.3}", it.field, it.risk_low, it.risk_high));
-            writer.write_field(inert(&moves.collect::<Vec<_>>().join("; ")))?;
+            cells.push_field(inert(&moves.collect::<Vec<_>>().join("; ")).as_bytes());
         }
-        Ok(writer.write_record([
+        cells.extend([
             inert(&prediction.imputed.join(";")),
             inert(&Problem::summary(&prediction.warnings)),
             String::new(),
-        ])?)
+        ]);
     }
 
     /// The risk, the baseline, and the contributions in field order.

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Calibration, Card, ForestKind, Model, Node, Tree, Trend};
+use super::{Calibration, Card, ForestKind, Jump, Model, Node, Tree, Trend};
 use crate::limits::{MAX_COLUMNS, MAX_LEVELS, MAX_ROWS};
 use crate::schema::{Field, Kind};
 
@@ -52,11 +52,10 @@ impl Model {
         ensure(open == 0 && all_rows <= MAX_ROWS as u64, "a tree's shape is not valid")?;
         ensure(all_jumps == tree.jumps.len() as u64, "a tree's jumps do not match its leaves")?;
         let steps = self.card.life_table.times.len();
-        for (_, _, jumps) in tree.leaves() {
-            let within = jumps.iter().map(|jump| u64::from(jump.steps)).sum::<u64>() <= steps as u64;
-            let counted = jumps.iter().all(|jump| jump.steps > 0 && (1..=jump.at_risk).contains(&jump.events));
-            ensure(within && counted, "a leaf's curve is not valid")?;
-        }
+        let is_counted = |jump: &Jump| (jump.steps > 0) & (jump.events > 0) & (jump.events <= jump.at_risk);
+        let is_within = |jumps: &[Jump]| jumps.iter().map(|jump| u64::from(jump.steps)).sum::<u64>() <= steps as u64;
+        let curves_fit = tree.jumps.iter().all(is_counted) && tree.leaves().all(|(_, _, jumps)| is_within(jumps));
+        ensure(curves_fit, "a leaf's curve is not valid")?;
         let baseline_fits = match self.card.settings.forest {
             ForestKind::Survival => tree.baseline.is_empty(),
             ForestKind::RelativeRisk => {

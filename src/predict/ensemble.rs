@@ -17,7 +17,6 @@ use crate::model::{ForestKind, Model, Tree};
 
 /// Walkers that step together: enough to hide a cache miss, few enough for the first-level cache.
 const WALKERS: usize = 512;
-const CACHED_PROBES: usize = 1 << 16;
 
 /// Some patients of a block, as a bit set.
 pub type Chosen = [u64; Ensemble::BLOCK / 64];
@@ -91,11 +90,6 @@ impl Ensemble {
         Ok(Self { layout, form, forest, roots, level: Level::new() })
     }
 
-    /// The patients to score in one call for speed: as many as have their probes fit the second-level cache.
-    pub fn quickest_block(&self) -> usize {
-        (CACHED_PROBES / self.layout.stride()).clamp(16, Self::BLOCK)
-    }
-
     /// Scores a block of at most [`Ensemble::BLOCK`] patients, and hands each one's values to `take`.
     ///
     /// `value` takes a patient and a field. `chosen` gives, for a tree, the patients that it is to score, as a bit
@@ -114,7 +108,7 @@ impl Ensemble {
         // Taken rather than borrowed, so that `take` may score again.
         let (mut probes, mut scratch) = SCRATCH.take();
         let block = dispatch!(self.level, simd => self.layout.probe(simd, patients, value, &mut probes));
-        dispatch!(self.level, simd => self.sum(simd, (patients, block), chosen, timeline, &mut scratch));
+        dispatch!(self.level, simd => self.sum(simd, block, chosen, timeline, &mut scratch));
         for (patient, &trees) in scratch.trees.iter().enumerate() {
             take(patient, scratch.sums.finish(patient, trees, &self.form, timeline));
         }
@@ -125,11 +119,12 @@ impl Ensemble {
     fn sum<S: Simd>(
         &self,
         simd: S,
-        (patients, probes): (usize, Block<'_>),
+        probes: Block<'_>,
         chosen: Option<&dyn Fn(usize) -> Chosen>,
         timeline: &Timeline,
         Scratch { walkers, arrived, trees, sums }: &mut Scratch,
     ) {
+        let patients = probes.patients;
         sums.start(patients, &self.form, timeline);
         trees.clear();
         trees.resize(patients, if chosen.is_some() { 0 } else { self.roots.len() as u32 });

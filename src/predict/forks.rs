@@ -10,7 +10,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::u64x8;
 
 use super::leaves::Quad;
-use super::probes::{Block, Layout, Probes, Test};
+use super::probes::{Block, Layout, Test};
 use super::vertices::{Vertex, list_vertices};
 use crate::memory::prefetch;
 use crate::model::{Node, Tree};
@@ -107,6 +107,12 @@ pub fn descend<S: Simd>(
     arrived: &mut [Walker],
 ) {
     let mut arrived: &mut [u64] = cast_slice_mut(arrived);
+    let step = match (probes.patients == 1, probes.has_sets) {
+        (true, true) => step::<true, true>,
+        (true, false) => step::<true, false>,
+        (false, true) => step::<false, true>,
+        (false, false) => step::<false, false>,
+    };
     while !walkers.is_empty() {
         step(forest, probes, walkers);
         let still = sort_out(simd, cast_slice_mut(walkers), arrived);
@@ -115,29 +121,34 @@ pub fn descend<S: Simd>(
     }
 }
 
-#[inline(never)]
-fn step(forest: &[Quad], probes: Block<'_>, walkers: &mut [Walker]) {
+/// Takes each walker through one fork, four side by side so that their loads overlap. `ALONE` says that there is one
+/// patient.
+fn step<const ALONE: bool, const SETS: bool>(forest: &[Quad], probes: Block<'_>, walkers: &mut [Walker]) {
     let (fours, rest) = walkers.as_chunks_mut::<4>();
-    fours.iter_mut().for_each(|four| step_together(forest, probes, four));
-    rest.as_chunks_mut::<1>().0.iter_mut().for_each(|one| step_together(forest, probes, one));
+    fours.iter_mut().for_each(|four| step_together::<4, ALONE, SETS>(forest, probes, four));
+    rest.as_chunks_mut().0.iter_mut().for_each(|one| step_together::<1, ALONE, SETS>(forest, probes, one));
 }
 
 #[inline(always)]
-fn step_together<const COUNT: usize>(forest: &[Quad], probes: Block<'_>, walkers: &mut [Walker; COUNT]) {
+fn step_together<const COUNT: usize, const ALONE: bool, const SETS: bool>(
+    forest: &[Quad],
+    probes: Block<'_>,
+    walkers: &mut [Walker; COUNT],
+) {
     let forks: &[Fork] = cast_slice(forest);
-    let starts: [(&Fork, &Probes); COUNT] = std::array::from_fn(
+    let starts = walkers.map(
         #[inline(always)]
-        |at| (&forks[walkers[at].place as usize / FORK_QUADS], probes.of(walkers[at].patient)),
+        |walker| (&forks[walker.place as usize / FORK_QUADS], probes.of(if ALONE { 0 } else { walker.patient })),
     );
     let mut reached = [1; COUNT];
     for _ in 0..3 {
-        for at in 0..COUNT {
-            reached[at] = 2 * reached[at] + usize::from(starts[at].0.tests[reached[at]].goes_right(starts[at].1));
+        for (reached, (fork, probes)) in reached.iter_mut().zip(starts) {
+            *reached = 2 * *reached + usize::from(fork.tests[*reached].goes_right::<SETS>(probes));
         }
     }
-    for at in 0..COUNT {
-        walkers[at].place = starts[at].0.exits[reached[at] - 8];
-        prefetch(forest, (walkers[at].place & !LEAF) as usize);
+    for ((walker, reached), (fork, _)) in walkers.iter_mut().zip(reached).zip(starts) {
+        walker.place = fork.exits[reached - 8];
+        prefetch(forest, (walker.place & !LEAF) as usize);
     }
 }
 

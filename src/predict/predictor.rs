@@ -65,6 +65,10 @@ pub fn completeness(splitting: &[u64], given: impl Fn(usize) -> bool) -> f64 {
 }
 
 impl Predictor {
+    /// The patients that are scored together: enough to share the trees' tops, and few enough for the cache.
+    #[doc(hidden)]
+    pub const BLOCK: usize = 64;
+
     pub fn open(path: &Path) -> Result<Self> {
         Self::from_bytes(&model::read_bytes(path)?).map_err(|fault| fault.in_file(path))
     }
@@ -169,7 +173,7 @@ impl Predictor {
     /// The same answers as [`Predictor::predict`], in order and faster. It runs on the calling thread.
     pub fn predict_all(&self, patients: &[&Patient], timeline: &Timeline) -> Vec<Prediction<'_>> {
         let mut predictions = Vec::with_capacity(patients.len());
-        for block in patients.chunks(self.ensemble.quickest_block()) {
+        for block in patients.chunks(Self::BLOCK) {
             let value = |patient: usize, field: usize| block[patient].values[field];
             self.ensemble.score(block.len(), value, None, timeline, |patient, raw| {
                 predictions.push(self.answer(block[patient], raw, timeline));

@@ -20,6 +20,9 @@ pub type Probes = [Probe; 1 << 16];
 pub struct Block<'a> {
     probes: &'a [Probe],
     stride: usize,
+    pub patients: usize,
+    /// Whether any field splits by set.
+    pub has_sets: bool,
 }
 
 impl<'a> Block<'a> {
@@ -48,10 +51,11 @@ impl Test {
         self.slot.into()
     }
 
+    /// Without `SETS` in the model, the mask changes nothing.
     #[inline(always)]
-    pub fn goes_right(&self, probes: &Probes) -> bool {
+    pub fn goes_right<const SETS: bool>(&self, probes: &Probes) -> bool {
         let probe = &probes[self.slot()];
-        self.cut & probe.mask < probe.value
+        self.cut & if SETS { probe.mask } else { u16::MAX } < probe.value
     }
 }
 
@@ -73,13 +77,15 @@ pub struct Layout {
     /// By field, the position in `probed`.
     positions: Vec<usize>,
     slots: usize,
+    has_sets: bool,
 }
 
 impl Layout {
     pub fn new(model: &Model) -> Result<Self> {
-        let mut layout = Self { probed: Vec::new(), positions: Vec::new(), slots: 0 };
+        let mut layout = Self { probed: Vec::new(), positions: Vec::new(), slots: 0, has_sets: false };
         for (field, (known, thresholds)) in model.card.fields.iter().zip(&model.thresholds).enumerate() {
             let words = if known.splits_by_set() { known.levels.len().div_ceil(16) } else { 0 };
+            layout.has_sets |= words > 0;
             layout.positions.push(layout.probed.len());
             if words > 0 || !thresholds.is_empty() {
                 layout.probed.push(Probed {
@@ -104,7 +110,7 @@ impl Layout {
     }
 
     /// The distance between patients' probes: an odd number of cache lines, or they would crowd into few cache sets.
-    pub fn stride(&self) -> usize {
+    fn stride(&self) -> usize {
         16 * (self.slots.div_ceil(16) | 1)
     }
 
@@ -118,7 +124,7 @@ impl Layout {
         probes: &'a mut Vec<Probe>,
     ) -> Block<'a> {
         const LEFT: Probe = Probe { mask: 0, value: 0 };
-        const RIGHT: Probe = Probe { mask: 0, value: 1 };
+        const RIGHT: Probe = Probe { mask: 0, value: u16::MAX };
         let stride = self.stride();
         probes.resize(probes.len().max(patients * stride + size_of::<Probes>() / size_of::<Probe>()), LEFT);
         for probed in &self.probed {
@@ -136,7 +142,7 @@ impl Layout {
                 }
             }
         }
-        Block { probes, stride }
+        Block { probes, stride, patients, has_sets: self.has_sets }
     }
 
     /// The tests of one split. A patient goes right if all of them say so.

@@ -102,7 +102,8 @@ impl<'a> Swaps<'a> {
         let first = detours.len();
         detours.extend(walkers.iter_mut().map(|walker| {
             let Vertex { test, children } = &graph[walker.vertex as usize];
-            let child = |probes: Block<'_>| children[usize::from(test.goes_right(probes.of(walker.patient.into())))];
+            let child =
+                |probes: Block<'_>| children[usize::from(test.goes_right::<true>(probes.of(walker.patient.into())))];
             let (own, donated) = (child(probes[0]), child(probes[1]));
             walker.vertex = own;
             // The root is no one's child, so it marks a walker that has no detour here.
@@ -115,7 +116,7 @@ impl<'a> Swaps<'a> {
         for walker in walkers {
             let Vertex { test, children } = &graph[walker.vertex as usize];
             let probes = probes[usize::from(self.fields_by_slot[test.slot()] == walker.field)];
-            walker.vertex = children[usize::from(test.goes_right(probes.of(walker.patient.into())))];
+            walker.vertex = children[usize::from(test.goes_right::<true>(probes.of(walker.patient.into())))];
         }
     }
 }

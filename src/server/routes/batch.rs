@@ -16,7 +16,7 @@ use super::predict::{render, timeline};
 use super::request::{InputRefusals, Named, PatientSchema, Refusals, json_response, open_ledger};
 use crate::audit::{Call, Kind};
 use crate::limits::{MAX_BATCH_BODY_BYTES, MAX_BATCH_PATIENTS, MAX_BATCH_POINTS};
-use crate::predict::{Answer, Ensemble, Patient};
+use crate::predict::{Answer, Patient, Predictor};
 use crate::schema::Problem;
 use crate::schema::json::PatientJson;
 use crate::server::app::App;
@@ -125,7 +125,7 @@ fn answer_batch(app: &App, served: &Arc<Served>, request: &BatchRequest<'_>) -> 
         }
         Ok::<_, ApiError>((results, records))
     };
-    let block = count.div_ceil(rayon::current_num_threads()).clamp(16, Ensemble::BLOCK);
+    let block = count.div_ceil(rayon::current_num_threads()).clamp(16, Predictor::BLOCK);
     let blocks: Vec<_> = request.patients.par_chunks(block).map(answer_block).collect::<Result<_, _>>()?;
     let mut json = String::with_capacity(blocks.iter().map(|(results, _)| results.len() + 1).sum::<usize>() + 16);
     json += r#"{"results":["#;
