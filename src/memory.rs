@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
 use bytemuck::Pod;
-use memmap2::MmapMut;
+use memmap2::{MmapMut, MmapOptions};
 
 use crate::error::{Error, Result};
 
@@ -22,7 +22,10 @@ impl<T: Pod> Arena<T> {
     pub fn zeroed(count: usize) -> Result<Self> {
         let bytes = count.max(1) * size_of::<T>();
         let bytes = bytes.next_multiple_of(if bytes > HUGE_PAGE / 2 { HUGE_PAGE } else { 64 });
-        let memory = MmapMut::map_anon(bytes)
+        let memory = MmapOptions::new()
+            .len(bytes)
+            .no_reserve_swap()
+            .map_anon()
             .map_err(|cause| Error::Model(format!("{} MB of memory cannot be had: {cause}", bytes >> 20)))?;
         #[cfg(target_os = "linux")]
         drop(memory.advise(memmap2::Advice::HugePage));

@@ -75,11 +75,7 @@ impl App {
 
     /// Returns once the answers are durably logged. Only then may they be sent.
     pub async fn commit(&self, call: Arc<Call>, ledger: Ledger) -> Result<(), ApiError> {
-        let Some((audit, records)) = self.audit.as_ref().zip(ledger.records) else {
-            // Answers then leave in groups here too, and so wake a busy gateway once rather than each time.
-            tokio::task::yield_now().await;
-            return Ok(());
-        };
+        let Some((audit, records)) = self.audit.as_ref().zip(ledger.records) else { return Ok(()) };
         let mut records = records.into_iter();
         // A large batch goes in parts, so that other requests' records get in between.
         while records.len() > 0 {

@@ -1,5 +1,7 @@
 //! Reads a JSON body within its limits of size and time, and the server's budget of memory.
 
+use std::fmt::Display;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use axum::body::HttpBody;
@@ -7,6 +9,7 @@ use axum::extract::{FromRequest, Request};
 use axum::http::{StatusCode, header};
 use http_body_util::BodyExt;
 use serde::Deserialize;
+use serde::de::DeserializeSeed;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::app::App;
@@ -63,19 +66,30 @@ impl<const LIMIT: usize> FromRequest<Arc<App>> for JsonBody<LIMIT> {
 }
 
 impl<const LIMIT: usize> JsonBody<LIMIT> {
-    /// Text that is not JSON is a 400; JSON of the wrong shape is a 422.
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, ApiError> {
-        let malformed = |fault: &dyn std::fmt::Display| {
-            ApiError::new(StatusCode::BAD_REQUEST, "malformed_json", format!("the body is not JSON: {fault}"))
-        };
-        let misshapen =
-            |fault: &str| Problem::new("wrong_shape", None, fault.chars().take(300).collect::<String>()).into();
-        let json = str::from_utf8(&self.bytes).map_err(|fault| malformed(&fault))?.trim_start_matches('\u{feff}');
+        self.parse_with(PhantomData)
+    }
+
+    pub fn parse_with<'a, R: DeserializeSeed<'a>>(&'a self, reader: R) -> Result<R::Value, ApiError> {
+        let json = str::from_utf8(&self.bytes).map_err(malformed)?.trim_start_matches('\u{feff}');
         // serde would take an array for a struct, field by field.
         if json.trim_start().starts_with('[') {
             return Err(misshapen("the body has to be an object"));
         }
-        serde_json::from_str(json)
-            .map_err(|fault| if fault.is_data() { misshapen(&fault.to_string()) } else { malformed(&fault) })
+        let mut source = serde_json::Deserializer::from_str(json);
+        reader.deserialize(&mut source).and_then(|value| source.end().map(|()| value)).map_err(unreadable)
     }
+}
+
+/// Text that is not JSON is a 400; JSON of the wrong shape is a 422.
+pub fn unreadable(fault: serde_json::Error) -> ApiError {
+    if fault.is_data() { misshapen(&fault.to_string()) } else { malformed(fault) }
+}
+
+fn malformed(fault: impl Display) -> ApiError {
+    ApiError::new(StatusCode::BAD_REQUEST, "malformed_json", format!("the body is not JSON: {fault}"))
+}
+
+fn misshapen(fault: &str) -> ApiError {
+    Problem::new("wrong_shape", None, fault.chars().take(300).collect::<String>()).into()
 }

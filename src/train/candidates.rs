@@ -42,8 +42,7 @@ impl Gathered {
         simd: S,
         design: &Design,
         fields: &[u16],
-        node: Members<'_>,
-        exposures: &[u64],
+        (node, exposures): (Members<'_>, &[u64]),
         all_cuts: bool,
         chance: &mut Chance,
     ) {

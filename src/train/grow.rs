@@ -130,7 +130,7 @@ impl<'a> Grower<'a> {
         let cuts = self.settings.cuts as usize;
         let mut best = Best::default();
         for fields in self.fields[..self.settings.force.len() + self.settings.mtry as usize].chunks(SLOTS) {
-            self.gathered.gather(simd, self.design, fields, node, &self.exposures, cuts == 0, chance);
+            self.gathered.gather(simd, self.design, fields, (node, &self.exposures), cuts == 0, chance);
             if by_log_rank || cuts > 0 {
                 self.gathered.draw_trials(cuts, &mut chance.splitting, &mut self.trials);
             }

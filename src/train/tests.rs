@@ -184,7 +184,7 @@ fn gathering_gives_each_rows_rank_and_fills_gaps_as_its_naive_twin_does() {
         };
         let (mut gathered, mut naive_draws) = (Gathered::default(), chance().gaps);
         let node = Members { padded: &padded(&samples), count: samples.len(), size: Size::of(&samples) };
-        dispatch!(level, simd => gathered.gather(simd, &design, fields, node, &[], false, &mut chance()));
+        dispatch!(level, simd => gathered.gather(simd, &design, fields, (node, &[]), false, &mut chance()));
         for (slot, &field) in fields.iter().enumerate() {
             let ranks = samples.iter().map(|sample| pbc.columns[usize::from(field)].ranks[sample.row()] as u16);
             let seen: Vec<u16> = ranks.clone().filter(|&rank| rank != GAP).collect();

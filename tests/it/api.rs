@@ -109,6 +109,21 @@ fn head(length: usize) -> String {
 }
 
 #[test]
+fn a_batch_has_a_result_for_each_patient_whatever_the_order_of_its_members() {
+    let server = serve(&Folder::with_model(), "");
+    for count in [0, 1, 17, 130] {
+        let patients = json!(vec![patient(); count]);
+        let reply = server.post(
+            "/v1/models/pbc/predict-batch",
+            format!(r#"{{"times": [9], "patients": {patients}, "subject": "s"}}"#),
+        );
+        let results = reply.json["results"].as_array().unwrap();
+        assert!(results.len() == count && reply.headers["content-length"] == reply.text.len().to_string());
+        assert!(results.iter().all(|result| result["curve"]["time"] == json!([9.0]) && result["subject"] == "s"));
+    }
+}
+
+#[test]
 fn every_failure_is_a_problem_document() {
     let server = serve(&Folder::with_model(), "--header-timeout 1 --body-timeout 1");
     let (one, many) = ("/v1/models/pbc/predict", "/v1/models/pbc/predict-batch");
@@ -120,6 +135,14 @@ fn every_failure_is_a_problem_document() {
         (409, server.post(one, json!({"patient": patient(), "model_digest": "sha256:0"}))),
         (413, server.post(many, json!({"patients": vec![json!({}); 10_001]}))),
         (413, server.post(many, json!({"patients": vec![json!({}); 2000], "times": vec![1; 1000]}))),
+        (400, server.post(many, r#"{"patients": [{}]} x"#)),
+        (400, server.post(many, r#"{"patients": [{}, "#)),
+        (409, server.post(many, json!({"model_digest": "sha256:0", "patients": [patient()]}))),
+        (422, server.post(many, json!({"times": [5]}))),
+        (422, server.post(many, json!({"patients": patient()}))),
+        (422, server.post(many, json!({"patients": [patient()], "time": 5}))),
+        (422, server.post(many, json!({"patients": [patient()], "times": "5"}))),
+        (422, server.post(many, r#"{"patients": [{}], "patients": [{}]}"#)),
         (415, server.send("POST", one, &[("content-type", "text/plain")], "{}")),
         (422, server.post(one, json!({"patient": patient(), "time": 5}))),
         (422, server.post(one, json!([patient(), null, null, null, null]))),

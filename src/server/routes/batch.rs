@@ -1,17 +1,22 @@
 //! Predictions for many patients.
 
-use std::sync::Arc;
+use std::convert::Infallible;
+use std::sync::{Arc, OnceLock};
 
 use axum::Extension;
-use axum::body::Bytes;
+use axum::body::{Body, Bytes};
 use axum::extract::State;
+use axum::http::header;
 use axum::response::Response;
+use futures_util::stream;
 use rayon::prelude::*;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::OwnedSemaphorePermit;
 use utoipa::ToSchema;
 
+use super::batch_reader::BatchReader;
 use super::predict::{render, timeline};
 use super::request::{InputRefusals, Named, PatientSchema, Refusals, json_response, open_ledger};
 use crate::audit::{Call, Kind};
@@ -20,17 +25,19 @@ use crate::predict::{Answer, Patient, Predictor};
 use crate::schema::Problem;
 use crate::schema::json::PatientJson;
 use crate::server::app::App;
-use crate::server::body::JsonBody;
+use crate::server::body::{JsonBody, unreadable};
 use crate::server::error::ApiError;
 use crate::server::ledger::Ledger;
 use crate::server::models::Served;
 
+type BatchBody = JsonBody<MAX_BATCH_BODY_BYTES>;
+
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct BatchRequest<'a> {
-    #[serde(borrow)]
+struct BatchRequest {
     #[schema(value_type = Vec<PatientSchema>, max_items = 10_000)]
-    patients: Vec<&'a RawValue>,
+    #[expect(dead_code, reason = "the reader has taken them out")]
+    patients: Vec<IgnoredAny>,
     #[schema(min_items = 1, max_items = 1000, example = json!([365, 1826]))]
     times: Option<Vec<f64>>,
     /// One reference for the whole batch.
@@ -70,20 +77,26 @@ pub async fn predict_batch(
     State(app): State<Arc<App>>,
     Extension(call): Extension<Arc<Call>>,
     Named(served): Named,
-    body: JsonBody<MAX_BATCH_BODY_BYTES>,
+    body: BatchBody,
 ) -> Result<Response, ApiError> {
-    let turn = app.batches.clone().try_acquire_owned().map_err(|_| ApiError::busy())?;
+    let turn = Arc::new(app.batches.clone().try_acquire_owned().map_err(|_| ApiError::busy())?);
     let shared = app.clone();
     let work = move || {
-        answer_batch(&shared, &served, &body.parse()?).map(|(json, ledger)| (Held { json, _turn: turn }, ledger))
+        let (parts, ledger) = answer_batch(&shared, &served, &body)?;
+        let hold = |json: String| Bytes::from_owner(Held { json, _turn: turn.clone() });
+        Ok((parts.into_iter().map(hold).collect::<Vec<_>>(), ledger))
     };
-    Ok(json_response(Bytes::from_owner(app.answer_aside(call, work).await?)))
+    let parts = app.answer_aside(call, work).await?;
+    let length: usize = parts.iter().map(Bytes::len).sum();
+    let mut response = json_response(Body::from_stream(stream::iter(parts.into_iter().map(Ok::<_, Infallible>))));
+    response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
+    Ok(response)
 }
 
 /// A batch's answer keeps its turn until the client has read it, so that slow readers cannot fill the memory.
 struct Held {
     json: String,
-    _turn: OwnedSemaphorePermit,
+    _turn: Arc<OwnedSemaphorePermit>,
 }
 
 impl AsRef<[u8]> for Held {
@@ -92,22 +105,38 @@ impl AsRef<[u8]> for Held {
     }
 }
 
-fn answer_batch(app: &App, served: &Arc<Served>, request: &BatchRequest<'_>) -> Result<(String, Ledger), ApiError> {
+type Accepted = Result<Patient, Vec<Problem>>;
+
+/// The request, the number of its patients, and those within the limit, which other threads encode as it is read.
+fn read(predictor: &Predictor, body: &BatchBody) -> Result<(BatchRequest, usize, Vec<Accepted>), ApiError> {
+    let accept = |json: &RawValue| match serde_json::from_str::<PatientJson<'_>>(json.get()) {
+        Ok(values) => predictor.accept(values.encode(predictor.encoder())),
+        Err(_) => Err(vec![Problem::new("wrong_shape", None, "a patient is an object of field names and values")]),
+    };
+    let (places, mut count) = (vec![OnceLock::new(); MAX_BATCH_PATIENTS], 0);
+    let rest = rayon::scope(|scope| {
+        body.parse_with(BatchReader(|json| {
+            if let Some(place) = places.get(count) {
+                scope.spawn(move |_| drop(place.set(accept(json))));
+            }
+            count += 1;
+        }))
+    });
+    Ok((rest?.read().map_err(unreadable)?, count, places.into_iter().map_while(OnceLock::into_inner).collect()))
+}
+
+/// The answer's JSON, in parts.
+fn answer_batch(app: &App, served: &Arc<Served>, body: &BatchBody) -> Result<(Vec<String>, Ledger), ApiError> {
+    let predictor = &served.predictor;
+    let (request, count, patients) = read(predictor, body)?;
     let mut ledger =
         open_ledger(app, served, request.subject.as_deref(), request.model_digest.as_deref(), request.exploratory)?;
-    let predictor = &served.predictor;
     let timeline = timeline(predictor, request.times.as_deref())?;
-    let count = request.patients.len();
     if count > MAX_BATCH_PATIENTS || count * timeline.times.len() > MAX_BATCH_POINTS {
         let limits = format!("{MAX_BATCH_PATIENTS} patients, and {MAX_BATCH_POINTS} curve points in all");
         return Err(ApiError::too_large(format!("a batch has at most {limits}; split it")));
     }
-    let accept = |json: &&RawValue| match serde_json::from_str::<PatientJson<'_>>(json.get()) {
-        Ok(values) => predictor.accept(values.encode(predictor.encoder())),
-        Err(_) => Err(vec![Problem::new("wrong_shape", None, "a patient is an object of field names and values")]),
-    };
-    let answer_block = |block: &[&RawValue]| {
-        let patients: Vec<_> = block.iter().map(accept).collect();
+    let answer_block = |(block, patients): (usize, Vec<Accepted>)| {
         let accepted: Vec<&Patient> = patients.iter().flatten().collect();
         let mut predictions = predictor.predict_all(&accepted, &timeline).into_iter();
         let (mut results, mut records) = (String::new(), Vec::new());
@@ -121,17 +150,18 @@ fn answer_batch(app: &App, served: &Arc<Served>, request: &BatchRequest<'_>) -> 
                 }
                 Err(problems) => serde_json::to_string(&BatchResult::Refused { error: problems.into() })?,
             };
-            results.extend([if results.is_empty() { "" } else { "," }, &result]);
+            results.extend([if block == 0 && results.is_empty() { "" } else { "," }, &result]);
         }
         Ok::<_, ApiError>((results, records))
     };
     let block = count.div_ceil(rayon::current_num_threads()).clamp(16, Predictor::BLOCK);
-    let blocks: Vec<_> = request.patients.par_chunks(block).map(answer_block).collect::<Result<_, _>>()?;
-    let mut json = String::with_capacity(blocks.iter().map(|(results, _)| results.len() + 1).sum::<usize>() + 16);
-    json += r#"{"results":["#;
-    for (position, (results, records)) in blocks.into_iter().enumerate() {
-        json.extend([if position == 0 { "" } else { "," }, &results]);
+    let blocks: Vec<_> =
+        patients.into_par_iter().chunks(block).enumerate().map(answer_block).collect::<Result<_, _>>()?;
+    let mut parts = vec![r#"{"results":["#.to_owned()];
+    for (results, records) in blocks {
+        parts.push(results);
         ledger.extend(records);
     }
-    Ok((json + "]}", ledger))
+    parts.push("]}".to_owned());
+    Ok((parts, ledger))
 }

@@ -1,6 +1,7 @@
 //! The routes, and the OpenAPI document that is generated from them.
 
 mod batch;
+mod batch_reader;
 mod cds_hooks;
 mod docs;
 mod explain;

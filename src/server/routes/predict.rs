@@ -92,7 +92,7 @@ pub async fn predict(
     Named(served): Named,
     body: JsonBody<MAX_PATIENT_BODY_BYTES>,
 ) -> Result<Response, ApiError> {
-    let _place = app.admit()?;
+    app.check_ready()?;
     let PredictRequest { patient, times, subject, model_digest, exploratory } = body.parse()?;
     let mut ledger = open_ledger(&app, &served, subject.as_deref(), model_digest.as_deref(), exploratory)?;
     let predictor = &served.predictor;
@@ -100,8 +100,14 @@ pub async fn predict(
         both(predictor.accept(patient.encode(predictor.encoder())), timeline(predictor, times.as_deref()))?;
     // Requests that came together are all read first, and then all scored, which keeps each stage's tables in the cache.
     tokio::task::yield_now().await;
+    let place = app.admit()?;
     // Some tens of microseconds: less than handing the work to another thread would cost.
     let (_, json) = enter(&app, &mut ledger, (&patient, &predictor.predict(&patient, &timeline)), &timeline)?;
     app.commit(call, ledger).await?;
+    drop(place);
+    if app.audit.is_none() {
+        // Answers then leave in groups, as they do after a commit, and wake a busy gateway once rather than each time.
+        tokio::task::yield_now().await;
+    }
     Ok(json_response(json))
 }
