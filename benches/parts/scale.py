@@ -11,7 +11,9 @@ from .timing import MATCHED, OUTCOME, ours
 
 def gain(line: str) -> float:
     """The median of five pairs of runs."""
-    return statistics.median(ours(f"{line} --threads 1").seconds / ours(f"{line} --threads 2").seconds for _ in range(5))
+    return statistics.median(
+        ours(f"{line} --threads 1").seconds / ours(f"{line} --threads 2").seconds for _ in range(5)
+    )
 
 
 def report() -> None:

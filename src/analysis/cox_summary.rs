@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::cox_model::{CoxModel, Method};
-use super::terms::Term;
-use super::terms::Terms;
+use super::terms::{Term, Terms};
 use crate::data::Cohort;
 use crate::error::{Error, Result};
 use crate::regression::lasso::PathPoint;

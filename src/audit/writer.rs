@@ -10,8 +10,7 @@ use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
-use super::AuditLog;
-use super::{AuditError, Database, Entry, ModelFile};
+use super::{AuditError, AuditLog, Database, Entry, ModelFile};
 
 const COLUMNS: usize = 12;
 /// A write that takes longer has failed. Archiving a model gets longer.

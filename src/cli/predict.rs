@@ -1,7 +1,6 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::scorer::{Block, Scorer, wanted_times};
 use anyhow::{Result, bail};
 use rayon::prelude::*;
 use riskforest::Model;
@@ -11,6 +10,7 @@ use riskforest::predict::{Ensemble, Predictor};
 
 use super::config::Threads;
 use super::console;
+use super::scorer::{Block, Scorer, wanted_times};
 
 #[derive(clap::Args)]
 pub struct Args {

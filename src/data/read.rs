@@ -8,8 +8,7 @@ use super::options::{FieldOptions, OutcomeOptions, ReadOptions};
 use super::outcome::take_outcomes;
 use super::source::Source;
 use super::table::Table;
-use super::{Cohort, Column};
-use super::{infer, leaks, roles};
+use super::{Cohort, Column, infer, leaks, roles};
 use crate::error::{Error, Result};
 use crate::schema::{Encoder, Field, Input, LeftOut, OutcomeCoding, Reason, text};
 

@@ -4,8 +4,7 @@ use super::charts::{Dot, dot_chart};
 use super::findings::Findings;
 use super::plot::{COLOURS, Mark, Plot};
 use super::{figure, figure_with_interval, p_value, short};
-use crate::analysis::CoxSummary;
-use crate::analysis::TermSummary;
+use crate::analysis::{CoxSummary, TermSummary};
 use crate::survival::cox::Test;
 
 const MOST_DOTS: usize = 40;

@@ -5,8 +5,7 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 
 use super::number::{self, Notation, Unreadable};
-use super::{Field, Kind, text};
-use super::{PatientBuilder, Problem};
+use super::{Field, Kind, PatientBuilder, Problem, text};
 
 /// A value as a caller gives it.
 #[derive(Debug, Clone, Copy, PartialEq)]

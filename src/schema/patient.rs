@@ -1,8 +1,6 @@
 //! Puts one patient together from named values.
 
-use super::Problem;
-use super::text;
-use super::{Encoder, Input};
+use super::{Encoder, Input, Problem, text};
 
 /// Collects one patient's values, and everything that is wrong with them.
 pub struct PatientBuilder<'a> {

@@ -78,3 +78,12 @@ fn released_models_give_their_released_predictions() {
         }
     }
 }
+
+#[test]
+fn released_models_are_regrown_to_the_bit() {
+    for (name, cohort) in [("pbc", PBC), ("veteran", VETERAN)] {
+        let model = std::fs::read(format!("{}/tests/released/v1-regrown-{name}.rf", env!("CARGO_MANIFEST_DIR")));
+        let output = Folder::new().write("m.rf", model.unwrap()).write("c.csv", cohort).run("verify m.rf c.csv");
+        assert!(output.ok().out.starts_with("identical"));
+    }
+}

@@ -1,7 +1,8 @@
 //! `cox`, `compare`, `threshold` and `distill`, against R where it has a counterpart.
 
 use nalgebra::DMatrix;
-use riskforest::regression::{loess::loess, mars};
+use riskforest::regression::loess::loess;
+use riskforest::regression::mars;
 use serde_json::Value;
 
 use crate::oracles::{assert_all_near, oracle, values};

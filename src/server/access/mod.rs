@@ -5,7 +5,8 @@ pub mod keys;
 
 use std::net::IpAddr;
 
-use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header, uri::Authority};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 
 use self::jwt::Issuers;
 use self::keys::Keys;

@@ -9,10 +9,9 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::explain;
 use super::fhir::{FhirResource, mapping_of};
-use super::predict;
 use super::request::{Named, open_ledger};
+use super::{explain, predict};
 use crate::audit::Call;
 use crate::ehr::{self, Assessment, HookCall, Refusal};
 use crate::limits::{MAX_CHART_BODY_BYTES, MAX_PATIENT_BODY_BYTES};
