@@ -9,10 +9,11 @@ mod file;
 mod settings;
 mod tree;
 
+use rayon::prelude::*;
+
 pub use calibration::{Calibration, CohortHazard, LogRisk, Trend, Weights};
 pub use card::{About, Card, CohortSummary, Horizon, TimeUnit};
 pub use file::{FORMAT_VERSION, digest, name_of, read_bytes};
-use rayon::prelude::*;
 pub use settings::{ForestKind, Preset, Settings};
 pub use tree::{Jump, Node, Span, Tree};
 

@@ -1,7 +1,6 @@
 //! An exponential that vectorises and gives the same bits on every machine.
 
-/// Adding this to a small number leaves its nearest integer in the low bits.
-pub const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+use crate::schema::number::ROUNDER;
 
 /// exp(x) for x up to 700, to a relative error under 1e-15. Below -700 it is exp(-700).
 #[inline(always)]

@@ -7,11 +7,12 @@ use bytemuck::{Pod, Zeroable, cast, cast_slice_mut};
 use fearless_simd::prelude::*;
 use fearless_simd::{u32x4, u32x8, u64x2, u64x4, u64x8};
 
-use super::exponential::{ROUNDER, exp};
+use super::exponential::exp;
 use super::forks::{LEAF, Walker};
 use super::leaves::{Form, HEAD_WORDS, LOG_ONE, LOG_ZERO, ONE, Quad, RUN_QUADS, STRIP, table_words};
 use super::timeline::Timeline;
 use crate::memory::{in_fours, prefetch};
+use crate::schema::number::ROUNDER;
 
 /// Runs are listed this many at a time, whether or not a leaf has so many, which spares most leaves a branch.
 const LISTED: usize = 8;

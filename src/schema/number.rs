@@ -57,10 +57,12 @@ pub fn canonical(value: f64) -> Option<f64> {
     if is_short { Some(value + 0.0) } else { round_long(value) }
 }
 
+/// Adding this to a small number leaves its nearest integer in the low bits.
+pub const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+
 /// For a value under 2^51.
 fn nearest_whole(value: f64) -> f64 {
-    const WITHOUT_FRACTION: f64 = 1.5 * (1u64 << 52) as f64;
-    value + WITHOUT_FRACTION - WITHOUT_FRACTION
+    value + ROUNDER - ROUNDER
 }
 
 fn round_long(value: f64) -> Option<f64> {

@@ -2,7 +2,7 @@
 
 use super::design::GAP;
 use super::node::{Codes, Members, SLOTS};
-use super::poisson::{Bin, add, bin_of};
+use super::poisson::{Bin, add, bin_of, size};
 use crate::memory::in_fours;
 use crate::seed::Draws;
 
@@ -51,7 +51,7 @@ impl LevelOrder {
             let prior = if all_cuts { 1e-9 } else { 1.0 };
             for (level, risk) in &mut self.order {
                 let [exposure, counts] = bins[usize::from(*level)][0];
-                *risk = (f64::from((counts >> 32) as u32) + prior) / (exposure as f64 * rate + prior);
+                *risk = (f64::from(size(counts).events) + prior) / (exposure as f64 * rate + prior);
             }
             self.order.sort_by(|a, b| a.1.total_cmp(&b.1));
         }

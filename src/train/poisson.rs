@@ -31,7 +31,7 @@ pub fn add(sum: &mut Bin, bin: Bin) {
     *sum = [sum[0] + bin[0], sum[1] + bin[1]];
 }
 
-fn size(counts: u64) -> Size {
+pub fn size(counts: u64) -> Size {
     Size { rows: counts as u32, events: (counts >> 32) as u32 }
 }
 
