@@ -5,13 +5,17 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use sqlx::any::AnyConnectOptions;
-use sqlx::migrate::Migrator;
+use sqlx::migrate::{Migration, MigrationType, Migrator};
 use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AnyConnection, ConnectOptions, Executor};
+use sqlx::{AnyConnection, ConnectOptions, Executor, SqlSafeStr};
 
 use super::AuditError;
 
-static MIGRATIONS: Migrator = sqlx::migrate!();
+/// The files in `migrations`. They are listed here because sqlx's `migrate!` macro compiles both drivers a second time.
+fn migrations() -> Migrator {
+    let sql = include_str!("../../migrations/0001_audit_log.sql").into_sql_str();
+    Migrator::with_migrations(vec![Migration::new(1, "audit log".into(), MigrationType::Simple, sql, false)])
+}
 
 /// Where the log is kept. It is not `Debug`, because a URL can hold a password.
 #[derive(Clone)]
@@ -61,7 +65,7 @@ impl Database {
             }
         };
         connection.execute(durable).await?;
-        MIGRATIONS.run_direct(None, &mut connection, false).await.map_err(|cause| AuditError(cause.to_string()))?;
+        migrations().run_direct(None, &mut connection, false).await.map_err(|cause| AuditError(cause.to_string()))?;
         Ok(connection)
     }
 
