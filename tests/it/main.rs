@@ -12,5 +12,6 @@ mod model_file;
 mod oracles;
 mod predicting;
 mod regression;
+mod released;
 mod support;
 mod training;
