@@ -20,12 +20,11 @@ const LEAST_ROWS: usize = 60;
 const LEAST_IMPORTANCE: f64 = 3.0;
 const PLOTTED_ROWS: usize = 600;
 
-#[derive(Debug, Clone, clap::Args)]
+#[derive(Debug, Clone)]
 pub struct DistillOptions {
-    /// The most terms that the equation may use
-    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=50))]
+    /// The most terms that the equation may use.
     pub max_fields: u32,
-    #[arg(long, value_name = "N", default_value_t = 1)]
+    /// The seed of the split into fitted and tested rows, and of the Gibbs sampler.
     pub seed: u64,
 }
 

@@ -21,10 +21,9 @@ const TOLERANCE: f64 = 0.001;
 const VARIANCE_KEPT: f64 = 0.98;
 const LEAST_EVENTS: usize = 25;
 
-#[derive(Debug, Clone, clap::Args)]
+#[derive(Debug, Clone)]
 pub struct SelectionOptions {
-    /// The most fields to keep
-    #[arg(long, value_name = "N", default_value_t = Self::default().max_fields, value_parser = clap::value_parser!(u32).range(1..))]
+    /// The most fields to keep.
     pub max_fields: u32,
 }
 

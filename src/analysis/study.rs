@@ -25,16 +25,15 @@ const DEPENDENCE_FIELDS: usize = 9;
 const SUBGROUP_FIELDS: usize = 3;
 const MOST_HORIZONS: usize = 12;
 
-#[derive(Debug, Clone, Default, clap::Args)]
+/// What a study covers. An empty list stands for its default.
+#[derive(Debug, Clone, Default)]
 pub struct StudyOptions {
-    /// The horizons at which to judge the model [default: the model's own]
-    #[arg(long, value_name = "T,T,...", value_delimiter = ',', allow_negative_numbers = true)]
+    /// The horizons at which to judge the model. The default is the model's own.
     pub times: Vec<f64>,
-    /// Fields that make subgroups [default: sex, age and the three most important]
-    #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
+    /// Fields that make subgroups. The default is sex, age and the three most important.
     pub by: Vec<String>,
-    /// Fields for partial dependence; the first four make the conditional panels [default: the nine most important]
-    #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
+    /// Fields for partial dependence, of which the first four also make the conditional panels. The default is the nine
+    /// most important.
     pub plot: Vec<String>,
 }
 

@@ -24,18 +24,15 @@ const MOST_CUTS: u32 = 120;
 const LOESS_SPAN: f64 = 0.5;
 const CURVE_POINTS: u32 = 80;
 
-#[derive(Debug, Clone, clap::Args)]
+#[derive(Debug, Clone)]
 pub struct ThresholdOptions {
-    /// The numeric field
-    #[arg(long, value_name = "COL")]
+    /// The numeric field.
     pub field: String,
-    /// Bootstrap samples for the interval; 0 gives none
-    #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u32).range(..=100_000))]
+    /// Bootstrap samples for the interval; 0 gives none.
     pub bootstrap: u32,
-    /// Test each other field for an interaction with this one
-    #[arg(long)]
+    /// Test each other field for an interaction with this one.
     pub screen: bool,
-    #[arg(long, value_name = "N", default_value_t = 1)]
+    /// The seed of the bootstrap samples.
     pub seed: u64,
 }
 

@@ -1,3 +1,5 @@
+//! `riskforest compare` sets forests against Cox models on one split of a cohort.
+
 use anyhow::Result;
 use riskforest::analysis::{SelectionOptions, compare};
 use riskforest::report::Findings;

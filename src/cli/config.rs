@@ -1,4 +1,4 @@
-//! The options of every command that trains, from flags and from a TOML file. A flag wins.
+//! The options of every command that trains, from flags and from a TOML file. A flag overrides the file.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,8 @@ use riskforest::data::{Cohort, ReadOptions, Source, read_cohort};
 use riskforest::model::About;
 use riskforest::schema::text;
 use riskforest::train::TrainOptions;
-use serde::{Deserialize, Serialize};
+
+use super::flags::{AboutFlags, ReadFlags, Threads, TrainFlags};
 
 #[derive(clap::Args)]
 pub struct TrainingArgs {
@@ -18,35 +19,34 @@ pub struct TrainingArgs {
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     #[command(flatten)]
-    flags: Config,
+    flags: ConfigKeys,
 }
 
+// Everything that can be given either as a flag or as a key of the config file.
 #[derive(Default, clap::Args)]
-pub struct Config {
+pub struct ConfigKeys {
     #[command(flatten)]
-    pub read: ReadOptions,
+    pub read: ReadFlags,
     #[command(flatten)]
-    pub about: About,
+    pub about: AboutFlags,
     #[command(flatten)]
-    pub train: TrainOptions,
+    pub train: TrainFlags,
     #[command(flatten)]
     pub threads: Threads,
 }
 
-#[derive(Default, Serialize, Deserialize, clap::Args)]
-pub struct Threads {
-    /// The number of threads, which does not change a result [default: all cores]
-    #[arg(long, value_name = "N")]
-    threads: Option<u16>,
+/// The library's options, once the flags and the config file have been merged.
+pub struct Config {
+    pub read: ReadOptions,
+    pub about: About,
+    pub train: TrainOptions,
+    threads: Threads,
 }
 
-impl Threads {
-    pub fn apply(&self) -> Result<()> {
-        match self.threads {
-            Some(count @ 1..=1024) => Ok(rayon::ThreadPoolBuilder::new().num_threads(count.into()).build_global()?),
-            Some(_) => Err(Error::Options("--threads must be from 1 to 1024".into()).into()),
-            None => Ok(()),
-        }
+impl Config {
+    /// The options in the text of a config file, with no flags.
+    pub fn parse(toml: &str) -> Result<Self> {
+        ConfigKeys::default().merge_with(toml)
     }
 }
 
@@ -60,42 +60,50 @@ impl TrainingArgs {
     }
 }
 
-impl Config {
-    /// Lays these flags over a config file, and reads the cohort.
-    pub fn load(&self, data: &Path, file: Option<&Path>) -> Result<(Cohort, Self)> {
+impl ConfigKeys {
+    /// Merges these flags with a config file, sizes the thread pool, and reads the cohort.
+    pub fn load(&self, data: &Path, file: Option<&Path>) -> Result<(Cohort, Config)> {
         let read = |path: &Path| std::fs::read_to_string(path).map_err(|cause| Error::io(path, cause));
         let name = file.unwrap_or(Path::new("options")).display();
-        let config = Self::parse(&file.map(read).transpose()?.unwrap_or_default(), self)
+        let config = self
+            .merge_with(&file.map(read).transpose()?.unwrap_or_default())
             .map_err(|fault| Error::Options(format!("{name}: {fault}")))?;
         config.train.check()?;
         config.threads.apply()?;
         Ok((read_cohort(Source::open(data)?, &config.read)?, config))
     }
 
-    pub fn parse(toml: &str, flags: &Self) -> Result<Self> {
+    fn merge_with(&self, toml: &str) -> Result<Config> {
         let written = toml.parse::<toml::Table>()?;
         let count = written.len();
         let mut keys: toml::Table = written.into_iter().map(|(key, value)| (key.replace('-', "_"), value)).collect();
         anyhow::ensure!(keys.len() == count, "a key is given twice, with - and with _");
-        keys.extend(flags.keys()?);
+        keys.extend(self.keys()?);
+        // A version is text, but people write `version = 2`.
         if let Some(version) = keys.get_mut("version").filter(|version| version.is_integer()) {
             *version = version.to_string().into();
         }
         let part = || toml::Value::Table(keys.clone());
-        let config = Self {
+        let merged = Self {
             read: part().try_into()?,
             about: part().try_into()?,
             train: part().try_into()?,
             threads: part().try_into()?,
         };
-        let understood = config.keys()?;
+        // Each group skips the keys of the others, so an unknown key shows only by being in none of them.
+        let understood = merged.keys()?;
         if let Some(unknown) = keys.keys().find(|key| !understood.contains_key(*key)) {
             anyhow::bail!("{} is not a key of the config; docs/training.md lists them", text::quoted(unknown));
         }
-        Ok(config)
+        Ok(Config {
+            read: merged.read.into(),
+            about: merged.about.into(),
+            train: merged.train.into(),
+            threads: merged.threads,
+        })
     }
 
-    /// The options that are set.
+    /// The options that are set, as the keys of a config file.
     fn keys(&self) -> Result<toml::Table> {
         let parts = [
             toml::Table::try_from(&self.read)?,

@@ -1,13 +1,15 @@
+//! `riskforest cox` fits a Cox model: on all fields, by the lasso or stepwise.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
 use riskforest::Error;
 use riskforest::analysis::{Method, cox_summary};
-use riskforest::data::ReadOptions;
 use riskforest::report::Findings;
 
-use super::config::{Config, Threads};
+use super::config::ConfigKeys;
 use super::console;
+use super::flags::{ReadFlags, Threads};
 use super::outputs::Outputs;
 
 #[derive(clap::Args)]
@@ -18,7 +20,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     #[command(flatten)]
-    read: ReadOptions,
+    read: ReadFlags,
     /// Fit the lasso, with its penalty chosen by 10-fold cross-validation
     #[arg(long, conflicts_with = "stepwise")]
     lasso: bool,
@@ -42,7 +44,7 @@ pub fn run(args: Args) -> Result<()> {
         return Err(Error::Options("--lambda has to be over 0".into()).into());
     }
     console::check_outputs(&[args.outputs.report.as_deref()], &[Some(&args.data), args.config.as_deref()])?;
-    let (cohort, _) = Config { read: args.read, threads: args.threads, ..Config::default() }
+    let (cohort, _) = ConfigKeys { read: args.read, threads: args.threads, ..ConfigKeys::default() }
         .load(&args.data, args.config.as_deref())?;
     let method = match (args.lasso, args.stepwise) {
         (true, _) => Method::Lasso { lambda: args.lambda, seed: args.seed },

@@ -29,7 +29,7 @@ pub struct Args {
 /// The models stay in memory and there is no audit log, so nothing is left behind.
 pub fn run(args: Args) -> Result<()> {
     let train = |(name, config, mapping): (&str, &str, Option<&str>)| {
-        let config = Config::parse(config, &Config::default())?;
+        let config = Config::parse(config)?;
         let cohort = read_cohort(Source::new("pbc.csv", COHORT), &config.read)?;
         let model = riskforest::train::train(&cohort, &config.train, &config.about, &|| {})?;
         Ok(ModelSource::Memory { name: name.to_owned(), bytes: model.to_bytes()?, mapping: mapping.map(str::to_owned) })

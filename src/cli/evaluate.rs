@@ -1,8 +1,11 @@
+//! `riskforest evaluate` judges a model on a cohort, and shows which fields matter.
+
 use anyhow::Result;
-use riskforest::analysis::{Study, StudyOptions, study};
+use riskforest::analysis::{Study, study};
 use riskforest::report::{figure, figure_with_interval, p_value};
 
 use super::console;
+use super::flags::StudyFlags;
 use super::model_and_cohort::ModelAndCohort;
 use super::outputs::Outputs;
 use super::summary::{self, line};
@@ -19,12 +22,12 @@ pub struct Args {
     #[command(flatten)]
     outputs: Outputs,
     #[command(flatten)]
-    study: StudyOptions,
+    study: StudyFlags,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let (loaded, cohort) = args.subject.load(args.outputs.report.as_deref())?;
-    let study = study(&loaded.model, &cohort, args.external, &args.study, None)?;
+    let study = study(&loaded.model, &cohort, args.external, &args.study.into(), None)?;
     args.outputs.give_study(&loaded, &study, &table(&study))
 }
 

@@ -1,3 +1,5 @@
+//! `riskforest inspect` shows what a model file holds.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

@@ -9,6 +9,7 @@ mod demo;
 mod distill;
 mod evaluate;
 mod fhir;
+mod flags;
 mod health;
 mod inspect;
 mod keys;

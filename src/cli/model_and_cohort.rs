@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use riskforest::data::{Cohort, OutcomeOptions, Source, read_cohort_for};
+use riskforest::data::{Cohort, Source, read_cohort_for};
 use riskforest::model::{self, Model};
 
-use super::config::Threads;
 use super::console;
+use super::flags::{OutcomeFlags, Threads};
 
 #[derive(clap::Args)]
 pub struct ModelAndCohort {
@@ -15,7 +15,7 @@ pub struct ModelAndCohort {
     /// A cohort with outcomes, in the training file's columns unless others are named; - is standard input
     data: PathBuf,
     #[command(flatten)]
-    outcome: OutcomeOptions,
+    outcome: OutcomeFlags,
     #[command(flatten)]
     threads: Threads,
 }
@@ -32,8 +32,12 @@ impl ModelAndCohort {
         self.threads.apply()?;
         console::check_outputs(&[report], &[Some(&self.model), Some(&self.data)])?;
         let (model, digest) = Model::load_with_digest(&self.model)?;
-        let cohort =
-            read_cohort_for(Source::open(&self.data)?, &model.card.fields, &model.card.cohort.coding, &self.outcome)?;
+        let cohort = read_cohort_for(
+            Source::open(&self.data)?,
+            &model.card.fields,
+            &model.card.cohort.coding,
+            &self.outcome.clone().into(),
+        )?;
         if cohort.coding.is_dated() && model.card.about.time_unit != Some(model::TimeUnit::Days) {
             return Err(
                 riskforest::Error::Options("dates give days, and the model's times are not in days".into()).into()

@@ -1,3 +1,5 @@
+//! `riskforest predict` scores a file of patients, a batch at a time, and writes CSV.
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -8,8 +10,8 @@ use riskforest::data::{Source, Table};
 use riskforest::output::Replacement;
 use riskforest::predict::{Ensemble, Predictor};
 
-use super::config::Threads;
 use super::console;
+use super::flags::Threads;
 use super::scorer::{Block, Scorer, wanted_times};
 
 #[derive(clap::Args)]

@@ -1,3 +1,5 @@
+//! `riskforest select` chooses a few fields and writes a small model.
+
 use anyhow::Result;
 use riskforest::analysis::{SelectionOptions, select};
 use riskforest::report::{figure, figure_with_interval};
@@ -9,14 +11,16 @@ use super::console;
 pub struct Args {
     #[command(flatten)]
     training: super::train::Args,
-    #[command(flatten)]
-    selection: SelectionOptions,
+    /// The most fields to keep
+    #[arg(long, value_name = "N", default_value_t = SelectionOptions::default().max_fields, value_parser = clap::value_parser!(u32).range(1..))]
+    max_fields: u32,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let (cohort, config) = args.training.load()?;
-    let bar = console::progress("fitting nested models", args.selection.steps(cohort.fields.len()) as u64);
-    let (model, small, selection) = select(&cohort, &config.train, &config.about, &args.selection, &|| bar.inc(1))?;
+    let options = SelectionOptions { max_fields: args.max_fields };
+    let bar = console::progress("fitting nested models", options.steps(cohort.fields.len()) as u64);
+    let (model, small, selection) = select(&cohort, &config.train, &config.about, &options, &|| bar.inc(1))?;
     bar.finish_and_clear();
     let nested = selection.nested.iter().map(|nested| {
         let chosen = if nested.fields == selection.selected.len() { "chosen" } else { "" };

@@ -1,8 +1,10 @@
+//! `riskforest train` grows a forest and writes a model file. `select` shares its arguments and its summary.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
 use indicatif::DecimalBytes;
-use riskforest::analysis::{Selection, StudyOptions, study};
+use riskforest::analysis::{Selection, study};
 use riskforest::data::Cohort;
 use riskforest::model::{Model, digest, name_of};
 use riskforest::output::Replacement;
@@ -10,6 +12,7 @@ use riskforest::report::training_facts;
 
 use super::config::{Config, TrainingArgs};
 use super::console::{self, typed};
+use super::flags::StudyFlags;
 use super::model_and_cohort::Loaded;
 use super::outputs::Outputs;
 use super::summary::{self, line};
@@ -24,7 +27,7 @@ pub struct Args {
     #[command(flatten)]
     outputs: Outputs,
     #[command(flatten)]
-    study: StudyOptions,
+    study: StudyFlags,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -56,7 +59,7 @@ impl Args {
         ]);
         console::note(&console::table(lines));
         if self.outputs.json || self.outputs.report.is_some() {
-            let study = study(&model, &cohort, false, &self.study, selection)?;
+            let study = study(&model, &cohort, false, &self.study.clone().into(), selection)?;
             return self.outputs.give_study(
                 &Loaded { name: name_of(&self.out), digest: digest(&bytes), model },
                 &study,

@@ -1,9 +1,9 @@
 //! Follow-up from a column of start dates and a column of end dates.
 
 use jiff::civil::Date;
-use serde::{Deserialize, Serialize};
 
 use super::cells::{Cells, Origin};
+use super::options::DateOrder;
 use crate::error::Result;
 use crate::schema::text;
 
@@ -21,16 +21,6 @@ const MONTHS: [&str; 12] = [
     "november",
     "december",
 ];
-
-/// How to read a date such as 01/02/2020.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum DateOrder {
-    /// Day, month, year
-    Dmy,
-    /// Month, day, year
-    Mdy,
-}
 
 /// The first three runs of digits or of letters. A time of day that follows them is dropped.
 fn parts(cell: &str) -> Option<[String; 3]> {

@@ -20,8 +20,7 @@ mod workbook;
 
 pub use cohort::Cohort;
 pub use column::Column;
-pub use dates::DateOrder;
-pub use options::{FieldOptions, OutcomeOptions, ReadOptions};
+pub use options::{DateOrder, FieldOptions, OutcomeOptions, ReadOptions};
 pub use read::{read_cohort, read_cohort_for};
 pub use roles::identifier_columns;
 pub use source::{READER_THREAD, Source};

@@ -2,57 +2,49 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use crate::schema::Kind;
-use crate::schema::written::listed;
 
 /// Which columns hold the outcome, and what their values mean.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
-#[serde(default)]
+#[derive(Debug, Clone, Default)]
 pub struct OutcomeOptions {
-    /// The column of follow-up times
-    #[arg(long, value_name = "COL")]
+    /// The column of follow-up times.
     pub time: Option<String>,
-    /// The column of dates on which follow-up starts, in place of --time; times are then in days
-    #[arg(long, value_name = "COL")]
+    /// The column of dates on which follow-up starts, in place of `time`; times are then in days.
     pub start: Option<String>,
-    /// The column of dates on which it ends
-    #[arg(long, value_name = "COL")]
+    /// The column of dates on which follow-up ends.
     pub end: Option<String>,
-    /// How to read a date such as 01/02/2020, if no other date in the file settles it
-    #[arg(long, value_name = "ORDER", ignore_case = true)]
-    pub date_order: Option<super::DateOrder>,
-    /// The column that says whether the event happened
-    #[arg(long, value_name = "COL")]
+    /// How to read a date such as 01/02/2020, if no other date in the file settles it.
+    pub date_order: Option<DateOrder>,
+    /// The column that says whether the event happened.
     pub event: Option<String>,
-    /// The values of the event column that mean "it happened" [default: 1, true, yes, dead and the like]
-    #[arg(long, value_name = "V,...", value_delimiter = ',', allow_negative_numbers = true)]
-    #[serde(deserialize_with = "listed")]
+    /// The values of the event column that mean that the event happened. By default they are 1, true, yes, dead and the
+    /// like.
     pub event_value: Option<Vec<String>>,
 }
 
+/// How to read a date such as 01/02/2020.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DateOrder {
+    /// Day, month, year.
+    Dmy,
+    /// Month, day, year.
+    Mdy,
+}
+
 /// Which columns hold the outcome and the predictors.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
-#[serde(default)]
+#[derive(Debug, Clone, Default)]
 pub struct ReadOptions {
-    #[command(flatten)]
-    #[serde(flatten)]
     pub outcome: OutcomeOptions,
-    /// Columns to leave out
-    #[arg(long, value_name = "COL,...", value_delimiter = ',')]
-    #[serde(deserialize_with = "listed")]
+    /// Columns to leave out.
     pub ignore: Option<Vec<String>>,
-    /// Use only these columns as predictors [default: all but identifiers]
-    #[arg(long, value_name = "COL,...", value_delimiter = ',')]
-    #[serde(deserialize_with = "listed")]
+    /// The only columns to use as predictors. By default every column is used, except identifiers.
     pub only: Option<Vec<String>>,
     /// What is known about each field, by column name.
-    #[arg(skip)]
     pub fields: Option<BTreeMap<String, FieldOptions>>,
 }
 
 impl ReadOptions {
+    /// Options that name only the time column and the event column.
     pub fn new(time: &str, event: &str) -> Self {
         let outcome =
             OutcomeOptions { time: Some(time.into()), event: Some(event.into()), ..OutcomeOptions::default() };
@@ -61,19 +53,21 @@ impl ReadOptions {
 }
 
 /// What a user states about one field.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Debug, Clone, Default)]
 pub struct FieldOptions {
+    /// The name that people see, in place of the column name.
     pub label: Option<String>,
+    /// The unit of a number, such as mg/dL.
     pub unit: Option<String>,
     /// Stating a kind also keeps a column that would be taken for an identifier or a leak.
     pub kind: Option<Kind>,
     /// The values that the column may hold. An ordered field takes its order from here.
-    #[serde(deserialize_with = "listed")]
     pub levels: Option<Vec<String>>,
-    /// Names for people, by value.
+    /// The name that people see for each value, such as "Female" for `f`.
     pub level_names: BTreeMap<String, String>,
+    /// The lowest and the highest number that the field accepts.
     pub limits: Option<[f64; 2]>,
+    /// Whether to refuse a patient who lacks this field, instead of imputing it.
     pub required: bool,
     /// A value for the calculator's example patient.
     pub example: Option<toml::Value>,
