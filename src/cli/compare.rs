@@ -22,5 +22,5 @@ pub fn run(args: Args) -> Result<()> {
     let bar = console::progress("fitting models", SelectionOptions::default().steps(cohort.fields.len()) as u64);
     let found = compare(&cohort, &config.train, &config.about, &|| bar.inc(1))?;
     bar.finish_and_clear();
-    args.outputs.give_findings(&found, &Findings::of_comparison(&found))
+    args.outputs.emit_findings(&found, &Findings::of_comparison(&found))
 }

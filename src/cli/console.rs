@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use riskforest::Error;
 use serde::Serialize;
 
-/// Text from a file must not be able to drive the terminal.
+/// Replaces control characters, so that text from a file cannot send escape sequences to the terminal.
 fn printable(text: &str) -> String {
     text.trim_end().chars().map(|c| if c.is_control() && c != '\n' { '\u{fffd}' } else { c }).collect()
 }
@@ -52,7 +52,7 @@ pub fn headed<const COLUMNS: usize>(header: [&str; COLUMNS], rows: impl Iterator
     if rows.peek().is_none() { String::new() } else { table([header.map(String::from)].into_iter().chain(rows)) }
 }
 
-/// Those of the parts that hold anything, with empty lines between them.
+/// Joins the parts with blank lines, skipping those that are empty.
 pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).map(|part| format!("{}\n\n", part.trim_end())).collect()
 }
@@ -85,6 +85,7 @@ pub fn check_outputs<'a>(outputs: &[Option<&'a Path>], inputs: &[Option<&'a Path
             .into());
         }
         if !output.exists() || output.is_file() || output.is_dir() {
+            // The replacement is dropped at once. Beginning it shows that the file can be written.
             riskforest::output::Replacement::begin(output)?;
         }
         taken.push(output);

@@ -12,6 +12,9 @@ use super::console;
 use super::flags::{ReadFlags, Threads};
 use super::outputs::Outputs;
 
+/// Penalties outside this range are in effect zero or infinite.
+const LAMBDA_RANGE: std::ops::Range<f64> = 1e-8..1e8;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The cohort: one row for each patient; - is standard input
@@ -40,7 +43,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    if args.lambda.is_some_and(|lambda| !(1e-8..1e8).contains(&lambda)) {
+    if args.lambda.is_some_and(|lambda| !LAMBDA_RANGE.contains(&lambda)) {
         return Err(Error::Options("--lambda has to be over 0".into()).into());
     }
     console::check_outputs(&[args.outputs.report.as_deref()], &[Some(&args.data), args.config.as_deref()])?;
@@ -52,5 +55,5 @@ pub fn run(args: Args) -> Result<()> {
         _ => Method::AllTerms,
     };
     let found = cox_summary(&cohort, method)?;
-    args.outputs.give_findings(&found, &Findings::of_cox(&found))
+    args.outputs.emit_findings(&found, &Findings::of_cox(&found))
 }

@@ -35,5 +35,5 @@ impl From<DistillFlags> for DistillOptions {
 pub fn run(args: Args) -> Result<()> {
     let (loaded, cohort) = args.subject.load(args.outputs.report.as_deref())?;
     let found = distill(&loaded.model, &cohort, &args.options.into())?;
-    args.outputs.give_findings(&found, &Findings::of_distillation(&found))
+    args.outputs.emit_findings(&found, &Findings::of_distillation(&found))
 }

@@ -10,6 +10,7 @@ use super::model_and_cohort::ModelAndCohort;
 use super::outputs::Outputs;
 use super::summary::{self, line};
 
+/// The console lists this many fields, so that the table fits a screen. The JSON and the report have them all.
 const SHOWN_FIELDS: usize = 15;
 
 #[derive(clap::Args)]
@@ -28,7 +29,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let (loaded, cohort) = args.subject.load(args.outputs.report.as_deref())?;
     let study = study(&loaded.model, &cohort, args.external, &args.study.into(), None)?;
-    args.outputs.give_study(&loaded, &study, &table(&study))
+    args.outputs.emit_study(&loaded, &study, &table(&study))
 }
 
 fn table(study: &Study) -> String {

@@ -70,8 +70,12 @@ enum Command {
     Keys(keys::Command),
 }
 
+/// The exit status for wrong options, which is the one that clap uses for wrong flags.
+const USAGE_ERROR: u8 = 2;
+
 pub fn run() -> ExitCode {
-    // A library that panics on a damaged file does so in a reader's thread, and the file gets an error of its own.
+    // The workbook and Parquet libraries can panic on a damaged file. The reader reports that as an ordinary error, so
+    // the panic's own message is hidden.
     let show_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         if std::thread::current().name() != Some(riskforest::data::READER_THREAD) {
@@ -97,10 +101,14 @@ pub fn run() -> ExitCode {
         Command::Keys(command) => keys::run(command),
     };
     let Err(fault) = outcome else { return ExitCode::SUCCESS };
-    // The reader of a pipe, such as `head`, has had enough.
+    // A program such as `head` has closed the pipe on purpose, so there is nothing to report.
     if fault.downcast_ref::<std::io::Error>().is_some_and(|fault| fault.kind() == std::io::ErrorKind::BrokenPipe) {
         return ExitCode::FAILURE;
     }
     console::note(&format!("error: {fault:#}"));
-    ExitCode::from(if matches!(fault.downcast_ref(), Some(Error::Options(_))) { 2 } else { 1 })
+    if matches!(fault.downcast_ref(), Some(Error::Options(_))) {
+        ExitCode::from(USAGE_ERROR)
+    } else {
+        ExitCode::FAILURE
+    }
 }

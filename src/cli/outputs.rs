@@ -7,7 +7,7 @@ use riskforest::analysis::Study;
 use riskforest::model::Settings;
 use riskforest::output::Replacement;
 use riskforest::predict::ModelId;
-use riskforest::report::{Findings, model_report};
+use riskforest::report::{Findings, FindingsTable, model_report};
 use serde::Serialize;
 
 use super::console;
@@ -24,7 +24,8 @@ pub struct Outputs {
 }
 
 impl Outputs {
-    fn give(&self, result: &impl Serialize, report: impl FnOnce() -> String, table: &str) -> Result<()> {
+    /// Writes the report if one was asked for, and prints either the JSON or the table.
+    fn emit(&self, result: &impl Serialize, report: impl FnOnce() -> String, table: &str) -> Result<()> {
         if let Some(path) = &self.report {
             Replacement::write(path, report().as_bytes())?;
             console::note(&format!("The report is in {}", path.display()));
@@ -32,7 +33,7 @@ impl Outputs {
         if self.json { console::print_json(result) } else { console::print(table) }
     }
 
-    pub fn give_study(&self, Loaded { name, digest, model }: &Loaded, study: &Study, table: &str) -> Result<()> {
+    pub fn emit_study(&self, Loaded { name, digest, model }: &Loaded, study: &Study, table: &str) -> Result<()> {
         #[derive(Serialize)]
         struct Json<'a> {
             model: ModelId<'a>,
@@ -41,16 +42,16 @@ impl Outputs {
             study: &'a Study,
         }
         let json = Json { model: ModelId { name, digest }, settings: &model.card.settings, study };
-        self.give(&json, || model_report(name, digest, &model.card, study), table)
+        self.emit(&json, || model_report(name, digest, &model.card, study), table)
     }
 
-    pub fn give_findings(&self, result: &impl Serialize, findings: &Findings) -> Result<()> {
-        let tables = findings.tables.iter().map(|(header, rows)| {
+    pub fn emit_findings(&self, result: &impl Serialize, findings: &Findings) -> Result<()> {
+        let tables = findings.tables.iter().map(|FindingsTable { header, rows }| {
             console::table([header.iter().map(ToString::to_string).collect()].iter().chain(rows))
         });
         let notes = findings.notes.iter().map(|note| format!("Note: {note}.\n")).collect();
         let head =
             [findings.title.clone(), console::table(&findings.facts), findings.equation.clone().unwrap_or_default()];
-        self.give(result, || findings.report(), &console::paragraphs(head.into_iter().chain(tables).chain([notes])))
+        self.emit(result, || findings.report(), &console::paragraphs(head.into_iter().chain(tables).chain([notes])))
     }
 }

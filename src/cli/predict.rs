@@ -1,7 +1,7 @@
 //! `riskforest predict` scores a file of patients, a batch at a time, and writes CSV.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
@@ -12,7 +12,7 @@ use riskforest::predict::{Ensemble, Predictor};
 
 use super::console;
 use super::flags::Threads;
-use super::scorer::{Block, Scorer, wanted_times};
+use super::scorer::{Refusal, ScoredRows, Scorer, ScoringOptions, wanted_times};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,27 +21,28 @@ pub struct Args {
     data: PathBuf,
     /// The times at which to give survival [default: the model's horizons]
     #[arg(long, value_name = "T,T,...", value_delimiter = ',', allow_negative_numbers = true)]
-    pub times: Vec<String>,
+    times: Vec<String>,
     /// Write here instead of to standard output
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Fields that the file is meant to have no column for; they are imputed
     #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
-    pub missing: Vec<String>,
+    missing: Vec<String>,
     /// Add each field's contribution to the risk at time T [default: the model's middle horizon]
     #[arg(long, value_name = "T", num_args = 0..=1, allow_negative_numbers = true)]
-    pub explain: Option<Option<f64>>,
+    explain: Option<Option<f64>>,
     #[command(flatten)]
     threads: Threads,
 }
 
 pub fn run(args: Args) -> Result<()> {
+    let options = ScoringOptions { times: args.times, missing: args.missing, explain: args.explain };
     args.threads.apply()?;
     console::check_outputs(&[args.out.as_deref()], &[Some(&args.model), Some(&args.data)])?;
-    let (predictor, mut table) = open(&args)?;
+    let (predictor, mut table) = open(&args.model, &args.data, &options)?;
     // The process is about to end, which frees a large forest faster.
     let predictor = &*Box::leak(Box::new(predictor));
-    let scorer = Scorer::new(predictor, &table, &args)?;
+    let scorer = Scorer::new(predictor, &table, &options)?;
     let mut file = args.out.as_deref().map(Replacement::begin).transpose()?;
     let mut stdout = io::stdout();
     let out: &mut (dyn Write + Send) = if let Some(file) = &mut file { file.file() } else { &mut stdout };
@@ -52,12 +53,12 @@ pub fn run(args: Args) -> Result<()> {
     table.next_batch(&mut batch)?;
     while !scored.is_empty() {
         let write_and_read = || -> Result<()> {
-            scored.iter().try_for_each(|block: &Block| out.write_all(&block.csv))?;
+            scored.iter().try_for_each(|block: &ScoredRows| out.write_all(&block.csv))?;
             Ok(table.next_batch(&mut next)?)
         };
         let score = || batch.par_chunks(Predictor::BLOCK).map(|rows| scorer.score(rows)).collect::<Result<Vec<_>>>();
-        let (moved, blocks) = rayon::join(write_and_read, score);
-        scored = moved.and(blocks)?;
+        let (transferred, blocks) = rayon::join(write_and_read, score);
+        scored = transferred.and(blocks)?;
         rows += batch.len();
         refused += scored.iter().map(|block| block.refusals.len()).sum::<usize>();
         first_refusal = first_refusal.or_else(|| scored.iter().flat_map(|block| &block.refusals).next().cloned());
@@ -71,7 +72,7 @@ pub fn run(args: Args) -> Result<()> {
             table.blank_rows, table.name
         ));
     }
-    if let Some((row, reason)) = first_refusal {
+    if let Some(Refusal { row, reason }) = first_refusal {
         bail!(
             "{refused} of {rows} rows were refused; see the error column. The first is {}: {reason}",
             table.place().row(row)
@@ -80,14 +81,15 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// Prepares the forest for the times wanted, while the table's header is being found.
-fn open(args: &Args) -> Result<(Predictor, Table)> {
-    let (model, digest) = Model::load_with_digest(&args.model)?;
-    let compile = || match args.explain {
-        None => Ensemble::for_timeline(&model, &wanted_times(&model, args)?.1),
+/// Loads the model and opens the table at the same time. Unless risks are to be explained, the forest is prepared only
+/// for the times wanted.
+fn open(model: &Path, data: &Path, options: &ScoringOptions) -> Result<(Predictor, Table)> {
+    let (model, digest) = Model::load_with_digest(model)?;
+    let compile = || match options.explain {
+        None => Ensemble::for_timeline(&model, &wanted_times(&model, options)?.1),
         Some(_) => Ensemble::new(&model),
     };
     let names: Vec<&str> = model.card.fields.iter().map(|field| field.name.as_str()).collect();
-    let (table, ensemble) = rayon::join(|| Table::open(Source::open(&args.data)?, &names), compile);
+    let (table, ensemble) = rayon::join(|| Table::open(Source::open(data)?, &names), compile);
     Ok((Predictor::assemble(model, digest, ensemble?), table?))
 }

@@ -9,34 +9,66 @@ use riskforest::schema::{Input, Problem, text};
 use riskforest::{Error, Model};
 
 use super::console;
-use super::predict::Args;
+
+/// The message about absent columns suggests a `--missing` flag with at most this many names, to stay readable.
+const MAX_SUGGESTED_FIELDS: usize = 20;
+/// The columns that every row has before `error`, other than its survival: `relative_risk`, `imputed` and `warnings`.
+const FIXED_ANSWER_COLUMNS: usize = 3;
+/// The columns that an explanation adds beside its contributions: `risk`, `baseline_risk` and `worth_knowing`.
+const FIXED_EXPLANATION_COLUMNS: usize = 3;
+
+/// What the user asked to have in the output.
+pub struct ScoringOptions {
+    /// The times at which to give survival, as they were typed. If empty, the model's horizons are used.
+    pub times: Vec<String>,
+    /// The fields that the file is meant to have no column for.
+    pub missing: Vec<String>,
+    /// Whether to explain the risk, and the time at which to do so if one was given.
+    pub explain: Option<Option<f64>>,
+}
+
+/// Where in the table one of the model's fields is.
+struct FieldColumn {
+    field: usize,
+    column: usize,
+    notation: Notation,
+}
+
+/// A row that could not be scored.
+#[derive(Clone)]
+pub struct Refusal {
+    pub row: u64,
+    pub reason: String,
+}
 
 pub struct Scorer<'a> {
     predictor: &'a Predictor,
     timeline: Timeline,
     /// The times as they were typed.
     time_names: Vec<String>,
+    /// The time at which risk is explained, if it is.
     explained: Option<Timeline>,
+    /// The columns that are copied to the output, so that its rows can be matched to patients.
     identifiers: Vec<usize>,
-    /// Each field that has a column, with the column and its notation.
-    columns: Vec<(usize, usize, Notation)>,
+    columns: Vec<FieldColumn>,
+    /// The number of cells in the table's header.
     width: usize,
 }
 
 /// Some rows of the output.
-pub struct Block {
+pub struct ScoredRows {
     pub csv: Vec<u8>,
-    pub refusals: Vec<(u64, String)>,
+    pub refusals: Vec<Refusal>,
 }
 
 impl<'a> Scorer<'a> {
-    pub fn new(predictor: &'a Predictor, table: &Table, args: &Args) -> Result<Self> {
+    pub fn new(predictor: &'a Predictor, table: &Table, options: &ScoringOptions) -> Result<Self> {
         let card = predictor.card();
-        let (time_names, timeline) = wanted_times(predictor.model(), args)?;
-        let explained = (args.explain).map(|time| {
+        let (time_names, timeline) = wanted_times(predictor.model(), options)?;
+        let explained = (options.explain).map(|time| {
             timeline_of("--explain", predictor.model(), &[time.unwrap_or_else(|| predictor.main_horizon())])
         });
-        let columns = locate_fields(predictor, table, &args.missing)?;
+        let columns = locate_fields(predictor, table, &options.missing)?;
         let coding = &card.cohort.coding;
         let outcome: Vec<_> =
             coding.time_columns.iter().chain([&coding.event_column]).map(|name| table.position(name)).collect();
@@ -55,8 +87,9 @@ impl<'a> Scorer<'a> {
         })
     }
 
-    pub fn header(&self, table: &Table) -> Result<Block> {
-        let mut names: Vec<String> = self.identifiers.iter().map(|&column| inert(&table.header[column])).collect();
+    pub fn header(&self, table: &Table) -> Result<ScoredRows> {
+        let mut names: Vec<String> =
+            self.identifiers.iter().map(|&column| escape_formula(&table.header[column])).collect();
         names.push("relative_risk".into());
         names.extend(self.time_names.iter().map(|time| format!("survival_{time}")));
         if let Some(timeline) = &self.explained {
@@ -67,19 +100,19 @@ impl<'a> Scorer<'a> {
         names.extend(["imputed", "warnings", "error"].map(String::from));
         let mut writer = csv::Writer::from_writer(Vec::new());
         writer.write_record(names)?;
-        Ok(Block { csv: writer.into_inner()?, refusals: Vec::new() })
+        Ok(ScoredRows { csv: writer.into_inner()?, refusals: Vec::new() })
     }
 
     fn patient(&self, row: &Row) -> Result<Patient, String> {
-        Table::raggedness(row, self.width).map_or(Ok(()), Err)?;
+        Table::width_mismatch(row, self.width).map_or(Ok(()), Err)?;
         let mut builder = self.predictor.encoder().patient();
-        for &(field, column, notation) in &self.columns {
+        for &FieldColumn { field, column, notation } in &self.columns {
             builder.set(field, Input::Text(row.cell(column), notation));
         }
         self.predictor.accept(builder).map_err(|problems| Problem::summary(&problems))
     }
 
-    pub fn score(&self, rows: &[Row]) -> Result<Block> {
+    pub fn score(&self, rows: &[Row]) -> Result<ScoredRows> {
         let patients: Vec<_> = rows.iter().map(|row| self.patient(row)).collect();
         let accepted: Vec<&Patient> = patients.iter().flatten().collect();
         let mut predictions = self.predictor.predict_all(&accepted, &self.timeline).into_iter();
@@ -87,21 +120,24 @@ impl<'a> Scorer<'a> {
             (csv::Writer::from_writer(Vec::new()), ByteRecord::new(), Vec::new());
         for (row, patient) in rows.iter().zip(&patients) {
             cells.clear();
-            cells.extend(self.identifiers.iter().map(|&column| inert(row.cell(column))));
+            cells.extend(self.identifiers.iter().map(|&column| escape_formula(row.cell(column))));
             match patient {
                 Ok(patient) => {
                     self.add_answer(&mut cells, patient, &predictions.next().context("a patient was not scored")?)
                 }
                 Err(reason) => {
-                    let explained = self.explained.as_ref().map_or(0, |_| self.predictor.card().fields.len() + 3);
-                    cells.extend(std::iter::repeat_n("", self.time_names.len() + explained + 3));
-                    cells.push_field(inert(reason).as_bytes());
-                    refusals.push((row.number, reason.clone()));
+                    let explained = self
+                        .explained
+                        .as_ref()
+                        .map_or(0, |_| self.predictor.card().fields.len() + FIXED_EXPLANATION_COLUMNS);
+                    cells.extend(std::iter::repeat_n("", self.time_names.len() + explained + FIXED_ANSWER_COLUMNS));
+                    cells.push_field(escape_formula(reason).as_bytes());
+                    refusals.push(Refusal { row: row.number, reason: reason.clone() });
                 }
             }
             writer.write_byte_record(&cells)?;
         }
-        Ok(Block { csv: writer.into_inner()?, refusals })
+        Ok(ScoredRows { csv: writer.into_inner()?, refusals })
     }
 
     fn add_answer(&self, cells: &mut ByteRecord, patient: &Patient, prediction: &Prediction<'_>) {
@@ -110,13 +146,13 @@ impl<'a> Scorer<'a> {
         let numbers = [prediction.relative_risk].into_iter().chain(prediction.survival.iter().copied());
         numbers.chain(explained).for_each(|number| cells.push_field(zmij::Buffer::new().format(number).as_bytes()));
         if let Some(explanation) = &explanation {
-            let moves =
+            let ranges =
                 explanation.missing.iter().map(|it| format!("{}: {:.3} to {:.3}", it.field, it.risk_low, it.risk_high));
-            cells.push_field(inert(&moves.collect::<Vec<_>>().join("; ")).as_bytes());
+            cells.push_field(escape_formula(&ranges.collect::<Vec<_>>().join("; ")).as_bytes());
         }
         cells.extend([
-            inert(&prediction.imputed.join(";")),
-            inert(&Problem::summary(&prediction.warnings)),
+            escape_formula(&prediction.imputed.join(";")),
+            escape_formula(&Problem::summary(&prediction.warnings)),
             String::new(),
         ]);
     }
@@ -133,8 +169,8 @@ impl<'a> Scorer<'a> {
 }
 
 /// The times at which to give survival, and their names as they were typed.
-pub fn wanted_times(model: &Model, args: &Args) -> Result<(Vec<String>, Timeline), Error> {
-    let names: Vec<String> = match args.times.as_slice() {
+pub fn wanted_times(model: &Model, options: &ScoringOptions) -> Result<(Vec<String>, Timeline), Error> {
+    let names: Vec<String> = match options.times.as_slice() {
         [] => model.card.cohort.horizons.iter().map(|horizon| horizon.time.to_string()).collect(),
         times => times.iter().map(|time| time.trim().to_owned()).collect(),
     };
@@ -147,21 +183,27 @@ fn timeline_of(flag: &str, model: &Model, times: &[f64]) -> Result<Timeline, Err
     Timeline::checked(model, times).map_err(|problem| Error::Options(format!("{flag}: {}", problem.message)))
 }
 
-fn locate_fields(predictor: &Predictor, table: &Table, missing: &[String]) -> Result<Vec<(usize, usize, Notation)>> {
+/// Finds each field's column. A field without one is an error unless it is in `missing`, because a misspelt header
+/// would otherwise be imputed without notice.
+fn locate_fields(predictor: &Predictor, table: &Table, missing: &[String]) -> Result<Vec<FieldColumn>> {
     let encoder = predictor.encoder();
     let known = |name: &String| {
         encoder.position(name).ok_or_else(|| Error::Options(format!("--missing: the model has no field {name:?}")))
     };
-    let excused: Vec<usize> = missing.iter().map(known).collect::<Result<_, _>>()?;
-    let located = |(column, name): (usize, &String)| Some((encoder.position(name)?, column, table.notations[column]));
+    let declared_missing: Vec<usize> = missing.iter().map(known).collect::<Result<_, _>>()?;
+    let located = |(column, name): (usize, &String)| {
+        Some(FieldColumn { field: encoder.position(name)?, column, notation: table.notations[column] })
+    };
     let mut columns: Vec<_> = table.header.iter().enumerate().filter_map(located).collect();
-    columns.sort_by_key(|&(field, ..)| field);
-    let lacks =
-        |field: &usize| columns.binary_search_by_key(field, |&(field, ..)| field).is_err() && !excused.contains(field);
+    columns.sort_by_key(|located| located.field);
+    let lacks = |field: &usize| {
+        columns.binary_search_by_key(field, |located| located.field).is_err() && !declared_missing.contains(field)
+    };
     let absent: Vec<&str> =
         (0..encoder.fields().len()).filter(lacks).map(|field| encoder.fields()[field].name.as_str()).collect();
     if !absent.is_empty() {
-        let (listed, flag) = (text::listed(&absent), console::typed(absent[..absent.len().min(20)].join(",")));
+        let (listed, flag) =
+            (text::listed(&absent), console::typed(absent[..absent.len().min(MAX_SUGGESTED_FIELDS)].join(",")));
         return Err(table
             .place()
             .error(format!("there is no column for {listed}. If that is meant, pass --missing {flag}"))
@@ -170,8 +212,8 @@ fn locate_fields(predictor: &Predictor, table: &Table, missing: &[String]) -> Re
     Ok(columns)
 }
 
-/// Text that a spreadsheet will not take for a formula.
-fn inert(cell: &str) -> String {
+/// Puts an apostrophe before text that a spreadsheet would run as a formula. A negative number is left as it is.
+fn escape_formula(cell: &str) -> String {
     let formula = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
     if formula && number::parse(cell, Notation::Plain).is_err() { format!("'{cell}") } else { cell.to_owned() }
 }

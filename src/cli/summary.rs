@@ -1,4 +1,4 @@
-//! Validation figures, in words.
+//! A model's validation figures as console tables, which `train`, `inspect` and `evaluate` share.
 
 use riskforest::report::{figure, figure_with_interval, percent};
 use riskforest::survival::Validation;

@@ -60,7 +60,7 @@ impl Args {
         console::note(&console::table(lines));
         if self.outputs.json || self.outputs.report.is_some() {
             let study = study(&model, &cohort, false, &self.study.clone().into(), selection)?;
-            return self.outputs.give_study(
+            return self.outputs.emit_study(
                 &Loaded { name: name_of(&self.out), digest: digest(&bytes), model },
                 &study,
                 table,

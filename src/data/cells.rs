@@ -1,4 +1,4 @@
-//! A table's columns in memory, each distinct text held once so that it is interpreted once.
+//! A table's columns in memory, dictionary-encoded: each distinct text is stored once, and so is parsed only once.
 
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -6,7 +6,8 @@ use string_interner::backend::StringBackend;
 use string_interner::symbol::SymbolU32;
 use string_interner::{StringInterner, Symbol};
 
-use super::table::{Row, Table};
+use super::row::Row;
+use super::table::Table;
 use crate::error::{Place, Result};
 use crate::limits::MAX_ROWS;
 use crate::schema::number::Notation;
@@ -14,6 +15,7 @@ use crate::schema::number::Notation;
 /// One column, as text.
 pub struct Cells {
     pub name: String,
+    /// The position of the column in the table.
     pub position: usize,
     pub notation: Notation,
     texts: StringInterner<StringBackend<SymbolU32>>,
@@ -66,7 +68,7 @@ impl Origin {
         self.file.clone().column(&cells.name)
     }
 
-    /// The first cell of a column that holds its distinct text number `code`.
+    /// The place of the first cell in a column that holds the text with this code.
     pub fn first(&self, cells: &Cells, code: usize) -> Place {
         let row = cells.codes.iter().position(|&held| held as usize == code).unwrap_or(0);
         self.column(cells).row(self.row_numbers[row])
@@ -89,7 +91,7 @@ pub fn load(mut table: Table, positions: &[usize]) -> Result<(Vec<Cells>, Origin
     table.next_batch(&mut batch)?;
     while !batch.is_empty() {
         for row in &batch {
-            if let Some(fault) = Table::raggedness(row, table.header.len()) {
+            if let Some(fault) = Table::width_mismatch(row, table.header.len()) {
                 return Err(table.place().row(row.number).error(fault));
             }
             origin.row_numbers.push(row.number);
@@ -97,6 +99,7 @@ pub fn load(mut table: Table, positions: &[usize]) -> Result<(Vec<Cells>, Origin
         if origin.row_numbers.len() > MAX_ROWS {
             return Err(table.place().error(format!("more than the limit of {MAX_ROWS} rows")));
         }
+        // One batch is added to the columns while the next is read.
         let intern = || columns.par_iter_mut().for_each(|column| column.extend(&batch));
         rayon::join(|| table.next_batch(&mut next), intern).0?;
         std::mem::swap(&mut batch, &mut next);

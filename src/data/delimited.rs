@@ -1,4 +1,4 @@
-//! Rows of a delimited text file, with the separator that the library finds in its header.
+//! The rows of a delimited text file, such as CSV or TSV. The delimiter is found from the header line.
 
 use std::io::{self, Read};
 use std::sync::Arc;
@@ -7,19 +7,19 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use csv_nose::{Quote, Sniffer};
 use foldhash::HashSet;
 
-use super::source::Rows;
-use super::table::{HEADER_ROWS, Row};
+use super::row::{HEADER_ROWS, Row, Rows, row_too_long};
+use super::stream::peek;
 use crate::limits::MAX_ROW_BYTES;
 use crate::schema::text;
 
+/// The header line is looked for in this much of the text.
 const HEAD_BYTES: u64 = 256 << 10;
+/// The start of a wide header shows its delimiter as well as the whole line does.
 const SNIFFED_CHARS: usize = 600;
+const READ_BUFFER_BYTES: usize = 64 << 10;
 
-pub fn row_too_long() -> io::Error {
-    io::Error::other(format!("a row is longer than the limit of {} MiB", MAX_ROW_BYTES >> 20))
-}
-
-/// The start of the line that is most like the header. Titles, decimal commas and great width would mislead a sniffer.
+/// A small table for the delimiter sniffer: three copies of the start of the line that is most like a header. The real
+/// rows are kept from it, because titles, decimal commas and very wide rows mislead it.
 fn header_sample(head: &str, expected: &[&str]) -> String {
     let wanted: HashSet<String> =
         expected.iter().flat_map(|name| text::words(name)).filter(|word| word.parse::<u32>().is_err()).collect();
@@ -35,7 +35,7 @@ fn header_sample(head: &str, expected: &[&str]) -> String {
 }
 
 pub fn rows(text: impl Read + Send + 'static, expected: &[&str]) -> io::Result<Rows> {
-    let (head, text) = super::source::peek(Box::new(text), HEAD_BYTES)?;
+    let (head, text) = peek(Box::new(text), HEAD_BYTES)?;
     let head = String::from_utf8_lossy(&head);
     let sample = header_sample(&head, expected);
     let delimiter =
@@ -45,19 +45,22 @@ pub fn rows(text: impl Read + Send + 'static, expected: &[&str]) -> io::Result<R
         .delimiter(delimiter)
         .has_headers(false)
         .flexible(true)
-        .buffer_capacity(64 << 10)
+        .buffer_capacity(READ_BUFFER_BYTES)
         .from_reader(RowLimit { text, row_bytes: row_bytes.clone() });
-    // The reader counts line feeds, and stops before the one that follows a carriage return.
-    let (ending_read, mut last_number) = (u64::from(!head.contains("\r\n")), 0);
+    // Row numbers come from the CSV reader's count of line feeds. After a row it has read the row's own line feed,
+    // unless lines end in CRLF, in which case it has stopped at the carriage return.
+    let (line_feeds_read_past_row, mut last_number) = (u64::from(!head.contains("\r\n")), 0);
     let next = move |row: &mut Row| {
         row_bytes.store(0, Ordering::Relaxed);
         let more = reader.read_record(&mut row.cells)?;
         let all = row.cells.as_slice();
-        let breaks = if all.contains('\n') { all.matches('\n').count() as u64 } else { 0 };
-        row.number = reader.position().line().saturating_sub(ending_read + breaks).max(last_number + 1);
-        last_number = row.number + breaks;
+        let breaks_in_cells = if all.contains('\n') { all.matches('\n').count() as u64 } else { 0 };
+        row.number =
+            reader.position().line().saturating_sub(line_feeds_read_past_row + breaks_in_cells).max(last_number + 1);
+        last_number = row.number + breaks_in_cells;
+        // A quoted cell may hold line breaks, but not lines that have as many delimiters as a whole row.
         let like_a_row = |line: &str| line.matches(char::from(delimiter)).count() + 1 >= row.cells.len().max(2);
-        if breaks > 0 && row.cells.iter().any(|cell| cell.lines().skip(1).any(like_a_row)) {
+        if breaks_in_cells > 0 && row.cells.iter().any(|cell| cell.lines().skip(1).any(like_a_row)) {
             return Err(io::Error::other("a quote is left open, and has taken in the rows after it"));
         }
         Ok(more)

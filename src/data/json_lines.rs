@@ -5,11 +5,12 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use foldhash::HashMap;
 
-use super::table::{Row, RowReader};
+use super::row::{Row, RowReader, row_too_long};
 use crate::limits::{MAX_COLUMNS, MAX_ROW_BYTES};
 use crate::schema::json::PatientJson;
 use crate::schema::text;
 
+/// The columns are the keys seen in this much of the file. A line may leave out a key, so one line is not enough.
 const KEY_SAMPLE_BYTES: usize = 4 << 20;
 
 pub fn rows(text: impl Read + Send + 'static) -> io::Result<RowReader> {
@@ -17,7 +18,7 @@ pub fn rows(text: impl Read + Send + 'static) -> io::Result<RowReader> {
     let mut next_line = move || {
         let mut line = String::new();
         match text.by_ref().take(MAX_ROW_BYTES).read_line(&mut line)? as u64 {
-            MAX_ROW_BYTES => Err(super::delimited::row_too_long()),
+            MAX_ROW_BYTES => Err(row_too_long()),
             length => Ok((length > 0).then_some(line)),
         }
     };
@@ -63,5 +64,6 @@ fn cells(line: &str, columns: &HashMap<String, usize>) -> io::Result<csv::String
             return Err(fault("is there twice"));
         }
     }
+    // An absent key becomes "NA" and not an empty cell, so that `{}` is not skipped as a blank row.
     Ok(cells.iter().map(|cell| cell.as_deref().unwrap_or("NA")).collect())
 }

@@ -16,7 +16,8 @@ const INVERTING_WORDS: &[&str] =
     &["cnsr", "cens", "csr", "alive", "living", "survived", "survivor", "survival", "surv", "free", "no", "not"];
 
 impl OutcomeOptions {
-    /// The time's one or two columns, and then the event's. What is not named is as it was in training.
+    /// The names of the outcome's columns: the time, or the start and the end, and then the event. A column that these
+    /// options do not name is taken from the model's training file.
     pub(super) fn column_names<'a>(&'a self, trained: Option<&'a OutcomeCoding>) -> Result<Vec<&'a str>> {
         let times = match (&self.time, &self.start, &self.end) {
             (Some(time), None, None) => Some(vec![time]),
@@ -42,15 +43,17 @@ pub fn take_outcomes(
     let mut taken: Vec<Cells> = columns.drain(..count).collect();
     let event = taken.remove(count - 1);
     let times = match taken.as_slice() {
-        [start, end] => super::dates::days_between([start, end], options.date_order, origin)?,
+        [start, end] => super::dates::days_between(start, end, options.date_order, origin)?,
         time => read_times(&time[0], origin)?,
     };
-    let meaning = match (&options.event_value, trained) {
-        (Some(values), _) => Meaning::Stated(values),
-        (None, Some(coding)) if text::key(&event.name) == text::key(&coding.event_column) => Meaning::Trained(coding),
-        (None, _) => Meaning::Unstated,
+    let known = match (&options.event_value, trained) {
+        (Some(values), _) => StatusCoding::Stated(values),
+        (None, Some(coding)) if text::key(&event.name) == text::key(&coding.event_column) => {
+            StatusCoding::Trained(coding)
+        }
+        (None, _) => StatusCoding::Unstated,
     };
-    let (outcomes, [event_values, censored_values]) = read_outcomes(&times, &event, &meaning, origin)?;
+    let ReadOutcomes { outcomes, event_values, censored_values } = read_outcomes(&times, &event, &known, origin)?;
     let time_columns = taken.into_iter().map(|cells| cells.name).collect();
     Ok((outcomes, OutcomeCoding { time_columns, event_column: event.name, event_values, censored_values }))
 }
@@ -73,7 +76,7 @@ fn read_times(cells: &Cells, origin: &Origin) -> Result<Vec<f64>> {
 }
 
 /// What is known beforehand about the status values.
-enum Meaning<'a> {
+enum StatusCoding<'a> {
     Unstated,
     /// These values are events, and any other is censoring.
     Stated(&'a [String]),
@@ -82,26 +85,27 @@ enum Meaning<'a> {
 }
 
 /// Each row's outcome, and the status values that counted as events and as censoring.
-fn read_outcomes(
-    times: &[f64],
-    cells: &Cells,
-    meaning: &Meaning<'_>,
-    origin: &Origin,
-) -> Result<(Vec<Outcome>, [Vec<String>; 2])> {
+struct ReadOutcomes {
+    outcomes: Vec<Outcome>,
+    event_values: Vec<String>,
+    censored_values: Vec<String>,
+}
+
+fn read_outcomes(times: &[f64], cells: &Cells, known: &StatusCoding<'_>, origin: &Origin) -> Result<ReadOutcomes> {
     if let Some(code) = cells.texts().position(text::is_gap) {
         return Err(origin.first(cells, code).error("the status is missing; fill it in or remove the row"));
     }
     let statuses: Vec<String> = cells.texts().map(|cell| status(cell, cells.notation)).collect();
     let found: BTreeSet<&str> = statuses.iter().map(String::as_str).collect();
-    let undecided = |code: usize, reason: &str| {
+    let ambiguous = |code: usize, reason: &str| {
         origin.first(cells, code).error(format!(
             "{reason}. The column holds {}; say which of them mean that the event happened with --event-value. \
              Every other value, a competing event too, then counts as censored",
             text::listed(found.iter().map(|value| text::quoted(value)))
         ))
     };
-    let events: Vec<bool> = match meaning {
-        Meaning::Stated(values) => {
+    let events: Vec<bool> = match known {
+        StatusCoding::Stated(values) => {
             let values: Vec<String> = values.iter().map(|value| status(value, Notation::Plain)).collect();
             if let Some(absent) = values.iter().find(|value| !found.iter().any(|found| same_status(found, value))) {
                 let found = text::listed(&found);
@@ -111,21 +115,21 @@ fn read_outcomes(
             }
             statuses.iter().map(|status| values.iter().any(|value| same_status(value, status))).collect()
         }
-        Meaning::Trained(coding) => {
+        StatusCoding::Trained(coding) => {
             let among = |values: &[String], status: &str| values.iter().any(|value| same_status(value, status));
             let decide = |(code, status): (usize, &String)| match among(&coding.event_values, status) {
                 event if event || among(&coding.censored_values, status) => Ok(event),
-                _ => outcome_word(status).ok_or_else(|| undecided(code, "the training file had no such status")),
+                _ => outcome_word(status).ok_or_else(|| ambiguous(code, "the training file had no such status")),
             };
             statuses.iter().enumerate().map(decide).collect::<Result<_>>()?
         }
-        Meaning::Unstated => {
+        StatusCoding::Unstated => {
             let inverted = is_inverting_name(&cells.name);
             let decide = |(code, status): (usize, &String)| match (outcome_word(status), text::truth(status)) {
                 (Some(event), _) => Ok(event),
-                (None, Some(_)) if inverted => Err(undecided(code, "by this name, 1 or yes could mean no event")),
+                (None, Some(_)) if inverted => Err(ambiguous(code, "by this name, 1 or yes could mean no event")),
                 (None, Some(event)) => Ok(event),
-                (None, None) => Err(undecided(code, &format!("the meaning of {} is not plain", text::quoted(status)))),
+                (None, None) => Err(ambiguous(code, &format!("the known of {} is not plain", text::quoted(status)))),
             };
             statuses.iter().enumerate().map(decide).collect::<std::result::Result<_, Error>>()?
         }
@@ -136,10 +140,14 @@ fn read_outcomes(
         chosen.into_iter().cloned().collect()
     };
     let outcome = |(&time, &code): (&f64, &u32)| Outcome { time, event: events[code as usize] };
-    Ok((times.iter().zip(&cells.codes).map(outcome).collect(), [values_of(true), values_of(false)]))
+    Ok(ReadOutcomes {
+        outcomes: times.iter().zip(&cells.codes).map(outcome).collect(),
+        event_values: values_of(true),
+        censored_values: values_of(false),
+    })
 }
 
-/// A status in the form in which `1.0` is `1` and `Dead` is `dead`.
+/// The canonical form of a status, so that `1.0` equals `1` and `Dead` equals `dead`.
 fn status(cell: &str, notation: Notation) -> String {
     number::parse(cell, notation).map_or_else(|_| text::key(cell).into_owned(), |code| code.to_string())
 }
@@ -148,6 +156,7 @@ fn same_status(a: &str, b: &str) -> bool {
     a == b || (text::truth(a).is_some() && text::truth(a) == text::truth(b))
 }
 
+/// True for a word that means an event, false for one that means censoring, and `None` for any other.
 fn outcome_word(status: &str) -> Option<bool> {
     if EVENT_WORDS.contains(&status) { Some(true) } else { CENSORED_WORDS.contains(&status).then_some(false) }
 }

@@ -7,10 +7,11 @@ use std::io;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 
-use super::source::pushed;
-use super::table::{Row, RowReader};
+use super::reader_thread::read_in_thread;
+use super::row::{Row, RowReader};
 
-/// A page is unpacked whole, and is no larger than its column's chunk.
+/// The reader unpacks a whole page at once. Page sizes are not in the metadata, so the limit is on the column chunk,
+/// which contains the pages.
 const MAX_CHUNK_BYTES: i64 = 1 << 30;
 
 fn unreadable(cause: parquet::errors::ParquetError) -> io::Error {
@@ -19,7 +20,7 @@ fn unreadable(cause: parquet::errors::ParquetError) -> io::Error {
 
 /// The header counts as row 1, as it would in a text file.
 pub fn rows(file: File) -> io::Result<RowReader> {
-    pushed(move |push| {
+    read_in_thread(move |push| {
         let reader = SerializedFileReader::new(file).map_err(unreadable)?;
         if reader
             .metadata()
@@ -49,7 +50,7 @@ pub fn rows(file: File) -> io::Result<RowReader> {
 
 fn write_cell(value: &Field, text: &mut String) -> std::fmt::Result {
     match value {
-        // Not an empty cell, so that a row of nulls is still a row.
+        // A null becomes "NA" and not an empty cell, so that a row of nulls is not skipped as a blank row.
         Field::Null => text.write_str("NA"),
         Field::Str(own) => text.write_str(own),
         Field::Bytes(own) => text.write_str(&String::from_utf8_lossy(own.data())),

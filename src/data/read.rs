@@ -4,13 +4,18 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::cells::{self, Cells, Origin};
+use super::cohort::Cohort;
+use super::column::Column;
 use super::options::{FieldOptions, OutcomeOptions, ReadOptions};
 use super::outcome::take_outcomes;
 use super::source::Source;
 use super::table::Table;
-use super::{Cohort, Column, infer, leaks, roles};
+use super::{identifiers, infer, leaks};
 use crate::error::{Error, Result};
 use crate::schema::{Encoder, Field, Input, LeftOut, OutcomeCoding, Reason, text};
+
+/// Dates can be all different too. A column is taken for dates, not identifiers, if this many first cells are dates.
+const DATE_SAMPLE_CELLS: usize = 20;
 
 /// Reads a cohort to train on.
 pub fn read_cohort(source: Source, options: &ReadOptions) -> Result<Cohort> {
@@ -33,12 +38,13 @@ pub fn read_cohort(source: Source, options: &ReadOptions) -> Result<Cohort> {
         .map(|(name, stated)| (name.as_str(), stated))
         .map(locate)
         .collect::<Result<_>>()?;
-    let vouched = |column: usize| stated.get(&column).is_some_and(|stated| stated.kind.is_some());
+    let has_stated_kind = |column: usize| stated.get(&column).is_some_and(|stated| stated.kind.is_some());
 
     let mut left_out = Vec::new();
     let mut wanted = outcome_columns.clone();
     for (column, name) in table.header.iter().enumerate().filter(|(column, _)| !outcome_columns.contains(column)) {
-        let unchosen = options.only.is_some() && !only.contains(&column) && !roles::is_identifier_name(name, column);
+        let unchosen =
+            options.only.is_some() && !only.contains(&column) && !identifiers::is_identifier_name(name, column);
         if unchosen || ignored.contains(&column) {
             left_out.push(LeftOut { name: name.clone(), reason: Reason::NotChosen });
         } else {
@@ -51,11 +57,11 @@ pub fn read_cohort(source: Source, options: &ReadOptions) -> Result<Cohort> {
     if outcomes.len() == 1 {
         return Err(origin.file.error("there is only one row"));
     }
-    let unstated = FieldOptions::default();
+    let no_options = FieldOptions::default();
     let interpret = |cells: Cells| {
-        let chosen = only.contains(&cells.position) || vouched(cells.position);
+        let chosen = only.contains(&cells.position) || has_stated_kind(cells.position);
         let name = cells.name.clone();
-        let stated = stated.get(&cells.position).copied().unwrap_or(&unstated);
+        let stated = stated.get(&cells.position).copied().unwrap_or(&no_options);
         Ok(predictor(cells, stated, chosen, &origin)?.map_err(|reason| LeftOut { name, reason }))
     };
     let interpreted: Vec<Result<_>> = columns.into_par_iter().map(interpret).collect();
@@ -71,10 +77,11 @@ pub fn read_cohort(source: Source, options: &ReadOptions) -> Result<Cohort> {
         return Err(origin.file.error(format!("no column can serve as a predictor. Left out: {reasons}")));
     }
     let cohort = Cohort::new(predictors, &outcomes, coding, left_out);
-    let vouched_names: Vec<_> =
+    let exempt_from_leak_check: Vec<_> =
         (options.fields.iter().flatten()).filter_map(|(name, stated)| stated.kind.map(|_| text::key(name))).collect();
     let leak = cohort.fields.par_iter().zip(&cohort.columns).find_map_first(|(field, column)| {
-        let how = leaks::find(&cohort, field, column).filter(|_| !vouched_names.contains(&text::key(&field.name)))?;
+        let how = leaks::find(&cohort, field, column)
+            .filter(|_| !exempt_from_leak_check.contains(&text::key(&field.name)))?;
         Some(origin.file.clone().column(&field.name).error(format!(
             "this field gives the outcome away: {how}. Pass --ignore {}, or, if it really is known when follow-up \
              starts, state its kind in the config",
@@ -84,7 +91,8 @@ pub fn read_cohort(source: Source, options: &ReadOptions) -> Result<Cohort> {
     leak.map_or(Ok(cohort), Err)
 }
 
-/// Reads a cohort through a model's fields. `options` may name other outcome columns and event values.
+/// Reads a cohort on which to judge a model, encoding it as the model's `fields` say. The outcome is read as it was in
+/// training, unless `options` names other columns or event values.
 pub fn read_cohort_for(
     source: Source,
     fields: &[Field],
@@ -113,17 +121,20 @@ fn outcome_columns(table: &Table, names: &[&str]) -> Result<Vec<usize>> {
     Ok(columns)
 }
 
-/// A column as a predictor, or the reason to leave it out. A column that the user has `chosen` is no identifier.
+/// Turns a column into a predictor, or gives the reason to leave it out. A column that the user has `chosen` is never
+/// taken for an identifier.
 fn predictor(
     cells: Cells,
     stated: &FieldOptions,
     chosen: bool,
     origin: &Origin,
 ) -> Result<std::result::Result<(Field, Column), Reason>> {
-    let holds_labels =
-        || roles::holds_identifiers(&cells) && !cells.texts().take(20).all(super::dates::looks_like_date);
-    if !chosen && (roles::is_identifier_name(&cells.name, cells.position) || holds_labels()) {
-        roles::check_patients_differ(&cells, origin)?;
+    let holds_identifiers = || {
+        identifiers::holds_identifiers(&cells)
+            && !cells.texts().take(DATE_SAMPLE_CELLS).all(super::dates::looks_like_date)
+    };
+    if !chosen && (identifiers::is_identifier_name(&cells.name, cells.position) || holds_identifiers()) {
+        identifiers::check_no_repeated_patient(&cells, origin)?;
         return Ok(Err(Reason::Identifier));
     }
     if cells.name.is_empty() {

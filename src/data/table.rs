@@ -3,47 +3,27 @@
 use std::collections::VecDeque;
 use std::io;
 
-use csv::StringRecord;
 use foldhash::{HashMap, HashSet};
 
-use super::source::{Rows, Source};
+use super::row::{HEADER_ROWS, Row, RowReader, Rows};
+use super::source::Source;
 use crate::error::{Place, Result};
 use crate::limits::{MAX_CELL_BYTES, MAX_COLUMNS};
 use crate::schema::number::{self, Notation};
 use crate::schema::text;
 
-/// The header is looked for in this many rows.
-pub(super) const HEADER_ROWS: usize = 50;
-/// A batch, and the preview, end at whichever of these comes first.
+/// A batch ends at this many rows or this many bytes, whichever comes first, so that memory stays bounded. The preview
+/// is the first batch.
 const BATCH_ROWS: usize = 2048;
 const BATCH_BYTES: usize = 1 << 20;
-
-/// One row of text cells.
-#[derive(Debug, Clone, Default)]
-pub struct Row {
-    /// The line or sheet row, counted from 1.
-    pub number: u64,
-    pub cells: StringRecord,
-}
-
-impl Row {
-    pub fn cell(&self, column: usize) -> &str {
-        self.cells.get(column).unwrap_or("")
-    }
-
-    /// The number of cells up to the last that holds anything.
-    fn filled_width(&self) -> usize {
-        self.cells.len() - self.cells.iter().rev().take_while(|cell| text::trim(cell).is_empty()).count()
-    }
-}
-
-/// Fills in the next row, or returns false at the end.
-pub(super) type RowReader = Box<dyn FnMut(&mut Row) -> io::Result<bool> + Send>;
+/// However wide the rows are, the preview has to reach past a title to the header and some data.
+const MIN_BATCH_ROWS: usize = 8;
 
 /// A table that is read once, from top to bottom.
 pub struct Table {
     pub name: String,
     pub header: Vec<String>,
+    /// How each column writes its decimal mark and its thousands.
     pub notations: Vec<Notation>,
     /// Rows read ahead, to find the header and the notation of numbers.
     preview: VecDeque<Row>,
@@ -80,7 +60,7 @@ impl Table {
         Place::file(&self.name)
     }
 
-    /// The first rows, for as long as no batch has been taken.
+    /// The first rows under the header. It is empty once a batch has been taken.
     pub fn preview(&self) -> impl ExactSizeIterator<Item = &Row> + Clone {
         self.preview.iter()
     }
@@ -109,7 +89,7 @@ impl Table {
 
     fn read_batch(&mut self, batch: &mut Vec<Row>) -> Result<()> {
         let (mut rows, mut bytes) = (0, 0);
-        while rows < BATCH_ROWS && (bytes < BATCH_BYTES || rows < 8) {
+        while rows < BATCH_ROWS && (bytes < BATCH_BYTES || rows < MIN_BATCH_ROWS) {
             if rows == batch.len() {
                 batch.push(Row::default());
             }
@@ -147,11 +127,13 @@ impl Table {
 
     fn take_header(&mut self, expected: &[&str]) -> Result<()> {
         let expected: HashSet<_> = expected.iter().map(|name| text::key(name)).collect();
-        let fitness = |(position, row): &(usize, &Row)| {
+        // If no row has an expected name, the widest is taken, so that the error can suggest the nearest column.
+        let header_likeness = |(position, row): &(usize, &Row)| {
             let matches = row.cells.iter().filter(|cell| expected.contains(&text::key(cell))).count();
             (matches, if matches == 0 { row.filled_width() } else { 0 }, std::cmp::Reverse(*position))
         };
-        let Some((position, row)) = self.preview.iter().take(HEADER_ROWS).enumerate().max_by_key(fitness) else {
+        let Some((position, row)) = self.preview.iter().take(HEADER_ROWS).enumerate().max_by_key(header_likeness)
+        else {
             return Err(self.place().error("the file is empty"));
         };
         let header_row = row.number;
@@ -170,7 +152,7 @@ impl Table {
     }
 
     /// Why a row's cells do not line up with a header of `width` cells, if they do not.
-    pub fn raggedness(row: &Row, width: usize) -> Option<String> {
+    pub fn width_mismatch(row: &Row, width: usize) -> Option<String> {
         let count = row.cells.len();
         (count < width || (count > width && row.filled_width() > width)).then(|| {
             format!("the row has {count} cells but the header has {width}; look for a stray separator or quote, or a column without a name")
@@ -178,16 +160,17 @@ impl Table {
     }
 }
 
-/// Each column's notation. Decimal commas anywhere speak for the whole file; thousands marks only for their column.
+/// Decides how each column writes its numbers. A column whose own cells do not show it has decimal commas if the rest
+/// of the file does. Thousands marks are accepted only in a column that shows them itself.
 fn notations(preview: &VecDeque<Row>, width: usize, decimal_comma_likely: bool) -> Vec<Notation> {
     if !decimal_comma_likely && !preview.iter().any(|row| row.cells.as_slice().contains(',')) {
         return vec![Notation::Plain; width];
     }
-    let proven: Vec<Vec<Notation>> = (0..width)
+    let evidence: Vec<Vec<Notation>> = (0..width)
         .map(|column| preview.iter().filter_map(|row| number::evidence(row.cell(column))).collect())
         .collect();
     let decimal_comma = |seen: &Notation| matches!(seen, Notation::DecimalComma | Notation::PointGroups);
-    let mut all = proven.iter().flatten().peekable();
+    let mut all = evidence.iter().flatten().peekable();
     let file_has_decimal_commas = (decimal_comma_likely || all.peek().is_some()) && all.all(decimal_comma);
     let choose = |seen: &Vec<Notation>| {
         let commas = seen.iter().filter(|seen| decimal_comma(seen)).count();
@@ -199,5 +182,5 @@ fn notations(preview: &VecDeque<Row>, width: usize, decimal_comma_likely: bool) 
             _ => Notation::Plain,
         }
     };
-    proven.iter().map(choose).collect()
+    evidence.iter().map(choose).collect()
 }

@@ -5,8 +5,9 @@ use std::io::{self, BufReader};
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 
-use super::source::{check_expansion, pushed};
-use super::table::{HEADER_ROWS, Row, RowReader};
+use super::compression::check_expansion;
+use super::reader_thread::read_in_thread;
+use super::row::{HEADER_ROWS, Row, RowReader};
 use crate::limits::MAX_COLUMNS;
 use crate::schema::text;
 
@@ -18,17 +19,17 @@ fn unreadable(cause: impl std::fmt::Display) -> io::Error {
 
 pub fn rows(file: File, expected: &[&str]) -> io::Result<RowReader> {
     let expected: foldhash::HashSet<String> = expected.iter().map(|name| text::key(name).into_owned()).collect();
-    pushed(move |push| {
+    read_in_thread(move |push| {
         let unpacked =
             zip::ZipArchive::new(BufReader::new(&file)).map_err(unreadable)?.decompressed_size().unwrap_or(0);
         check_expansion(file.metadata()?.len(), u64::try_from(unpacked).unwrap_or(u64::MAX))?;
         let mut workbook: Workbook = Xlsx::new(BufReader::new(file)).map_err(unreadable)?;
-        let shown = workbook
+        let visible = workbook
             .sheets_metadata()
             .iter()
             .filter(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible);
         // The cohort's sheet is the one with a row that holds the most of the expected names.
-        let mut sheets: Vec<(usize, String)> = shown.map(|sheet| (0, sheet.name.clone())).collect();
+        let mut sheets: Vec<(usize, String)> = visible.map(|sheet| (0, sheet.name.clone())).collect();
         for (matches, name) in &mut sheets {
             read_sheet(&mut workbook, name, HEADER_ROWS, &mut |row| {
                 *matches = row.cells.iter().filter(|cell| expected.contains(&*text::key(cell))).count().max(*matches);
@@ -49,12 +50,12 @@ pub fn rows(file: File, expected: &[&str]) -> io::Result<RowReader> {
 fn read_sheet(
     workbook: &mut Workbook,
     name: &str,
-    most_rows: usize,
+    max_rows: usize,
     push: &mut dyn FnMut(Row) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut cells = workbook.worksheet_cells_reader(name).map_err(unreadable)?;
     let (mut row, mut width, mut rows) = (Row::default(), 0, 0);
-    while rows < most_rows {
+    while rows < max_rows {
         let cell = cells.next_cell().map_err(unreadable)?;
         let place = cell.as_ref().map(|cell| (u64::from(cell.get_position().0) + 1, cell.get_position().1 as usize));
         if place.is_none_or(|(number, _)| number != row.number) && !row.cells.is_empty() {

@@ -4,18 +4,23 @@ use maud::{Markup, html};
 
 use super::page::{facts, grid, notes, page, table};
 
-/// A result, in the parts that both forms show.
+/// A result laid out for people. The console shows all of it but the plots.
 pub struct Findings {
     pub title: String,
     pub facts: Vec<[String; 2]>,
-    /// Each is a header and its rows.
-    pub tables: Vec<(Vec<&'static str>, Vec<Vec<String>>)>,
+    pub tables: Vec<FindingsTable>,
     pub equation: Option<String>,
     pub notes: Vec<String>,
     pub(super) plots: Vec<Markup>,
 }
 
+pub struct FindingsTable {
+    pub header: Vec<&'static str>,
+    pub rows: Vec<Vec<String>>,
+}
+
 impl Findings {
+    /// A fact without a value is left out.
     pub(super) fn new<const COUNT: usize>(
         title: &str,
         facts: [(&str, Option<String>); COUNT],
@@ -31,7 +36,7 @@ impl Findings {
         rows: impl Iterator<Item = [String; COUNT]>,
     ) -> Self {
         let rows: Vec<Vec<String>> = rows.map(Vec::from).collect();
-        self.tables.extend((!rows.is_empty()).then(|| (header.into(), rows)));
+        self.tables.extend((!rows.is_empty()).then(|| FindingsTable { header: header.into(), rows }));
         self
     }
 
@@ -40,7 +45,7 @@ impl Findings {
             (facts(self.facts.iter().cloned()))
             @if let Some(equation) = &self.equation { pre { (equation) } }
             (grid(2, self.plots.iter().cloned()))
-            @for (header, rows) in &self.tables { (table(header, rows)) }
+            @for shown in &self.tables { (table(&shown.header, &shown.rows)) }
             (notes(&self.notes))
         };
         page(&self.title, "", &body)

@@ -16,6 +16,6 @@ mod plot;
 mod threshold;
 
 pub use card::training_facts;
-pub use findings::Findings;
+pub use findings::{Findings, FindingsTable};
 pub use model::model_report;
 pub use numbers::{figure, figure_with_interval, p_value, percent, short};

@@ -1,4 +1,4 @@
-//! Tells identifiers from predictors.
+//! Recognises columns that identify patients or rows, which must not be used as predictors.
 
 use foldhash::{HashMap, HashSet};
 
@@ -10,6 +10,7 @@ use crate::schema::{LeftOut, Reason, text};
 
 /// Names, without their punctuation, of a column that should hold each patient once.
 const PATIENT_NAMES: &[&str] = &["id", "mrn", "pid", "eid", "ssn", "subject", "patient", "participant", "usubjid"];
+/// One of these followed by one of `NUMBER_WORDS`, as in `patient_no`, also names such a column.
 const PATIENT_WORDS: &[&str] = &[
     "patient",
     "pat",
@@ -28,7 +29,7 @@ const NUMBER_WORDS: &[&str] = &["id", "no", "nr", "num", "number", "identifier",
 /// What R and pandas call a column of row names.
 const ROW_NAMES: &[&str] = &["rownames", "rowname", "unnamed0", "row", "rowid", "indexlevel0"];
 
-fn names_patient(name: &str) -> bool {
+fn is_patient_id_name(name: &str) -> bool {
     let joined = text::words(name).concat();
     let numbered = |word: &&str| joined.strip_prefix(word).is_some_and(|rest| NUMBER_WORDS.contains(&rest));
     PATIENT_NAMES.contains(&joined.as_str()) || PATIENT_WORDS.iter().any(numbered)
@@ -37,13 +38,14 @@ fn names_patient(name: &str) -> bool {
 pub fn is_identifier_name(name: &str, position: usize) -> bool {
     let words = text::words(name);
     (position == 0 && name.is_empty())
-        || names_patient(name)
+        || is_patient_id_name(name)
         || ROW_NAMES.contains(&words.concat().as_str())
         || words.last().is_some_and(|word| word == "id" || word == "mrn")
 }
 
-/// Whether cells that are all different are text or consecutive integers.
-fn are_labels<'a>(cells: impl Iterator<Item = &'a str>, notation: Notation) -> bool {
+/// Whether cells that are known to be all different are mostly text, or are consecutive integers. Other numbers may
+/// well be measurements.
+fn look_like_identifiers<'a>(cells: impl Iterator<Item = &'a str>, notation: Notation) -> bool {
     let (mut words, mut numbers) = (0, Vec::new());
     for cell in cells {
         match number::parse(cell, notation) {
@@ -58,11 +60,11 @@ fn are_labels<'a>(cells: impl Iterator<Item = &'a str>, notation: Notation) -> b
 }
 
 pub fn holds_identifiers(cells: &Cells) -> bool {
-    cells.texts().count() == cells.codes.len() && are_labels(cells.texts(), cells.notation)
+    cells.texts().count() == cells.codes.len() && look_like_identifiers(cells.texts(), cells.notation)
 }
 
-/// The identifier columns of a table that is being streamed: those that were `left_out` of training as identifiers,
-/// and others by their names and their first rows.
+/// The identifier columns of a table of patients to score, which `predict` copies to its output. They are those that
+/// training left out as identifiers, and any others whose names or first rows look like it.
 pub fn identifier_columns(table: &Table, left_out: &[LeftOut]) -> Vec<usize> {
     let reasons: HashMap<_, _> = left_out.iter().map(|column| (text::key(&column.name), column.reason)).collect();
     let identifies = |&column: &usize| {
@@ -70,14 +72,14 @@ pub fn identifier_columns(table: &Table, left_out: &[LeftOut]) -> Vec<usize> {
         let cells = table.preview().map(|row| row.cell(column));
         is_identifier_name(name, column)
             || reasons.get(&text::key(name)) == Some(&Reason::Identifier)
-            || (cells.clone().all(|cell| seen.insert(cell)) && are_labels(cells, table.notations[column]))
+            || (cells.clone().all(|cell| seen.insert(cell)) && look_like_identifiers(cells, table.notations[column]))
     };
     (0..table.header.len()).filter(identifies).collect()
 }
 
-/// Refuses a patient who has two rows: the copies would be treated as independent, and flatter the validation.
-pub fn check_patients_differ(cells: &Cells, origin: &Origin) -> Result<()> {
-    if !names_patient(&cells.name) {
+/// Refuses a patient who has two rows. They would be treated as two people, and the validation would look too good.
+pub fn check_no_repeated_patient(cells: &Cells, origin: &Origin) -> Result<()> {
+    if !is_patient_id_name(&cells.name) {
         return Ok(());
     }
     let keys: Vec<_> = cells.texts().map(|cell| (!text::is_gap(cell)).then(|| text::trim(cell))).collect();
