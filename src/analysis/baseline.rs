@@ -7,7 +7,10 @@ use super::groups::groups;
 use crate::data::{Cohort, Column};
 use crate::schema::Field;
 
-const MOST_LEVELS: usize = 12;
+/// A field with more levels shows only its commonest, to keep the table short.
+const MAX_LEVELS: usize = 12;
+/// An ordered field with more levels than that is shown by its quartiles.
+const ORDERED_RANGES: u32 = 4;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct BaselineRow {
@@ -42,7 +45,7 @@ fn row(cohort: &Cohort, field: &Field, column: &Column) -> BaselineRow {
     };
     let observed: [u32; 3] = rows_where(&|_| true);
     let is_number = field.levels.is_empty();
-    let levels = if is_number { Vec::new() } else { groups(field, column, 4, MOST_LEVELS) };
+    let levels = if is_number { Vec::new() } else { groups(field, column, ORDERED_RANGES, MAX_LEVELS) };
     BaselineRow {
         field: field.name.clone(),
         missing: cohort.rows() as u32 - observed[0],

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::cox_model::{CoxModel, Method};
+use super::selection::{SelectedModel, SelectionOptions, select};
 use super::terms::Terms;
-use super::{SelectionOptions, select};
 use crate::data::Cohort;
 use crate::error::{Error, Result};
 use crate::model::{About, ForestKind, Model};
@@ -12,9 +12,13 @@ use crate::schema::text;
 use crate::survival::{Censoring, Estimate, Scores, harrell};
 use crate::train::{TrainOptions, scoring, train};
 
+/// The share of the rows on which the models are compared, unless a holdout is stated.
 const VALIDATION_SHARE: f64 = 1.0 / 3.0;
+/// The lasso and stepwise models are also fitted to this many of the forest's best fields.
 const LASSO_FIELDS: usize = 100;
 const STEPWISE_FIELDS: usize = 50;
+/// With fewer events, the concordances are too noisy to compare.
+const MIN_VALIDATION_EVENTS: usize = 10;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Comparison {
@@ -25,12 +29,12 @@ pub struct Comparison {
     pub data_digest: String,
     /// The forest's selection, the best first.
     pub selected: Vec<String>,
-    /// The first is the forest that the differences are from.
-    pub models: Vec<Contender>,
+    /// The first is the survival forest on all fields, from which the differences of the others are measured.
+    pub models: Vec<ComparedModel>,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
-pub struct Contender {
+pub struct ComparedModel {
     pub model: String,
     pub fields: Option<usize>,
     /// Out of bag or cross-validated for a forest; for a Cox model, on the rows that it was fitted to.
@@ -46,8 +50,14 @@ pub struct Contender {
     pub note: Option<String>,
 }
 
-/// The fields used, the derivation concordance, the validation scores and a note.
-type Entry = (usize, Option<f64>, Scores, Option<String>);
+/// A model that was fitted to the derivation rows, with its predictions for the validation rows.
+#[derive(Clone)]
+struct Fitted {
+    fields: usize,
+    derivation_concordance: Option<f64>,
+    scores: Scores,
+    note: Option<String>,
+}
 
 pub fn compare(
     cohort: &Cohort,
@@ -62,26 +72,28 @@ pub fn compare(
     let seed = options.seed.unwrap_or(1);
     let share = options.holdout.filter(|&share| share > 0.0).unwrap_or(VALIDATION_SHARE);
     let [derivation, validation] = cohort.partition(0.0..share, seed).map(|rows| cohort.subset(&rows));
-    if validation.events() < 10 {
+    if validation.events() < MIN_VALIDATION_EVENTS {
         return Err(Error::Cohort(format!(
-            "{} events in the validation part are too few to compare models; it takes 10",
+            "{} events in the validation part are too few to compare models; it takes {MIN_VALIDATION_EVENTS}",
             validation.events()
         )));
     }
     let options = TrainOptions { holdout: None, ..options.clone() };
     let forest = train(&derivation, &options, about, &|| {})?;
-    let (small, _, selection) = select(&derivation, &options, about, &SelectionOptions::default(), progress)?;
+    let SelectedModel { model: small, selection, .. } =
+        select(&derivation, &options, about, &SelectionOptions::default(), progress)?;
     let position = |name: &String| cohort.fields.iter().position(|field| field.name == *name);
     let ranking: Vec<usize> = selection.ranking.iter().filter_map(|ranked| position(&ranked.field)).collect();
     let top = |count: usize| &ranking[..count.min(ranking.len())];
     let (all, selected, times) =
         (top(usize::MAX), top(selection.selected.len()), scoring::validation_times(&forest.card, &[]));
 
-    let of_forest = |model: &Model, fields: &[usize]| -> Result<Entry> {
+    let of_forest = |model: &Model, fields: &[usize]| -> Result<Fitted> {
         let own = model.card.validation.as_ref().and_then(|figures| figures.concordance);
-        Ok((fields.len(), own, scoring::scores(model, &validation.view_fields(fields), &times)?, None))
+        let scores = scoring::scores(model, &validation.view_fields(fields), &times)?;
+        Ok(Fitted { fields: fields.len(), derivation_concordance: own, scores, note: None })
     };
-    let of_cox = |fields: &[usize], method: Method| -> Result<Entry> {
+    let of_cox = |fields: &[usize], method: Method| -> Result<Fitted> {
         let terms = Terms::new(&derivation, fields.iter().copied())?;
         let (terms, collinear) = if matches!(method, Method::Lasso { .. }) {
             (terms, Vec::new())
@@ -92,7 +104,8 @@ pub fn compare(
         let own = harrell(&derivation.outcomes, &model.log_risks(&derivation)).map(|concordance| concordance.value);
         let note =
             (!collinear.is_empty()).then(|| format!("collinear terms were left out: {}", text::listed(collinear)));
-        Ok((model.terms.groups().len(), own, model.scores(&derivation, &validation, &times), note))
+        let scores = model.scores(&derivation, &validation, &times);
+        Ok(Fitted { fields: model.terms.groups().len(), derivation_concordance: own, scores, note })
     };
     let relative_risk = TrainOptions {
         forest: Some(ForestKind::RelativeRisk),
@@ -119,9 +132,9 @@ pub fn compare(
             of_cox(top(STEPWISE_FIELDS), Method::Stepwise),
         ),
     ];
-    let judge = |(place, (model, entry)): (usize, (String, Result<Entry>))| match entry {
-        Ok(entry) => Contender { model, ..judge(entry, Some(&reference.2).filter(|_| place > 0)) },
-        Err(fault) => Contender { model, note: Some(fault.to_string()), ..Contender::default() },
+    let describe = |(place, (model, entry)): (usize, (String, Result<Fitted>))| match entry {
+        Ok(entry) => ComparedModel { model, ..figures(entry, Some(&reference.scores).filter(|_| place > 0)) },
+        Err(fault) => ComparedModel { model, note: Some(fault.to_string()), ..ComparedModel::default() },
     };
     Ok(Comparison {
         derivation_rows: derivation.rows(),
@@ -129,12 +142,14 @@ pub fn compare(
         validation_rows: validation.rows(),
         validation_events: validation.events(),
         data_digest: cohort.digest(),
-        models: entries.into_iter().enumerate().map(judge).collect(),
+        models: entries.into_iter().enumerate().map(describe).collect(),
         selected: selection.selected,
     })
 }
 
-fn judge((fields, derivation_concordance, scores, note): Entry, reference: Option<&Scores>) -> Contender {
+/// A model's figures on the validation rows, with its paired differences from the `reference` model.
+fn figures(fitted: Fitted, reference: Option<&Scores>) -> ComparedModel {
+    let Fitted { fields, derivation_concordance, scores, note } = fitted;
     let censoring = Censoring::new(&scores.outcomes);
     let concordance = |scores: &Scores| harrell(&scores.outcomes, &scores.log_risks);
     let (own, losses) = (concordance(&scores), scores.crps_by_row(&censoring));
@@ -144,7 +159,7 @@ fn judge((fields, derivation_concordance, scores, note): Entry, reference: Optio
             losses.as_ref()?.iter().zip(reference.crps_by_row(&censoring)?).map(|(own, other)| own - other);
         Some(Estimate::of_mean(&differences.collect::<Vec<_>>()))
     });
-    Contender {
+    ComparedModel {
         model: String::new(),
         fields: Some(fields),
         derivation_concordance,

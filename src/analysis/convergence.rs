@@ -1,14 +1,22 @@
-//! The 2004 paper's two checks on a relative risk forest: the choice of F, and the number of trees.
+//! The 2004 paper's two checks on a relative risk forest: the choice of F, which is the number of random fields in
+//! a tree (`mtry`), and the number of trees.
 
 use serde::Serialize;
 
-use super::r_squared;
+use super::correlation::r_squared;
 use crate::data::Cohort;
 use crate::error::Result;
 use crate::model::{Model, Settings};
 use crate::train::{scoring, train_with};
 
+/// The size of the 2004 paper's forests.
 const PAPER_TREES: u32 = 35;
+/// The values of F that are tried, beside the model's own.
+const MTRY_VALUES: &[u32] = &[1, 2, 3, 4, 5, 6, 7, 10];
+/// With fewer events, half of the cohort is too little to grow a forest on.
+const MIN_EVENTS: usize = 10;
+/// The numbers of first trees that are compared with the whole forest.
+const TREE_COUNTS: &[usize] = &[1, 2, 5, 10, 20, 30, 50, 100, 200, 350];
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Convergence {
@@ -35,8 +43,12 @@ pub fn convergence(model: &Model, cohort: &Cohort) -> Result<Convergence> {
     let settings = &model.card.settings;
     let halves = cohort.partition(0.0..0.5, settings.seed).map(|rows| cohort.subset(&rows));
     let free = (cohort.fields.len() - settings.force.len()) as u32;
-    let mut counts: Vec<u32> =
-        (1..=7).chain([10, settings.mtry]).filter(|&count| count <= free && cohort.events() >= 10).collect();
+    let mut counts: Vec<u32> = MTRY_VALUES
+        .iter()
+        .copied()
+        .chain([settings.mtry])
+        .filter(|&count| count <= free && cohort.events() >= MIN_EVENTS)
+        .collect();
     counts.sort_unstable();
     counts.dedup();
     let agreement = |mtry: u32| {
@@ -68,7 +80,7 @@ pub fn convergence(model: &Model, cohort: &Cohort) -> Result<Convergence> {
             .sum();
         Ok(Settling { trees, mean_absolute_difference: distance / whole.len() as f64 })
     };
-    let sizes = [1, 2, 5, 10, 20, 30, 50, 100, 200, 350].into_iter().filter(|&trees| trees < model.trees.len());
+    let sizes = TREE_COUNTS.iter().copied().filter(|&trees| trees < model.trees.len());
     Ok(Convergence {
         split_half: counts.into_iter().map(agreement).collect::<Result<_>>()?,
         settling: sizes.map(settled).collect::<Result<_>>()?,

@@ -6,11 +6,17 @@ use super::terms::Terms;
 use crate::data::Cohort;
 use crate::error::{Error, Result};
 use crate::regression::lasso::{self, PathPoint};
-use crate::regression::stepwise::stepwise;
+use crate::regression::stepwise::{SubsetFit, stepwise};
 use crate::survival::cox::{self, Fit, RiskSets};
 use crate::survival::{LifeTable, Scores};
 
+/// This is the default of R's `cv.glmnet`.
 const LASSO_FOLDS: u32 = 10;
+const MIN_EVENTS: usize = 2;
+/// A lasso coefficient under this is rounding error, and its term is dropped.
+const MIN_COEFFICIENT: f64 = 1e-12;
+/// Log risks are capped at this, so that their exponentials stay finite.
+const MAX_LOG_RISK: f64 = 300.0;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Method {
@@ -25,9 +31,9 @@ pub enum Method {
 
 pub struct CoxModel {
     pub terms: Terms,
-    /// For each standard deviation of a term.
+    /// Log hazard ratios for one standard deviation of each term.
     pub coefficients: DVector<f64>,
-    /// `None` for the lasso, which has no errors.
+    /// `None` for the lasso, which has no standard errors.
     pub fit: Option<Fit>,
     pub lambda: Option<f64>,
     pub path: Vec<PathPoint>,
@@ -35,7 +41,8 @@ pub struct CoxModel {
 
 impl CoxModel {
     pub fn fit(cohort: &Cohort, terms: &Terms, method: Method) -> Result<Self> {
-        let least = if matches!(method, Method::Lasso { lambda: None, .. }) { LASSO_FOLDS as usize } else { 2 };
+        let least =
+            if matches!(method, Method::Lasso { lambda: None, .. }) { LASSO_FOLDS as usize } else { MIN_EVENTS };
         if cohort.events() < least {
             return Err(Error::Cohort(format!(
                 "{} events are too few for this model; it takes {least}",
@@ -43,7 +50,7 @@ impl CoxModel {
             )));
         }
         let (outcomes, x) = (&cohort.outcomes, terms.standardised(cohort));
-        let unpenalised = |(kept, fit): (Vec<usize>, Fit)| Self {
+        let unpenalised = |SubsetFit { kept, fit }| Self {
             terms: terms.only(&kept),
             coefficients: fit.coefficients.clone(),
             fit: Some(fit),
@@ -52,7 +59,7 @@ impl CoxModel {
         };
         let penalised = |found: lasso::Lasso| {
             let (kept, values): (Vec<usize>, Vec<f64>) =
-                found.coefficients.into_iter().enumerate().filter(|(_, value)| value.abs() > 1e-12).unzip();
+                found.coefficients.into_iter().enumerate().filter(|(_, value)| value.abs() > MIN_COEFFICIENT).unzip();
             Self {
                 terms: terms.only(&kept),
                 coefficients: values.into(),
@@ -63,7 +70,7 @@ impl CoxModel {
         };
         let fitted = match method {
             Method::AllTerms => cox::fit(outcomes, &x, &vec![0.0; x.ncols()], None)
-                .map(|fit| unpenalised(((0..x.ncols()).collect(), fit))),
+                .map(|fit| unpenalised(SubsetFit { kept: (0..x.ncols()).collect(), fit })),
             Method::Stepwise => stepwise(outcomes, &x, &terms.groups()).map(unpenalised),
             Method::Lasso { lambda: Some(lambda), .. } => lasso::fit(outcomes, &x, lambda).map(penalised),
             Method::Lasso { lambda: None, seed } => {
@@ -86,9 +93,9 @@ impl CoxModel {
         );
         let (hazards, log_risks): (Vec<f64>, _) =
             (times.iter().map(|&time| baseline[table.step(time)]).collect(), self.log_risks(cohort));
-        let survival = log_risks
-            .iter()
-            .flat_map(|&risk| hazards.iter().map(move |hazard| libm::exp(-hazard * libm::exp(risk.min(300.0))) as f32));
+        let survival = log_risks.iter().flat_map(|&risk| {
+            hazards.iter().map(move |hazard| libm::exp(-hazard * libm::exp(risk.min(MAX_LOG_RISK))) as f32)
+        });
         Scores {
             rows: (0..cohort.rows() as u32).collect(),
             outcomes: cohort.outcomes.clone(),

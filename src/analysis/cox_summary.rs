@@ -58,6 +58,7 @@ pub fn cox_summary(cohort: &Cohort, method: Method) -> Result<CoxSummary> {
         }
     }
     let model = CoxModel::fit(cohort, &terms, method)?;
+    // Each field is tested, and then all the terms together.
     let groups = [model.terms.groups(), vec![(0..model.terms.0.len()).collect()]].concat();
     let tests = match model.fit {
         Some(_) if !model.terms.0.is_empty() => {
@@ -65,17 +66,18 @@ pub fn cox_summary(cohort: &Cohort, method: Method) -> Result<CoxSummary> {
         }
         _ => Vec::new(),
     };
-    let sample_spread = (cohort.rows() as f64 / (cohort.rows() - 1) as f64).sqrt();
+    // Terms are standardised with n as the divisor, and the hazard ratio per SD is reported with the usual n - 1.
+    let sample_sd_factor = (cohort.rows() as f64 / (cohort.rows() - 1) as f64).sqrt();
     let describe = |(at, term): (usize, &Term)| {
         let (value, estimate) = (model.coefficients[at], model.fit.as_ref().map(|fit| fit.estimate(at)));
         let ends = |scale: f64| estimate.map(|estimate| estimate.interval().map(|end| libm::exp(end * scale)));
         TermSummary {
             term: term.name.clone(),
-            standard_error: estimate.map(|estimate| estimate.error / term.spread),
-            hazard_ratio: libm::exp(value / term.spread),
-            hazard_ratio_interval: ends(1.0 / term.spread),
-            hazard_ratio_per_sd: libm::exp(value * sample_spread),
-            hazard_ratio_per_sd_interval: ends(sample_spread),
+            standard_error: estimate.map(|estimate| estimate.error / term.standard_deviation),
+            hazard_ratio: libm::exp(value / term.standard_deviation),
+            hazard_ratio_interval: ends(1.0 / term.standard_deviation),
+            hazard_ratio_per_sd: libm::exp(value * sample_sd_factor),
+            hazard_ratio_per_sd_interval: ends(sample_sd_factor),
             p_value: estimate.map(|Estimate { value, error }| chi_squared_tail((value / error).powi(2), 1)),
             proportional_hazards: groups
                 .iter()
@@ -93,10 +95,10 @@ pub fn cox_summary(cohort: &Cohort, method: Method) -> Result<CoxSummary> {
             ("stepwise AIC", Some("the intervals and p-values ignore the selection, so they are too confident"))
         }
     };
-    let gappy: Vec<&String> =
+    let incomplete: Vec<&String> =
         cohort.fields.iter().filter(|field| field.missing_rows > 0).map(|field| &field.name).collect();
-    let filled = (!gappy.is_empty())
-        .then(|| format!("gaps were filled with the median or the commonest level in {}", text::listed(gappy)));
+    let filled = (!incomplete.is_empty())
+        .then(|| format!("gaps were filled with the median or the commonest level in {}", text::listed(incomplete)));
     let log_likelihood = model.fit.as_ref().map(|fit| fit.log_likelihood);
     Ok(CoxSummary {
         method: name,
@@ -108,7 +110,7 @@ pub fn cox_summary(cohort: &Cohort, method: Method) -> Result<CoxSummary> {
             .0
             .iter()
             .zip(&model.coefficients)
-            .map(|(term, value)| (term.name.clone(), value / term.spread))
+            .map(|(term, value)| (term.name.clone(), value / term.standard_deviation))
             .collect(),
         terms: model.terms.0.iter().enumerate().map(describe).collect(),
         log_likelihood,

@@ -9,9 +9,11 @@ use crate::error::Result;
 use crate::model::Model;
 use crate::train::scoring;
 
+/// Every sampled row is scored at every value, so the sample is limited to save time.
 const SAMPLE_ROWS: usize = 400;
+/// A number is set to this many evenly spaced quantiles, and a category to this many of its commonest levels.
 const GRID_POINTS: u32 = 20;
-const MOST_LEVELS: usize = 12;
+const MAX_LEVELS: usize = 12;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Dependence {
@@ -30,7 +32,7 @@ pub fn partial_dependence(model: &Model, cohort: &Cohort, field: usize, times: &
     let (known, column) = (&cohort.fields[field], &cohort.columns[field]);
     let mut values = match known.levels.is_empty() {
         true => column.quantiles((0..GRID_POINTS).map(|point| (f64::from(point) + 0.5) / f64::from(GRID_POINTS))),
-        false => column.commonest(MOST_LEVELS),
+        false => column.commonest(MAX_LEVELS),
     };
     values.dedup();
     // Rows are in order of time, so an even stride samples every length of follow-up.

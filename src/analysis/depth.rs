@@ -1,9 +1,10 @@
-//! Minimal depth (Ishwaran and others, 2010).
+//! Minimal depth (Ishwaran and others, 2010): the nearer to the root a field first splits, the more it matters.
 
 use crate::model::{ForestKind, Model, Node, Settings};
 
 pub struct MinimalDepth {
-    /// By field: the mean depth of its shallowest split, or of the tree where it has none.
+    /// For each field, the depth of its shallowest split, averaged over the trees. A tree that never splits on the
+    /// field counts as its own height.
     pub depths: Vec<f64>,
     /// The mean minimal depth of a field that is unrelated to the outcome.
     pub threshold: f64,
@@ -46,7 +47,8 @@ pub fn minimal_depth(model: &Model) -> MinimalDepth {
     MinimalDepth { depths: totals.iter().map(|&total| total as f64 / trees).collect(), threshold }
 }
 
-/// A tree's shape is its number of splits at each depth, down to the deepest, which has none.
+/// The mean height of the trees. A tree's shape lists its number of splits at each depth, and ends with the 0 of its
+/// deepest leaves.
 fn mean_height(shapes: &[Vec<u32>]) -> f64 {
     shapes.iter().map(|shape| shape.len() - 1).sum::<usize>() as f64 / shapes.len() as f64
 }

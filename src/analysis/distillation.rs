@@ -1,4 +1,6 @@
 //! A forest as an equation: section 4 of the 2004 paper.
+//!
+//! Spike-and-slab regression ranks the terms, and MARS fits the best of them to the forest's log relative risks.
 
 use nalgebra::DMatrix;
 use serde::Serialize;
@@ -14,11 +16,18 @@ use crate::schema::number::significant;
 use crate::seed::{Draws, Purpose};
 use crate::train::scoring;
 
+/// This share of the rows is kept out of the fit, to measure how well the equation follows the forest.
 const TESTED_SHARE: f64 = 1.0 / 3.0;
-const LEAST_ROWS: usize = 60;
+/// This leaves 40 rows to fit and 20 to test.
+const MIN_ROWS: usize = 60;
 /// A term under this importance, out of 100, is not offered to MARS.
-const LEAST_IMPORTANCE: f64 = 3.0;
+const MIN_IMPORTANCE: f64 = 3.0;
+/// More points would only overlap in the plot.
 const PLOTTED_ROWS: usize = 600;
+/// If no coefficient reaches this, the forest is constant apart from rounding error.
+const MIN_COEFFICIENT: f64 = 1e-9;
+/// The significant digits of a printed coefficient.
+const PRINTED_DIGITS: usize = 6;
 
 #[derive(Debug, Clone)]
 pub struct DistillOptions {
@@ -30,7 +39,7 @@ pub struct DistillOptions {
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Distillation {
-    /// For the ensemble log relative risk. `[field=level]` is 1 or 0.
+    /// The equation for the ensemble log relative risk. In it, `[field=level]` is 1 for that level and 0 otherwise.
     pub equation: String,
     /// The share of the forest's variance that the equation explains, on rows that it was not fitted to.
     pub r_squared: f64,
@@ -49,45 +58,41 @@ pub struct Distillation {
 }
 
 pub fn distill(model: &Model, cohort: &Cohort, options: &DistillOptions) -> Result<Distillation> {
-    if cohort.rows() < LEAST_ROWS {
-        return Err(Error::Cohort(format!(
-            "{} rows are too few for an equation; it takes {LEAST_ROWS}",
-            cohort.rows()
-        )));
+    if cohort.rows() < MIN_ROWS {
+        return Err(Error::Cohort(format!("{} rows are too few for an equation; it takes {MIN_ROWS}", cohort.rows())));
     }
     let [fitted, tested] = cohort.partition(0.0..TESTED_SHARE, options.seed).map(|rows| cohort.subset(&rows));
     let (y, target) = (scoring::ensemble_log_risks(model, &fitted)?, scoring::ensemble_log_risks(model, &tested)?);
     let all = Terms::new(&fitted, 0..cohort.fields.len())?;
     let means = posterior_means(&all.standardised(&fitted), &y, &mut Draws::new(options.seed, Purpose::Sampling));
     let largest = means.iter().fold(0.0f64, |largest, mean| largest.max(mean.abs()));
-    if largest < 1e-9 || target.iter().all(|&value| value == target[0]) {
+    if largest < MIN_COEFFICIENT || target.iter().all(|&value| value == target[0]) {
         return Err(Error::Cohort(
             "the forest gives these rows all the same risk, so there is nothing to distil".into(),
         ));
     }
     let mut ranking: Vec<(usize, f64)> = means.iter().map(|mean| 100.0 * mean.abs() / largest).enumerate().collect();
     ranking.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let best =
-        ranking.iter().take(options.max_fields as usize).filter(|(_, importance)| *importance >= LEAST_IMPORTANCE);
+    let best = ranking.iter().take(options.max_fields as usize).filter(|(_, importance)| *importance >= MIN_IMPORTANCE);
     let terms = all.only(&best.map(|&(at, _)| at).collect::<Vec<_>>());
 
-    // What is judged is the equation as it is printed.
+    // The coefficients are rounded before testing, so that R-squared is that of the printed equation.
     let mut equation = mars::fit(&terms.in_own_units(&fitted), &y);
-    equation.iter_mut().for_each(|term| term.coefficient = significant(term.coefficient, 6));
+    equation.iter_mut().for_each(|term| term.coefficient = significant(term.coefficient, PRINTED_DIGITS));
     let predicted = mars::predict(&equation, &terms.in_own_units(&tested));
     let quadratic =
         with_products(&terms.standardised(&tested)) * least_squares(&with_products(&terms.standardised(&fitted)), &y);
-    let gappy = terms.0.iter().any(|term| cohort.columns[term.field].ranks.contains(&crate::data::Column::GAP));
+    let has_gaps = terms.0.iter().any(|term| cohort.columns[term.field].ranks.contains(&crate::data::Column::GAP));
     let notes = [
         Some(
             "the equation follows the forest's own mean of ln(theta), before calibration, and holds only within the cohort's ranges",
         ),
-        gappy.then_some("for the equation, gaps were filled with the median or the commonest level"),
+        has_gaps.then_some("for the equation, gaps were filled with the median or the commonest level"),
     ];
     Ok(Distillation {
-        equation: written(&equation, &terms, cohort),
-        r_squared: explained(&target, &predicted),
-        quadratic_r_squared: explained(&target, quadratic.as_slice()),
+        equation: equation_text(&equation, &terms, cohort),
+        r_squared: variance_explained(&target, &predicted),
+        quadratic_r_squared: variance_explained(&target, quadratic.as_slice()),
         fitted_rows: fitted.rows(),
         tested_rows: tested.rows(),
         fields: terms.0.iter().map(|term| term.name.clone()).collect(),
@@ -103,7 +108,7 @@ pub fn distill(model: &Model, cohort: &Cohort, options: &DistillOptions) -> Resu
     })
 }
 
-fn explained(target: &[f64], predicted: &[f64]) -> f64 {
+fn variance_explained(target: &[f64], predicted: &[f64]) -> f64 {
     let mean = target.iter().sum::<f64>() / target.len() as f64;
     1.0 - target.iter().zip(predicted).map(|(own, other)| (own - other).powi(2)).sum::<f64>()
         / target.iter().map(|own| (own - mean).powi(2)).sum::<f64>()
@@ -117,7 +122,7 @@ fn with_products(x: &DMatrix<f64>) -> DMatrix<f64> {
     DMatrix::from_fn(x.nrows(), pairs.len(), |row, at| x[(row, pairs[at].0)] * x[(row, pairs[at].1)])
 }
 
-fn written(equation: &[mars::Term], terms: &Terms, cohort: &Cohort) -> String {
+fn equation_text(equation: &[mars::Term], terms: &Terms, cohort: &Cohort) -> String {
     let factor = |&Hinge { variable, knot, rising }: &Hinge| {
         let term = &terms.0[variable];
         let name =

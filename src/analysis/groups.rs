@@ -17,12 +17,12 @@ impl Group {
     }
 }
 
-/// A field's commonest levels, at most `most_levels` of them, or for a number `parts` ranges of about equal size.
-pub fn groups(field: &Field, column: &Column, parts: u32, most_levels: usize) -> Vec<Group> {
+/// A field's commonest levels, at most `max_levels` of them, or for a number `parts` ranges of about equal size.
+pub fn groups(field: &Field, column: &Column, parts: u32, max_levels: usize) -> Vec<Group> {
     let unordered = field.splits_by_set();
-    if !field.levels.is_empty() && (unordered || column.values.len() <= most_levels) {
+    if !field.levels.is_empty() && (unordered || column.values.len() <= max_levels) {
         let level = |value: f64| Group { label: field.show(value), above: value.next_down(), up_to: value };
-        return column.commonest(most_levels).into_iter().map(level).collect();
+        return column.commonest(max_levels).into_iter().map(level).collect();
     }
     let mut cuts = column.quantiles((1..parts).map(|part| f64::from(part) / f64::from(parts)));
     cuts.dedup();

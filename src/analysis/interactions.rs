@@ -11,7 +11,8 @@ pub struct Interactions {
     pub fields: Vec<String>,
     /// Entry `[v][w]` is how deep w first splits under v, from 0 to 1. Small means that they interact.
     pub matrix: Vec<Vec<f64>>,
-    /// Complete linkage on the distances between rows. Clusters are numbered on from the fields.
+    /// Complete-linkage clustering of the rows of the matrix. With n fields, clusters 0 to n - 1 are the fields
+    /// themselves, and merge i makes cluster n + i.
     pub dendrogram: Vec<Merge>,
 }
 
@@ -45,6 +46,7 @@ fn complete_linkage(rows: &[Vec<f64>]) -> Vec<Merge> {
         .collect()
 }
 
+/// One tree's matrix, row by row. `places` gives each field's row and column, if it has one.
 fn relative_depths(tree: &Tree, places: &[Option<usize>], count: usize) -> Vec<f64> {
     let (spans, depths) = (tree.spans(), tree.depths());
     let place_of = |at: usize| places[split_field(&tree.nodes[at])?];
@@ -53,13 +55,14 @@ fn relative_depths(tree: &Tree, places: &[Option<usize>], count: usize) -> Vec<f
     };
     let tree_height = height(0..depths.len());
     let mut matrix = vec![1.0f64; count * count];
-    // By field: where its present maximal subtree ends.
-    let mut covered = vec![0; count];
+    // A field's maximal subtree starts at a split on the field that has no such split above it. For each field, this
+    // holds the node at which its latest one ends, so that splits inside it are skipped.
+    let mut subtree_ends = vec![0; count];
     for root in 0..tree.nodes.len() {
-        let Some(own) = place_of(root).filter(|&own| root >= covered[own]) else { continue };
-        covered[own] = spans[root].end as usize;
-        let subtree_height = height(root..covered[own]);
-        for (at, other) in (root..covered[own]).filter_map(|at| Some((at, place_of(at)?))) {
+        let Some(own) = place_of(root).filter(|&own| root >= subtree_ends[own]) else { continue };
+        subtree_ends[own] = spans[root].end as usize;
+        let subtree_height = height(root..subtree_ends[own]);
+        for (at, other) in (root..subtree_ends[own]).filter_map(|at| Some((at, place_of(at)?))) {
             let depth = if other == own {
                 f64::from(depths[at]) / tree_height
             } else {

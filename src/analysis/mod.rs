@@ -3,6 +3,7 @@
 mod baseline;
 mod comparison;
 mod convergence;
+mod correlation;
 mod cox_model;
 mod cox_summary;
 mod dependence;
@@ -20,8 +21,9 @@ mod terms;
 mod threshold;
 
 pub use baseline::BaselineRow;
-pub use comparison::{Comparison, Contender, compare};
+pub use comparison::{ComparedModel, Comparison, compare};
 pub use convergence::Convergence;
+pub use correlation::r_squared;
 pub use cox_model::Method;
 pub use cox_summary::{CoxSummary, TermSummary, cox_summary};
 pub use dependence::Dependence;
@@ -30,17 +32,6 @@ pub use distillation::{DistillOptions, Distillation, distill};
 pub use interactions::Interactions;
 pub use panels::{RiskPanels, SurvivalPanels};
 pub use performance::{HorizonCalibration, Performance, Subgroup};
-pub use selection::{Selection, SelectionOptions, select};
+pub use selection::{SelectedModel, Selection, SelectionOptions, select};
 pub use study::{FieldImportance, Study, StudyOptions, study};
 pub use threshold::{Threshold, ThresholdOptions, threshold};
-
-/// The squared correlation of two series. `None` if either is constant.
-pub fn r_squared(a: &[f64], b: &[f64]) -> Option<f64> {
-    let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
-    let (mean_a, mean_b) = (mean(a), mean(b));
-    let [ab, aa, bb] = a.iter().zip(b).fold([0.0; 3], |[ab, aa, bb], (a, b)| {
-        let (a, b) = (a - mean_a, b - mean_b);
-        [ab + a * b, aa + a * a, bb + b * b]
-    });
-    (aa > 1e-20 && bb > 1e-20).then(|| ab * ab / (aa * bb))
-}

@@ -7,7 +7,15 @@ use crate::data::Cohort;
 use crate::survival::Scores;
 
 /// A cell with fewer rows is left blank.
-const LEAST_ROWS: u32 = 3;
+const MIN_CELL_ROWS: u32 = 3;
+/// Two fields make the axes of a panel, and two more say which panel a patient is in.
+const MAX_FIELDS: usize = 4;
+/// An axis is cut into more ranges in a large sample, whose cells can still be filled.
+const LARGE_SAMPLE_ROWS: usize = 2000;
+const SMALL_SAMPLE_RANGES: u32 = 4;
+const LARGE_SAMPLE_RANGES: u32 = 7;
+/// A category keeps up to this many levels even where a number would only be halved.
+const MIN_LEVELS_SHOWN: u32 = 3;
 
 /// Mean ln(relative risk) over two fields, in panels by two more, like the 2004 paper's figure 6.
 #[derive(Debug, Clone, Serialize)]
@@ -37,30 +45,35 @@ pub struct Axis {
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Panel<Cell> {
-    /// Field and group.
+    /// The field and the group that this panel's patients share, for each conditioning field.
     pub conditions: Vec<[String; 2]>,
     pub cells: Vec<Vec<Cell>>,
 }
 
-type Division = (usize, Vec<Group>);
+/// The groups into which one field divides the patients.
+struct Grouping {
+    field: usize,
+    groups: Vec<Group>,
+}
 
 /// Both kinds of panel for the first four `fields`. `None` without two fields, the first of them a number.
 pub fn panels(cohort: &Cohort, scores: &Scores, fields: &[usize], time: f64) -> Option<(RiskPanels, SurvivalPanels)> {
-    // Numbers take the axes.
-    let mut fields: Vec<usize> = fields.iter().copied().take(4).collect();
+    // Numeric fields come first, so that they become the axes.
+    let mut fields: Vec<usize> = fields.iter().copied().take(MAX_FIELDS).collect();
     fields.sort_by_key(|&field| !cohort.fields[field].levels.is_empty());
     let (&across, &second) = (fields.first().filter(|&&field| !cohort.fields[field].splits_by_set())?, fields.get(1)?);
-    let divide = |field: usize, parts: u32| {
-        (field, groups(&cohort.fields[field], &cohort.columns[field], parts, parts.max(3) as usize))
+    let divide = |field: usize, parts: u32| Grouping {
+        field,
+        groups: groups(&cohort.fields[field], &cohort.columns[field], parts, parts.max(MIN_LEVELS_SHOWN) as usize),
     };
-    let parts = if scores.rows.len() < 2000 { 4 } else { 7 };
-    let conditions: Vec<Division> = fields[2..].iter().map(|&field| divide(field, 2)).collect();
-    let axis = |(field, groups): &Division| Axis {
+    let parts = if scores.rows.len() < LARGE_SAMPLE_ROWS { SMALL_SAMPLE_RANGES } else { LARGE_SAMPLE_RANGES };
+    let conditions: Vec<Grouping> = fields[2..].iter().map(|&field| divide(field, 2)).collect();
+    let axis = |Grouping { field, groups }: &Grouping| Axis {
         field: cohort.fields[*field].name.clone(),
         groups: groups.iter().map(|group| group.label.clone()).collect(),
     };
     let (columns, rows, lines) = (divide(across, parts), divide(second, parts), divide(second, 2));
-    let risks = cell_means(cohort, scores, [&rows, &columns], &conditions, |at| [scores.log_risks[at], 0.0]);
+    let risks = cell_means(cohort, scores, &rows, &columns, &conditions, |at| [scores.log_risks[at], 0.0]);
     let first = |panel: Panel<Option<[f64; 2]>>| Panel {
         conditions: panel.conditions,
         cells: panel.cells.iter().map(|row| row.iter().map(|cell| cell.map(|means| means[0])).collect()).collect(),
@@ -73,22 +86,24 @@ pub fn panels(cohort: &Cohort, scores: &Scores, fields: &[usize], time: f64) -> 
             time,
             across: axis(&columns),
             lines: axis(&lines),
-            panels: cell_means(cohort, scores, [&lines, &columns], &conditions, point),
+            panels: cell_means(cohort, scores, &lines, &columns, &conditions, point),
         },
     ))
 }
 
+/// The means of two `values` over the patients in each cell. There is a panel for each combination of the `conditions`.
 fn cell_means(
     cohort: &Cohort,
     scores: &Scores,
-    [rows, columns]: [&Division; 2],
-    conditions: &[Division],
+    rows: &Grouping,
+    columns: &Grouping,
+    conditions: &[Grouping],
     values: impl Fn(usize) -> [f64; 2],
 ) -> Vec<Panel<Option<[f64; 2]>>> {
-    let divisions = || conditions.iter().chain([rows, columns]);
-    let mut cells = vec![(0, [0.0; 2]); divisions().map(|(_, groups)| groups.len()).product()];
+    let groupings = || conditions.iter().chain([rows, columns]);
+    let mut cells = vec![(0, [0.0; 2]); groupings().map(|grouping| grouping.groups.len()).product()];
     for (at, &row) in scores.rows.iter().enumerate() {
-        let place = divisions().try_fold(0, |place, (field, groups)| {
+        let place = groupings().try_fold(0, |place, Grouping { field, groups }| {
             let value = cohort.columns[*field].value(row as usize);
             Some(place * groups.len() + groups.iter().position(|group| group.holds(value))?)
         });
@@ -97,16 +112,18 @@ fn cell_means(
             (*count, *sums) = (*count + 1, [sums[0] + values[0], sums[1] + values[1]]);
         }
     }
-    let labels = conditions.iter().fold(vec![Vec::new()], |labels: Vec<Vec<[String; 2]>>, (field, groups)| {
-        let with = |earlier: &Vec<[String; 2]>, group: &Group| {
-            [&earlier[..], &[[cohort.fields[*field].name.clone(), group.label.clone()]]].concat()
-        };
-        labels.iter().flat_map(|earlier| groups.iter().map(|group| with(earlier, group))).collect()
-    });
-    let mean = |&(count, sums): &(u32, [f64; 2])| (count >= LEAST_ROWS).then(|| sums.map(|sum| sum / f64::from(count)));
+    let labels =
+        conditions.iter().fold(vec![Vec::new()], |labels: Vec<Vec<[String; 2]>>, Grouping { field, groups }| {
+            let with = |earlier: &Vec<[String; 2]>, group: &Group| {
+                [&earlier[..], &[[cohort.fields[*field].name.clone(), group.label.clone()]]].concat()
+            };
+            labels.iter().flat_map(|earlier| groups.iter().map(|group| with(earlier, group))).collect()
+        });
+    let mean =
+        |&(count, sums): &(u32, [f64; 2])| (count >= MIN_CELL_ROWS).then(|| sums.map(|sum| sum / f64::from(count)));
     let panel = |(conditions, cells): (_, &[(u32, [f64; 2])])| Panel {
         conditions,
-        cells: cells.chunks(columns.1.len()).map(|row| row.iter().map(mean).collect()).collect(),
+        cells: cells.chunks(columns.groups.len()).map(|row| row.iter().map(mean).collect()).collect(),
     };
-    labels.into_iter().zip(cells.chunks((rows.1.len() * columns.1.len()).max(1))).map(panel).collect()
+    labels.into_iter().zip(cells.chunks((rows.groups.len() * columns.groups.len()).max(1))).map(panel).collect()
 }

@@ -12,9 +12,23 @@ use crate::survival::{Censoring, Estimate, LifeTable, Outcome, Scores, count_eve
 /// Risk groups end at these shares of the rows, which lose the least information (Cox, 1957).
 const RISK_GROUPS: [(f64, &str); 4] =
     [(0.16, "Lowest 16%"), (0.5, "Next 34%"), (0.84, "Upper 34%"), (1.0, "Highest 16%")];
+/// A plotted curve has this many steps, which is enough for it to look continuous.
 const CURVE_POINTS: u32 = 120;
-const EVENTS_TO_A_CALIBRATION_GROUP: usize = 15;
-const THRESHOLDS: u32 = 40;
+/// A calibration plot has up to the customary ten groups, and fewer where they would have too few events for a steady
+/// Kaplan-Meier estimate.
+const EVENTS_PER_CALIBRATION_GROUP: usize = 15;
+const MIN_CALIBRATION_GROUPS: usize = 3;
+const MAX_CALIBRATION_GROUPS: usize = 10;
+/// A decision curve runs in equal steps from 0 to a high quantile of the predicted risks. It stops short of 1, where
+/// the weight of a false positive is infinite.
+const NET_BENEFIT_STEPS: u32 = 40;
+const NET_BENEFIT_END_QUANTILE: f64 = 0.99;
+const MAX_NET_BENEFIT_THRESHOLD: f64 = 0.9;
+/// Risks are kept this far from 0 and 1, where the complementary log-log is infinite.
+const RISK_MARGIN: f64 = 1e-6;
+/// A number makes subgroups by its tertiles, and a category by its commonest levels.
+const SUBGROUP_RANGES: u32 = 3;
+const MAX_SUBGROUP_LEVELS: usize = 8;
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Performance {
@@ -58,7 +72,8 @@ pub struct Agreement {
     pub observed_interval: [f64; 2],
 }
 
-/// True positives less weighted false positives, for each patient, from treating those at or over a risk.
+/// One point of a decision curve. The net benefit of treating the patients at or over a risk threshold is the true
+/// positives, less the false positives weighted by the odds of the threshold, divided by the number of patients.
 #[derive(Debug, Clone, Serialize)]
 pub struct NetBenefit {
     pub threshold: f64,
@@ -150,16 +165,18 @@ fn risks_at(scores: &Scores, time: f64) -> Vec<f64> {
 
 fn calibration(scores: &Scores, time: f64, label: &str) -> HorizonCalibration {
     let (outcomes, risks) = (&scores.outcomes, risks_at(scores, time));
-    let cut: Vec<Outcome> = outcomes
+    let censored_at_horizon: Vec<Outcome> = outcomes
         .iter()
         .map(|&own| if own.time > time { Outcome { time: f64::INFINITY, event: false } } else { own })
         .collect();
-    let cloglog: Vec<f64> = risks.iter().map(|risk| libm::log(-libm::log1p(-risk.clamp(1e-6, 1.0 - 1e-6)))).collect();
-    let slope = cox::slope(&cut, &cloglog);
-    let count = (count_events(&cut) / EVENTS_TO_A_CALIBRATION_GROUP).clamp(3, 10);
+    let cloglog: Vec<f64> =
+        risks.iter().map(|risk| libm::log(-libm::log1p(-risk.clamp(RISK_MARGIN, 1.0 - RISK_MARGIN)))).collect();
+    let slope = cox::slope(&censored_at_horizon, &cloglog);
+    let count = (count_events(&censored_at_horizon) / EVENTS_PER_CALIBRATION_GROUP)
+        .clamp(MIN_CALIBRATION_GROUPS, MAX_CALIBRATION_GROUPS);
     let limits = bounds(&risks, (1..=count).map(|group| group as f64 / count as f64));
     let whole = agreement(outcomes, &risks, time, |_| true).filter(|whole| whole.expected > 0.0);
-    let highest = bounds(&risks, [0.99].into_iter())[1].min(0.9);
+    let highest = bounds(&risks, [NET_BENEFIT_END_QUANTILE].into_iter())[1].min(MAX_NET_BENEFIT_THRESHOLD);
     let benefit = |threshold: f64| {
         let treating = |least: f64| {
             let treated: Vec<Outcome> =
@@ -180,9 +197,9 @@ fn calibration(scores: &Scores, time: f64, label: &str) -> HorizonCalibration {
             .windows(2)
             .filter_map(|pair| agreement(outcomes, &risks, time, |risk| risk > pair[0] && risk <= pair[1]))
             .collect(),
-        net_benefit: (0..=THRESHOLDS)
+        net_benefit: (0..=NET_BENEFIT_STEPS)
             .into_par_iter()
-            .map(|step| benefit(highest * f64::from(step) / f64::from(THRESHOLDS)))
+            .map(|step| benefit(highest * f64::from(step) / f64::from(NET_BENEFIT_STEPS)))
             .collect(),
     }
 }
@@ -233,8 +250,10 @@ fn subgroups(cohort: &Cohort, scores: &Scores, field: usize, time: f64) -> Vec<S
             risk: agreement(&part.outcomes, &risks_at(&part, time), time, |_| true),
         }
     };
-    let mut found: Vec<_> =
-        groups(known, column, 3, 8).iter().map(|group| subgroup(&group.label, &|value| group.holds(value))).collect();
+    let mut found: Vec<_> = groups(known, column, SUBGROUP_RANGES, MAX_SUBGROUP_LEVELS)
+        .iter()
+        .map(|group| subgroup(&group.label, &|value| group.holds(value)))
+        .collect();
     found.push(subgroup("missing", &f64::is_nan));
     found.retain(|subgroup| subgroup.rows > 0);
     found

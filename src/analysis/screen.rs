@@ -8,16 +8,17 @@ use super::terms::Terms;
 use crate::data::Cohort;
 use crate::error::Result;
 use crate::survival::chi_squared_tail;
-use crate::survival::cox::{self};
+use crate::survival::cox;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Interaction {
     pub field: String,
-    /// Of the likelihood ratio test; null if a fit failed.
+    /// The p-value of the likelihood ratio test, or `None` if a fit failed.
     pub p_value: Option<f64>,
 }
 
-/// For each other field, the model with both fields and their product against the one without the product.
+/// For each other field, compares the Cox model of both fields and their product with the model that lacks the product.
+/// The smallest p-value comes first.
 pub fn screen(cohort: &Cohort, field: usize) -> Result<Vec<Interaction>> {
     let test = |other: usize| {
         let x = Terms::new(cohort, [field, other])?.standardised(cohort);
@@ -36,6 +37,6 @@ pub fn screen(cohort: &Cohort, field: usize) -> Result<Vec<Interaction>> {
     };
     let mut found: Vec<Interaction> =
         (0..cohort.fields.len()).into_par_iter().filter(|&other| other != field).map(test).collect::<Result<_>>()?;
-    found.sort_by(|a, b| a.p_value.unwrap_or(2.0).total_cmp(&b.p_value.unwrap_or(2.0)));
+    found.sort_by(|a, b| a.p_value.unwrap_or(f64::INFINITY).total_cmp(&b.p_value.unwrap_or(f64::INFINITY)));
     Ok(found)
 }

@@ -1,4 +1,6 @@
-//! Chooses a few fields. The ranking and the choice of size are both repeated inside the folds that judge them.
+//! Chooses a few fields: ranks them by their effect, and cross-validates models of the best one, two, three and so on.
+//!
+//! The ranking and the choice of size are repeated training each fold, so the reported figures allow for the selection.
 
 use serde::Serialize;
 
@@ -12,14 +14,21 @@ use crate::train::scoring::{self, Trees};
 use crate::train::{TrainOptions, train, train_unjudged, train_with};
 
 const FOLDS: usize = 5;
-/// The forests inside the folds have no more trees than this.
-const FOLD_TREES: u32 = 100;
-const SIZES: [usize; 13] = [1, 2, 3, 4, 5, 6, 8, 11, 15, 20, 27, 36, 75];
+/// A forest is grown for every fold and size, so these forests are limited to this many trees to save time.
+const MAX_FOLD_TREES: u32 = 100;
+/// The numbers of fields that are tried. The steps widen, because one more field matters less in a larger model.
+const MODEL_SIZES: [usize; 13] = [1, 2, 3, 4, 5, 6, 8, 11, 15, 20, 27, 36, 75];
 /// The smallest model whose concordance is within this of the best is chosen.
-const TOLERANCE: f64 = 0.001;
+const CONCORDANCE_TOLERANCE: f64 = 0.001;
 /// Cross-validation is noisy, so the fields kept also have to carry this share of the full model's variance.
 const VARIANCE_KEPT: f64 = 0.98;
-const LEAST_EVENTS: usize = 25;
+/// This leaves five events in each fold.
+const MIN_EVENTS: usize = 25;
+/// A forest gives some variance even to a field of pure noise. That level is estimated as this multiple of the variance
+/// of the median field.
+const NOISE_MULTIPLE: f64 = 2.0;
+/// The concordance of guessing, which stands in when a fold has no comparable pairs.
+const CHANCE_CONCORDANCE: f64 = 0.5;
 
 #[derive(Debug, Clone)]
 pub struct SelectionOptions {
@@ -32,22 +41,43 @@ pub struct Selection {
     /// The best first.
     pub selected: Vec<String>,
     /// Every candidate, by the spread of its effect on ln(relative risk) in the model of all fields.
-    pub ranking: Vec<Ranked>,
+    pub ranking: Vec<RankedField>,
     /// Cross-validated figures for the best fields, by their number.
-    pub nested: Vec<Nested>,
-    /// The scores behind the selected model's figures, and the cohort whose rows they name.
+    pub nested: Vec<NestedModel>,
     #[serde(skip)]
-    pub judged: Option<(Scores, Cohort)>,
+    pub cross_validated: Option<CrossValidated>,
+}
+
+/// The cross-validated predictions behind a selected model's figures, and the cohort whose rows they are for.
+#[derive(Debug, Clone)]
+pub struct CrossValidated {
+    pub scores: Scores,
+    pub cohort: Cohort,
+}
+
+/// What [`select`] gives.
+pub struct SelectedModel {
+    pub model: Model,
+    /// The training cohort, with only the selected fields.
+    pub cohort: Cohort,
+    pub selection: Selection,
+}
+
+/// A field's position in the cohort, and the standard deviation of its effect on ln(relative risk).
+#[derive(Clone, Copy)]
+struct FieldEffect {
+    field: usize,
+    effect: f64,
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Ranked {
+pub struct RankedField {
     pub field: String,
     pub effect: f64,
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Nested {
+pub struct NestedModel {
     pub fields: usize,
     pub concordance: Option<f64>,
     pub concordance_interval: Option<[f64; 2]>,
@@ -58,7 +88,7 @@ impl SelectionOptions {
     fn sizes(&self, fields: usize, forced: usize) -> Vec<usize> {
         let most = (self.max_fields as usize).max(forced).min(fields);
         let mut sizes: Vec<usize> =
-            SIZES.into_iter().filter(|&size| size >= forced && size < most).chain([most, fields]).collect();
+            MODEL_SIZES.into_iter().filter(|&size| size >= forced && size < most).chain([most, fields]).collect();
         sizes.dedup();
         sizes
     }
@@ -75,20 +105,23 @@ impl Default for SelectionOptions {
     }
 }
 
-/// The fields, the forced ones first and then by falling effect, each with that effect.
-fn rank(model: &Model, training: &Cohort) -> Result<Vec<(usize, f64)>> {
-    let mut ranking: Vec<(usize, f64)> =
-        permutation::shuffle(model, training, Trees::OutOfBag, None)?.effects().into_iter().enumerate().collect();
+/// Ranks the fields: the forced ones first, and then by falling effect.
+fn rank(model: &Model, training: &Cohort) -> Result<Vec<FieldEffect>> {
+    let mut ranking: Vec<FieldEffect> = permutation::shuffle(model, training, Trees::OutOfBag, None)?
+        .effects()
+        .into_iter()
+        .enumerate()
+        .map(|(field, effect)| FieldEffect { field, effect })
+        .collect();
     let free = |field: usize| !model.card.settings.force.contains(&training.fields[field].name);
-    ranking.sort_by(|a, b| free(a.0).cmp(&free(b.0)).then(b.1.total_cmp(&a.1)));
+    ranking.sort_by(|a, b| free(a.field).cmp(&free(b.field)).then(b.effect.total_cmp(&a.effect)));
     Ok(ranking)
 }
 
-/// The number of leading fields that carry [`VARIANCE_KEPT`]. A forest gives even noise some variance, so twice that
-/// of the middle field is taken off each.
-fn enough(ranking: &[(usize, f64)]) -> usize {
-    let noise = 2.0 * ranking[ranking.len() / 2].1.powi(2);
-    let variances = ranking.iter().map(|(_, effect)| (effect * effect - noise).max(0.0));
+/// The number of leading fields that carry [`VARIANCE_KEPT`] of the variance, once the noise level is taken off each.
+fn min_size(ranking: &[FieldEffect]) -> usize {
+    let noise = NOISE_MULTIPLE * ranking[ranking.len() / 2].effect.powi(2);
+    let variances = ranking.iter().map(|FieldEffect { effect, .. }| (effect * effect - noise).max(0.0));
     let mut left = VARIANCE_KEPT * variances.clone().sum::<f64>();
     let covers = |variance: f64| {
         left -= variance;
@@ -97,54 +130,54 @@ fn enough(ranking: &[(usize, f64)]) -> usize {
     1 + variances.into_iter().position(covers).unwrap_or(0)
 }
 
-/// The small model, the cohort of its fields, and how they were chosen.
+/// Chooses the fields and trains a model on them. `progress` is called [`SelectionOptions::steps`] times at most.
 pub fn select(
     cohort: &Cohort,
     options: &TrainOptions,
     about: &About,
     selection: &SelectionOptions,
     progress: &(dyn Fn() + Sync),
-) -> Result<(Model, Cohort, Selection)> {
+) -> Result<SelectedModel> {
     if options.holdout.is_some_and(|share| share > 0.0) {
         return Err(Error::Options("select cross-validates, so it takes no --holdout".into()));
     }
     let full = train(cohort, options, about, &|| {})?;
     let settings = &full.card.settings;
     let forced = settings.force.len();
-    if cohort.events() < LEAST_EVENTS {
+    if cohort.events() < MIN_EVENTS {
         return Err(Error::Cohort(format!(
-            "{} events to train on are too few to choose fields by; it takes {LEAST_EVENTS}",
+            "{} events to train on are too few to choose fields by; it takes {MIN_EVENTS}",
             cohort.events()
         )));
     }
     let sizes = selection.sizes(cohort.fields.len(), forced);
     let times = scoring::validation_times(&full.card, &[]);
     let settings_for = |part: &Cohort, trees: u32| -> Result<Settings> {
-        // A stated mtry shrinks to the fields that there are.
+        // A stated mtry cannot exceed the number of fields in a smaller model.
         let mtry = options.mtry.map(|mtry| mtry.min((part.fields.len() - forced) as u32));
         let settings = TrainOptions { mtry, ..options.clone() }.settings(part)?;
         Ok(Settings { trees, selected_from: Some(cohort.fields.len() as u32), ..settings })
     };
-    let fit = |part: &Cohort| train_unjudged(part, settings_for(part, settings.trees.min(FOLD_TREES))?, about);
+    let fit = |part: &Cohort| train_unjudged(part, settings_for(part, settings.trees.min(MAX_FOLD_TREES))?, about);
 
     // By fold and size, the scores of the rows that the fold left out.
-    let (mut folds, mut least_sizes) = (Vec::<Vec<Scores>>::new(), Vec::new());
+    let (mut folds, mut min_sizes) = (Vec::<Vec<Scores>>::new(), Vec::new());
     for fold in 0..FOLDS {
-        let [inside, outside] = cohort.fold(fold as u32, FOLDS as u32, settings.seed);
-        let (inside, tested) = (cohort.subset(&inside), cohort.subset(&outside));
-        let all_fields = fit(&inside)?;
-        let ranking = rank(&all_fields, &inside)?;
-        least_sizes.push(enough(&ranking));
-        let ranking: Vec<usize> = ranking.into_iter().map(|(field, _)| field).collect();
+        let [training, test_rows] = cohort.fold(fold as u32, FOLDS as u32, settings.seed);
+        let (training, tested) = (cohort.subset(&training), cohort.subset(&test_rows));
+        let all_fields = fit(&training)?;
+        let ranking = rank(&all_fields, &training)?;
+        min_sizes.push(min_size(&ranking));
+        let ranking: Vec<usize> = ranking.into_iter().map(|ranked| ranked.field).collect();
         let score = |&size: &usize| {
-            let smaller = (size < ranking.len()).then(|| fit(&inside.with_fields(&ranking[..size]))).transpose()?;
+            let smaller = (size < ranking.len()).then(|| fit(&training.with_fields(&ranking[..size]))).transpose()?;
             let scores = scoring::scores(
                 smaller.as_ref().unwrap_or(&all_fields),
                 &tested.view_fields(&ranking[..size]),
                 &times,
             )?;
             progress();
-            Ok(Scores { rows: outside.clone(), ..scores })
+            Ok(Scores { rows: test_rows.clone(), ..scores })
         };
         folds.push(sizes.iter().map(score).collect::<Result<_>>()?);
     }
@@ -153,22 +186,25 @@ pub fn select(
     let concordances: Vec<Vec<f64>> = folds
         .iter()
         .map(|fold| {
-            fold.iter().map(|scores| harrell(&scores.outcomes, &scores.log_risks).map_or(0.5, |c| c.value)).collect()
+            fold.iter()
+                .map(|scores| harrell(&scores.outcomes, &scores.log_risks).map_or(CHANCE_CONCORDANCE, |c| c.value))
+                .collect()
         })
         .collect();
-    let choose = |without: Option<usize>, least: usize| {
-        let used = || concordances.iter().enumerate().filter(|(fold, _)| Some(*fold) != without);
+    // Gives a position in `sizes`. A fold is scored at the size that the other folds choose, so it is left out here.
+    let choose = |skipped_fold: Option<usize>, least: usize| {
+        let used = || concordances.iter().enumerate().filter(|(fold, _)| Some(*fold) != skipped_fold);
         let mean = |size: usize| used().map(|(_, fold)| fold[size]).sum::<f64>() / used().count() as f64;
         let large_enough = sizes.partition_point(|&size| size < least).min(eligible - 1)..eligible;
         let best = large_enough.clone().map(mean).fold(0.0, f64::max);
-        large_enough.into_iter().find(|&size| mean(size) >= best - TOLERANCE).unwrap_or(0)
+        large_enough.into_iter().find(|&size| mean(size) >= best - CONCORDANCE_TOLERANCE).unwrap_or(0)
     };
     let pooled = |size_of: &dyn Fn(usize) -> usize| {
         Scores::merge(&(0..FOLDS).map(|fold| &folds[fold][size_of(fold)]).collect::<Vec<_>>())
     };
     let nested = |(size, &fields): (usize, &usize)| {
         let figures = Validation::new(Sample::HeldOut, &pooled(&|_| size), []);
-        Nested {
+        NestedModel {
             fields,
             concordance: figures.concordance,
             concordance_interval: figures.concordance_interval,
@@ -178,15 +214,17 @@ pub fn select(
 
     let ranking = rank(&full, cohort)?;
     let kept: Vec<usize> =
-        ranking.iter().take(sizes[choose(None, enough(&ranking))]).map(|&(field, _)| field).collect();
+        ranking.iter().take(sizes[choose(None, min_size(&ranking))]).map(|&FieldEffect { field, .. }| field).collect();
     let name = |field: usize| cohort.fields[field].name.clone();
     let mut small = cohort.with_fields(&kept);
     small.left_out.extend(
-        ranking[kept.len()..].iter().map(|&(field, _)| LeftOut { name: name(field), reason: Reason::NotChosen }),
+        ranking[kept.len()..]
+            .iter()
+            .map(|&FieldEffect { field, .. }| LeftOut { name: name(field), reason: Reason::NotChosen }),
     );
     small.left_out.sort();
     let mut model = train_with(&small, settings_for(&small, settings.trees)?, about, &|| {})?;
-    let scores = pooled(&|fold| choose(Some(fold), least_sizes[fold]));
+    let scores = pooled(&|fold| choose(Some(fold), min_sizes[fold]));
     let mut figures = Validation::new(Sample::HeldOut, &scores, model.card.cohort.labelled_horizons());
     figures
         .notes
@@ -194,9 +232,12 @@ pub fn select(
     model.card.validation = Some(figures);
     let selection = Selection {
         selected: kept.iter().map(|&field| name(field)).collect(),
-        ranking: ranking.iter().map(|&(field, effect)| Ranked { field: name(field), effect }).collect(),
+        ranking: ranking
+            .iter()
+            .map(|&FieldEffect { field, effect }| RankedField { field: name(field), effect })
+            .collect(),
         nested: sizes.iter().enumerate().map(nested).collect(),
-        judged: Some((scores, cohort.view_fields(&kept))),
+        cross_validated: Some(CrossValidated { scores, cohort: cohort.view_fields(&kept) }),
     };
-    Ok((model, small, selection))
+    Ok(SelectedModel { model, cohort: small, selection })
 }

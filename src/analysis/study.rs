@@ -11,7 +11,8 @@ use super::depth::minimal_depth;
 use super::interactions::{Interactions, interactions};
 use super::panels::{RiskPanels, SurvivalPanels, panels};
 use super::performance::{Performance, performance};
-use super::{Selection, permutation};
+use super::permutation;
+use super::selection::{CrossValidated, Selection};
 use crate::data::Cohort;
 use crate::error::{Error, Result};
 use crate::model::{Card, ForestKind, Model};
@@ -20,10 +21,15 @@ use crate::survival::{Sample, Validation};
 use crate::train::scoring::{self, Trees};
 use crate::train::{held_out_rows, out_of_bag, training_rows};
 
+/// The interaction matrix has the fields of least minimal depth, as many as stay legible in a heat map.
 const INTERACTION_FIELDS: usize = 20;
+/// By default, partial dependence is plotted for enough fields to fill a grid of three by three.
 const DEPENDENCE_FIELDS: usize = 9;
+/// By default, subgroups are made by this many of the most important fields, and by the demographic ones.
 const SUBGROUP_FIELDS: usize = 3;
-const MOST_HORIZONS: usize = 12;
+const DEMOGRAPHIC_FIELDS: &[&str] = &["sex", "gender", "male", "female", "age"];
+/// Each horizon adds plots to the report, and time to the study.
+const MAX_HORIZONS: usize = 12;
 
 /// What a study covers. An empty list stands for its default.
 #[derive(Debug, Clone, Default)]
@@ -47,8 +53,9 @@ pub struct Study {
     pub times: Vec<(f64, String)>,
     #[serde(flatten)]
     pub performance: Performance,
-    /// By falling effect.
+    /// The fields, with the largest effect first.
     pub importance: Vec<FieldImportance>,
+    /// The mean minimal depth of a field that is unrelated to the outcome.
     pub minimal_depth_threshold: f64,
     pub interactions: Interactions,
     pub partial_dependence: Vec<Dependence>,
@@ -74,9 +81,9 @@ pub struct FieldImportance {
 impl StudyOptions {
     fn horizons(&self, card: &Card) -> Result<Vec<(f64, String)>> {
         let (end, own) = (card.cohort.follow_up_end, || card.cohort.labelled_horizons());
-        if self.times.len() > MOST_HORIZONS || !self.times.iter().all(|time| (0.0..=end).contains(time)) {
+        if self.times.len() > MAX_HORIZONS || !self.times.iter().all(|time| (0.0..=end).contains(time)) {
             return Err(Error::Options(format!(
-                "--times takes up to {MOST_HORIZONS} times from 0 to {}",
+                "--times takes up to {MAX_HORIZONS} times from 0 to {}",
                 card.about.time(end)
             )));
         }
@@ -89,8 +96,8 @@ impl StudyOptions {
     }
 }
 
-/// Studies a model on a cohort that was read through its fields. `external` is the user's word that the cohort shares
-/// no patient with the training one. `selection` is what made the model, if it has just been made.
+/// Studies a model on a cohort that has the model's fields. `external` states that the cohort shares no patient with
+/// the training cohort, which cannot be checked. `selection` is given if `select` has just made the model.
 pub fn study(
     model: &Model,
     cohort: &Cohort,
@@ -126,16 +133,14 @@ pub fn study(
     };
 
     let (depth, shuffled) = (minimal_depth(model), permutation::shuffle(model, &rows, trees, trend.as_ref())?);
-    let (effects, falls) = (shuffled.effects(), shuffled.importances());
+    let (effects, concordance_losses) = (shuffled.effects(), shuffled.importances());
     let mut ranking: Vec<usize> = (0..card.fields.len()).collect();
     ranking.sort_by(|&a, &b| effects[b].total_cmp(&effects[a]));
     if plot.is_empty() {
         plot = ranking.iter().copied().take(DEPENDENCE_FIELDS).collect();
     }
     if by.is_empty() {
-        let demographic = |field: &usize| {
-            ["sex", "gender", "male", "female", "age"].contains(&&*text::key(&card.fields[*field].name))
-        };
+        let demographic = |field: &usize| DEMOGRAPHIC_FIELDS.contains(&&*text::key(&card.fields[*field].name));
         by = ranking
             .iter()
             .enumerate()
@@ -144,12 +149,15 @@ pub fn study(
             .collect();
     }
 
-    // Out of bag, a selected model is flattered: the rows that judge it also chose its fields.
-    let flattered =
+    // Out-of-bag figures are too good for a model from `select`, because the same rows chose its fields. Such a model
+    // is reported with the cross-validated figures that it stores.
+    let stored_figures =
         card.validation.as_ref().filter(|_| sample == Sample::OutOfBag && card.settings.selected_from.is_some());
-    let (validation, performance) = match (flattered, selection.as_mut().and_then(|selection| selection.judged.take()))
-    {
-        (Some(stored), Some((scores, cohort))) => {
+    let (validation, performance) = match (
+        stored_figures,
+        selection.as_mut().and_then(|selection| selection.cross_validated.take()),
+    ) {
+        (Some(stored), Some(CrossValidated { scores, cohort })) => {
             let own: Vec<_> = card.cohort.labelled_horizons().collect();
             (stored.clone(), performance(card, &cohort, &scores, &own, &by))
         }
@@ -170,7 +178,7 @@ pub fn study(
     let importance = |&field: &usize| FieldImportance {
         field: card.fields[field].name.clone(),
         minimal_depth: depth.depths[field],
-        permutation: falls[field].filter(|_| scores.has_enough_events()),
+        permutation: concordance_losses[field].filter(|_| scores.has_enough_events()),
         effect: effects[field],
     };
     let is_relative_risk = is_training_file && card.settings.forest == ForestKind::RelativeRisk;

@@ -12,20 +12,24 @@ use crate::regression::linear::independent;
 use crate::schema::Kind;
 use crate::survival::cox::{Failure, RiskSets};
 
-/// The most entries of a regression's matrix, and the most terms.
+/// These limits keep a regression's matrix within 4 GB, and its information matrix within 800 MB.
 const MAX_ENTRIES: usize = 500_000_000;
 const MAX_TERMS: usize = 10_000;
+/// A term whose standard deviation is under this share of its mean is constant apart from rounding error.
+const MIN_RELATIVE_DEVIATION: f64 = 1e-12;
 
 #[derive(Debug, Clone)]
 pub struct Term {
     /// The field's name, or `field=level`.
     pub name: String,
     pub field: usize,
+    /// For an indicator, the level that it indicates.
     level: Option<f64>,
+    /// The value that stands in for a gap.
     fill: f64,
     pub mean: f64,
-    /// The standard deviation, with the number of rows as its divisor.
-    pub spread: f64,
+    /// The divisor is the number of rows, as in glmnet.
+    pub standard_deviation: f64,
 }
 
 impl Term {
@@ -53,7 +57,14 @@ impl Terms {
                 let name = level
                     .and_then(|level| known.level_of(level))
                     .map_or(known.name.clone(), |level| format!("{}={}", known.name, level.value));
-                Term { name, field, level, fill: fill.first().copied().unwrap_or(0.0), mean: 0.0, spread: 0.0 }
+                Term {
+                    name,
+                    field,
+                    level,
+                    fill: fill.first().copied().unwrap_or(0.0),
+                    mean: 0.0,
+                    standard_deviation: 0.0,
+                }
             })
         };
         let mut terms: Vec<Term> =
@@ -67,11 +78,11 @@ impl Terms {
         }
         terms.par_iter_mut().for_each(|term| {
             term.mean = term.values(cohort).sum::<f64>() / cohort.rows() as f64;
-            term.spread = (term.values(cohort).map(|value| (value - term.mean).powi(2)).sum::<f64>()
+            term.standard_deviation = (term.values(cohort).map(|value| (value - term.mean).powi(2)).sum::<f64>()
                 / cohort.rows() as f64)
                 .sqrt();
         });
-        terms.retain(|term| term.spread > 1e-12 * term.mean.abs());
+        terms.retain(|term| term.standard_deviation > MIN_RELATIVE_DEVIATION * term.mean.abs());
         Ok(Self(terms))
     }
 
@@ -84,7 +95,7 @@ impl Terms {
     }
 
     pub fn standardised(&self, cohort: &Cohort) -> DMatrix<f64> {
-        self.build(cohort, |term, value| (value - term.mean) / term.spread)
+        self.build(cohort, |term, value| (value - term.mean) / term.standard_deviation)
     }
 
     pub fn in_own_units(&self, cohort: &Cohort) -> DMatrix<f64> {
@@ -110,6 +121,7 @@ impl Terms {
         positions.chunk_by(|&a, &b| self.0[a].field == self.0[b].field).map(<[usize]>::to_vec).collect()
     }
 
+    /// The error for a failed fit, with the name of the term at fault.
     pub fn explain(&self, failure: Failure) -> Error {
         Error::Cohort(match failure {
             Failure::Collinear => "the terms are collinear, so their coefficients are not determined".into(),

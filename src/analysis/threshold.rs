@@ -11,6 +11,7 @@ use crate::data::Cohort;
 use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::regression::column;
+use crate::regression::linear::COLLINEARITY_TOLERANCE;
 use crate::regression::loess::loess;
 use crate::schema::{Encoder, Kind, text};
 use crate::seed;
@@ -19,10 +20,22 @@ use crate::survival::{Outcome, count_events};
 use crate::train::scoring;
 
 /// Each side of a cut-off has at least this share of the rows.
-const LEAST_SIDE: f64 = 0.05;
-const MOST_CUTS: u32 = 120;
+const MIN_SIDE_SHARE: f64 = 0.05;
+/// The candidate cut-offs are evenly spaced quantiles, this many steps apart from first to last.
+const CUT_STEPS: u32 = 120;
+/// Each point of the smoothed curve is fitted to this share of the rows.
 const LOESS_SPAN: f64 = 0.5;
+/// The curve is drawn in this many steps, and leaves out this share of the rows at each end, where loess is unsteady.
 const CURVE_POINTS: u32 = 80;
+const CURVE_TAIL_SHARE: f64 = 0.01;
+/// With fewer events, the score statistics are too noisy for their peak to mean anything.
+const MIN_EVENTS: usize = 10;
+/// The precision of a weak normal prior on the coefficients in a bootstrap sample. It keeps the fit finite when a rare
+/// level has no events in the sample.
+const BOOTSTRAP_PRIOR_PRECISION: f64 = 0.1;
+/// The 95% interval leaves out one in this many bootstrap peaks at each end. It is given only from so many peaks.
+const INTERVAL_TAIL_DIVISOR: usize = 40;
+const MIN_BOOTSTRAP_PEAKS: usize = 20;
 
 #[derive(Debug, Clone)]
 pub struct ThresholdOptions {
@@ -67,21 +80,29 @@ pub struct Side {
     pub predicted_at_horizons: Vec<f64>,
 }
 
-/// The score statistic of each indicator (value <= cut) alone, at the fit of the columns of `others`.
+/// For each cut-off, the score statistic for adding the indicator of `value <= cut` to the Cox model `fit`, whose
+/// columns are `others`.
 fn scan(outcomes: &[Outcome], values: &[f64], cuts: &[f64], others: &DMatrix<f64>, fit: &Fit) -> Vec<f64> {
     let sets = RiskSets::new(outcomes, (others * &fit.coefficients).as_slice());
     let indicators =
         DMatrix::from_fn(values.len(), cuts.len(), |row, cut| f64::from(u8::from(values[row] <= cuts[cut])));
-    let (scores, mixed) = (sets.score(&indicators, |_| 1.0), sets.information(others, &indicators, |_| 1.0));
-    let (expected, means, explained) = (sets.expected(|_| 1.0), sets.means(&indicators), &fit.covariance * &mixed);
+    let (scores, cross_information) =
+        (sets.score(&indicators, |_| 1.0), sets.information(others, &indicators, |_| 1.0));
+    let (expected, means, explained) =
+        (sets.expected(|_| 1.0), sets.means(&indicators), &fit.covariance * &cross_information);
     let statistic = |cut: usize| {
         let own = crate::regression::dot(column(&indicators, cut), &expected) - means.column(cut).norm_squared();
-        let variance = own - mixed.column(cut).dot(&explained.column(cut));
-        if variance > 1e-9 * own && own > 1e-9 { scores[cut].powi(2) / variance } else { 0.0 }
+        let variance = own - cross_information.column(cut).dot(&explained.column(cut));
+        if variance > COLLINEARITY_TOLERANCE * own && own > COLLINEARITY_TOLERANCE {
+            scores[cut].powi(2) / variance
+        } else {
+            0.0
+        }
     };
     (0..cuts.len()).map(statistic).collect()
 }
 
+/// The cut-off with the largest statistic.
 fn peak(cuts: &[f64], statistics: &[f64]) -> f64 {
     cuts.iter()
         .zip(statistics)
@@ -101,15 +122,17 @@ pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> R
     let cohort = whole.subset(&known);
     let (outcomes, own) = (&cohort.outcomes, &cohort.columns[field]);
     let values: Vec<f64> = (0..cohort.rows()).map(|row| own.value(row)).collect();
-    let inner = |count: u32, edge: f64| {
+    let inner_quantiles = |count: u32, edge: f64| {
         own.quantiles((0..=count).map(|step| edge + (1.0 - 2.0 * edge) * f64::from(step) / f64::from(count)))
     };
-    let mut cuts = inner(MOST_CUTS, LEAST_SIDE);
+    let mut cuts = inner_quantiles(CUT_STEPS, MIN_SIDE_SHARE);
     cuts.dedup();
-    cuts.retain(|&cut| values.iter().filter(|&&value| value > cut).count() as f64 >= LEAST_SIDE * values.len() as f64);
-    if cuts.is_empty() || cohort.events() < 10 {
+    cuts.retain(|&cut| {
+        values.iter().filter(|&&value| value > cut).count() as f64 >= MIN_SIDE_SHARE * values.len() as f64
+    });
+    if cuts.is_empty() || cohort.events() < MIN_EVENTS {
         return Err(Error::Cohort(format!(
-            "a threshold takes 10 events, and a value of {name} with 5% of the rows on each side"
+            "a threshold takes {MIN_EVENTS} events, and a value of {name} with 5% of the rows on each side"
         )));
     }
 
@@ -128,13 +151,12 @@ pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> R
             .flat_map(|(copies, row)| std::iter::repeat_n(row, copies.into()))
             .collect();
         let (outcomes, values): (Vec<Outcome>, Vec<f64>) = rows.iter().map(|&row| (outcomes[row], values[row])).unzip();
-        // A slight prior keeps a sample in which a rare level has no events from failing.
         let others = others.select_rows(&rows);
         let fit = cox::fit(
             &outcomes,
             &others,
             fit.coefficients.as_slice(),
-            Some([fit.coefficients.as_slice(), &vec![0.1; others.ncols()]]),
+            Some([fit.coefficients.as_slice(), &vec![BOOTSTRAP_PRIOR_PRECISION; others.ncols()]]),
         )
         .ok()?;
         Some(peak(&cuts, &scan(&outcomes, &values, &cuts, &others, &fit)))
@@ -145,7 +167,7 @@ pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> R
 
     let points: Vec<[f64; 2]> =
         values.iter().zip(scoring::ensemble_log_risks(model, &cohort)?).map(|(&value, risk)| [value, risk]).collect();
-    let ends = inner(1, 0.01);
+    let ends = inner_quantiles(1, CURVE_TAIL_SHARE);
     let along = (0..=CURVE_POINTS)
         .into_par_iter()
         .map(|step| ends[0] + (ends[1] - ends[0]) * f64::from(step) / f64::from(CURVE_POINTS));
@@ -156,7 +178,8 @@ pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> R
     };
 
     let scores = scoring::scores(model, &cohort, &scoring::validation_times(&model.card, &[]))?;
-    let side = |(sign, over): (&str, bool)| {
+    let side = |over: bool| {
+        let sign = if over { ">" } else { "≤" };
         let (part, horizons) = (scores.filter(|row| (values[row] > threshold) == over), &model.card.cohort.horizons);
         Side {
             label: format!("{sign} {threshold}"),
@@ -188,11 +211,13 @@ pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> R
     Ok(Threshold {
         field: name.clone(),
         threshold,
-        interval: (peaks.len() >= 20).then(|| [peaks[peaks.len() / 40], peaks[peaks.len() - 1 - peaks.len() / 40]]),
+        interval: (peaks.len() >= MIN_BOOTSTRAP_PEAKS).then(|| {
+            [peaks[peaks.len() / INTERVAL_TAIL_DIVISOR], peaks[peaks.len() - 1 - peaks.len() / INTERVAL_TAIL_DIVISOR]]
+        }),
         scan: cuts.iter().zip(statistics).map(|(&cut, statistic)| [cut, statistic]).collect(),
         crossings: curve.windows(2).filter_map(crossing).collect(),
         curve,
-        sides: [("≤", false), (">", true)].map(side),
+        sides: [false, true].map(side),
         screen: if options.screen { screen(&cohort, field)? } else { Vec::new() },
         data_digest: whole.digest(),
         notes: notes.into_iter().flatten().collect(),

@@ -1,7 +1,7 @@
 //! `riskforest select` chooses a few fields and writes a small model.
 
 use anyhow::Result;
-use riskforest::analysis::{SelectionOptions, select};
+use riskforest::analysis::{SelectedModel, SelectionOptions, select};
 use riskforest::report::{figure, figure_with_interval};
 
 use super::console;
@@ -20,7 +20,8 @@ pub fn run(args: Args) -> Result<()> {
     let (cohort, config) = args.training.load()?;
     let options = SelectionOptions { max_fields: args.max_fields };
     let bar = console::progress("fitting nested models", options.steps(cohort.fields.len()) as u64);
-    let (model, small, selection) = select(&cohort, &config.train, &config.about, &options, &|| bar.inc(1))?;
+    let SelectedModel { model, cohort: small, selection } =
+        select(&cohort, &config.train, &config.about, &options, &|| bar.inc(1))?;
     bar.finish_and_clear();
     let nested = selection.nested.iter().map(|nested| {
         let chosen = if nested.fields == selection.selected.len() { "chosen" } else { "" };

@@ -1,8 +1,8 @@
 //! The lasso Cox model: the partial log likelihood over the number of rows, less lambda times the sum of the absolute
 //! coefficients, on standardised columns.
 //!
-//! Each step solves a quadratic model by coordinate descent. The gradient is always exact, so the solution is, while
-//! one Hessian for each lambda serves every step and every fold.
+//! Each step solves a quadratic approximation by coordinate descent. To save time, one Hessian serves every step and
+//! every fold at a given lambda. That does not change the solution, because the gradient is always exact.
 
 use nalgebra::DMatrix;
 use rayon::prelude::*;
@@ -12,10 +12,38 @@ use super::{column, columns, dot};
 use crate::survival::Outcome;
 use crate::survival::cox::{Failure, RiskSets};
 
+/// The path has this many lambdas, evenly spaced on a log scale, down to a share of the largest that depends on whether
+/// there are more rows than columns. These are glmnet's defaults.
 const PATH_LENGTH: i32 = 100;
+const PATH_END_SHARE_TALL: f64 = 1e-4;
+const PATH_END_SHARE_WIDE: f64 = 1e-2;
 /// The path stops once the cross-validated deviance has not improved for so many lambdas.
 const PATIENCE: usize = 8;
+/// A smaller fall in the deviance is not counted as an improvement.
+const MIN_DEVIANCE_GAIN: f64 = 1e-6;
+/// Limits that end a fit which is not converging: on its quadratic steps, on the passes of coordinate descent in a
+/// step, and on how far a step is halved.
 const MAX_STEPS: usize = 300;
+const MAX_DESCENT_PASSES: usize = 1000;
+const MIN_STEP_SIZE: f64 = 1e-6;
+/// A step may lower the objective by this much, which is rounding error.
+const OBJECTIVE_SLACK: f64 = 1e-15;
+/// Avoids dividing by zero for a column that is constant among the patients at risk.
+const MIN_CURVATURE: f64 = 1e-12;
+/// Coordinate descent is solved this many times more finely than the step that it serves.
+const DESCENT_TOLERANCE_RATIO: f64 = 100.0;
+/// A column is worked on from the start if its score is at least this share of lambda. Any that this misses are added
+/// afterwards, so it affects only the speed.
+const SCREENING_SHARE: f64 = 0.9;
+/// A single lambda is approached through larger ones, each this share of the last, so that every fit starts near its
+/// solution.
+const WARM_START_RATIO: f64 = 0.7;
+const MAX_WARM_STARTS: i32 = 24;
+/// The gain in the objective at which a fit stops. Only the final fit is reported, so the others can be rough. The last
+/// of these is divided by the number of rows.
+const FINAL_TOLERANCE: f64 = 1e-15;
+const WARM_START_TOLERANCE: f64 = 1e-7;
+const CROSS_VALIDATION_TOLERANCE: f64 = 1e-3;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct PathPoint {
@@ -31,39 +59,40 @@ pub struct Lasso {
     pub path: Vec<PathPoint>,
 }
 
-/// The fit to some of the rows.
-struct Part {
+/// The current fit to the training rows of one fold, or to all the rows.
+struct FoldFit {
     rows: Vec<u32>,
     outcomes: Vec<Outcome>,
     coefficients: Vec<f64>,
-    /// For every row of the matrix; the residuals of those outside the part are 0.
-    linear: Vec<f64>,
+    /// This and the martingale residuals cover every row of the matrix. A row outside the fold has a residual of 0.
+    linear_predictor: Vec<f64>,
     residuals: Vec<f64>,
     log_likelihood: f64,
-    /// The score of every column over the number of rows, as of the last solution.
+    /// The gradient of the log likelihood for every column, divided by the number of rows, at the last solution.
     scores: Vec<f64>,
 }
 
-impl Part {
+impl FoldFit {
     fn new(x: &DMatrix<f64>, all: &[Outcome], rows: Vec<u32>) -> Self {
         let outcomes = rows.iter().map(|&row| all[row as usize]).collect();
-        let (linear, residuals) = (vec![0.0; all.len()], vec![0.0; all.len()]);
-        let mut part = Self {
+        let (linear_predictor, residuals) = (vec![0.0; all.len()], vec![0.0; all.len()]);
+        let mut fit = Self {
             rows,
             outcomes,
             coefficients: vec![0.0; x.ncols()],
-            linear,
+            linear_predictor,
             residuals,
             log_likelihood: 0.0,
             scores: Vec::new(),
         };
-        part.refresh();
-        part.scores = part.scores_of(x, 0..x.ncols());
-        part
+        fit.refresh();
+        fit.scores = fit.scores_of(x, 0..x.ncols());
+        fit
     }
 
+    /// Recomputes the likelihood and the residuals from the linear predictor.
     fn refresh(&mut self) {
-        let own: Vec<f64> = self.rows.iter().map(|&row| self.linear[row as usize]).collect();
+        let own: Vec<f64> = self.rows.iter().map(|&row| self.linear_predictor[row as usize]).collect();
         let sets = RiskSets::new(&self.outcomes, &own);
         self.log_likelihood = sets.log_likelihood;
         self.rows
@@ -84,7 +113,10 @@ impl Part {
     fn shift(&mut self, x: &DMatrix<f64>, working: &[usize], step: &[f64], scale: f64) {
         for (&at, change) in working.iter().zip(step).filter(|(_, change)| **change != 0.0) {
             self.coefficients[at] += scale * change;
-            self.linear.iter_mut().zip(column(x, at)).for_each(|(linear, x)| *linear += scale * change * x);
+            self.linear_predictor
+                .iter_mut()
+                .zip(column(x, at))
+                .for_each(|(linear_predictor, x)| *linear_predictor += scale * change * x);
         }
         self.refresh();
     }
@@ -106,11 +138,13 @@ impl Part {
                 self.scores = self.scores_of(x, 0..x.ncols());
                 return Ok(());
             }
-            let (before, mut taken) = (self.objective(lambda), 1.0);
-            self.shift(x, working, &step, taken);
-            while taken > 1e-6 && !(before - 1e-15..f64::INFINITY).contains(&self.objective(lambda)) {
-                taken /= 2.0;
-                self.shift(x, working, &step, -taken);
+            let (before, mut step_size) = (self.objective(lambda), 1.0);
+            self.shift(x, working, &step, step_size);
+            while step_size > MIN_STEP_SIZE
+                && !(before - OBJECTIVE_SLACK..f64::INFINITY).contains(&self.objective(lambda))
+            {
+                step_size /= 2.0;
+                self.shift(x, working, &step, -step_size);
             }
             scores = self.scores_of(x, working.iter().copied());
         }
@@ -118,42 +152,45 @@ impl Part {
     }
 }
 
+/// The change from the coefficients `now` that maximises the penalised quadratic approximation, by soft thresholding
+/// one coordinate at a time.
 fn quadratic_step(hessian: &DMatrix<f64>, mut scores: Vec<f64>, now: &[f64], lambda: f64, tolerance: f64) -> Vec<f64> {
     let mut next = now.to_vec();
-    for _ in 0..1000 {
+    for _ in 0..MAX_DESCENT_PASSES {
         let mut gained = 0.0f64;
         for at in 0..next.len() {
-            let curvature = hessian[(at, at)].max(1e-12);
-            let pull = scores[at] + curvature * next[at];
-            let change = (pull.abs() - lambda).max(0.0).copysign(pull) / curvature - next[at];
+            let curvature = hessian[(at, at)].max(MIN_CURVATURE);
+            let unpenalised = scores[at] + curvature * next[at];
+            let change = (unpenalised.abs() - lambda).max(0.0).copysign(unpenalised) / curvature - next[at];
             if change != 0.0 {
                 next[at] += change;
                 scores.iter_mut().zip(column(hessian, at)).for_each(|(score, entry)| *score -= change * entry);
                 gained = gained.max(curvature * change * change);
             }
         }
-        if gained < tolerance / 100.0 {
+        if gained < tolerance / DESCENT_TOLERANCE_RATIO {
             break;
         }
     }
     next.iter().zip(now).map(|(next, now)| next - now).collect()
 }
 
-/// Moves every part to `lambda`. The first part has all the rows.
-fn advance(x: &DMatrix<f64>, parts: &mut [Part], lambda: f64, tolerance: f64) -> Result<(), Failure> {
+/// Moves every fit to `lambda`. The first fit has all the rows.
+fn advance(x: &DMatrix<f64>, fits: &mut [FoldFit], lambda: f64, tolerance: f64) -> Result<(), Failure> {
     // A column is worked on if it is in use, or if its score is near enough to the penalty that it may come to be.
-    let wanted = |parts: &[Part], least: f64| -> Vec<usize> {
+    let wanted = |fits: &[FoldFit], least: f64| -> Vec<usize> {
         (0..x.ncols())
-            .filter(|&at| parts.iter().any(|part| part.coefficients[at] != 0.0 || part.scores[at].abs() > least))
+            .filter(|&at| fits.iter().any(|fit| fit.coefficients[at] != 0.0 || fit.scores[at].abs() > least))
             .collect()
     };
-    let mut working = wanted(parts, 0.9 * lambda);
+    let mut working = wanted(fits, SCREENING_SHARE * lambda);
     loop {
         let chosen = columns(x, &working);
-        let hessian = RiskSets::new(&parts[0].outcomes, &parts[0].linear).information(&chosen, &chosen, |_| 1.0)
+        let hessian = RiskSets::new(&fits[0].outcomes, &fits[0].linear_predictor)
+            .information(&chosen, &chosen, |_| 1.0)
             / x.nrows() as f64;
-        parts.par_iter_mut().try_for_each(|part| part.solve(x, &working, &hessian, lambda, tolerance))?;
-        let missed: Vec<usize> = wanted(parts, lambda).into_iter().filter(|at| !working.contains(at)).collect();
+        fits.par_iter_mut().try_for_each(|fit| fit.solve(x, &working, &hessian, lambda, tolerance))?;
+        let missed: Vec<usize> = wanted(fits, lambda).into_iter().filter(|at| !working.contains(at)).collect();
         if missed.is_empty() {
             return Ok(());
         }
@@ -163,11 +200,12 @@ fn advance(x: &DMatrix<f64>, parts: &mut [Part], lambda: f64, tolerance: f64) ->
 
 /// The fit at one lambda.
 pub fn fit(outcomes: &[Outcome], x: &DMatrix<f64>, lambda: f64) -> Result<Lasso, Failure> {
-    let mut whole = [Part::new(x, outcomes, (0..outcomes.len() as u32).collect())];
+    let mut whole = [FoldFit::new(x, outcomes, (0..outcomes.len() as u32).collect())];
     let largest = whole[0].scores.iter().fold(0.0f64, |largest, score| largest.max(score.abs()));
-    let on_the_way = (1..25).map(|step| largest * 0.7f64.powi(step)).take_while(|&earlier| earlier > lambda);
-    on_the_way.into_iter().try_for_each(|earlier| advance(x, &mut whole, earlier, 1e-7))?;
-    advance(x, &mut whole, lambda, 1e-15)?;
+    let warm_starts =
+        (1..=MAX_WARM_STARTS).map(|step| largest * WARM_START_RATIO.powi(step)).take_while(|&earlier| earlier > lambda);
+    warm_starts.into_iter().try_for_each(|earlier| advance(x, &mut whole, earlier, WARM_START_TOLERANCE))?;
+    advance(x, &mut whole, lambda, FINAL_TOLERANCE)?;
     let [whole] = whole;
     Ok(Lasso { lambda, coefficients: whole.coefficients, path: Vec::new() })
 }
@@ -175,26 +213,26 @@ pub fn fit(outcomes: &[Outcome], x: &DMatrix<f64>, lambda: f64) -> Result<Lasso,
 /// The fit at the lambda with the least cross-validated deviance. Each of `folds` lists the rows that it trains on.
 pub fn cross_validate(outcomes: &[Outcome], x: &DMatrix<f64>, folds: Vec<Vec<u32>>) -> Result<Lasso, Failure> {
     let all = [(0..outcomes.len() as u32).collect()];
-    let mut parts: Vec<Part> = all.into_par_iter().chain(folds).map(|rows| Part::new(x, outcomes, rows)).collect();
-    let largest = parts[0].scores.iter().fold(0.0f64, |largest, score| largest.max(score.abs()));
-    let smallest_share: f64 = if x.nrows() > x.ncols() { 1e-4 } else { 1e-2 };
+    let mut fits: Vec<FoldFit> = all.into_par_iter().chain(folds).map(|rows| FoldFit::new(x, outcomes, rows)).collect();
+    let largest = fits[0].scores.iter().fold(0.0f64, |largest, score| largest.max(score.abs()));
+    let smallest_share: f64 = if x.nrows() > x.ncols() { PATH_END_SHARE_TALL } else { PATH_END_SHARE_WIDE };
     let events = crate::survival::count_events(outcomes) as f64;
     let (mut path, mut best) = (Vec::<PathPoint>::new(), 0);
     for step in 0..PATH_LENGTH {
         let lambda = largest * smallest_share.powf(f64::from(step) / f64::from(PATH_LENGTH - 1));
-        match advance(x, &mut parts, lambda, 1e-3 / outcomes.len() as f64) {
+        match advance(x, &mut fits, lambda, CROSS_VALIDATION_TOLERANCE / outcomes.len() as f64) {
             // Past the best lambda a fold can start to fit perfectly, and the path ends there.
             Err(_) if best + 1 < path.len() => break,
             outcome => outcome?,
         }
         // A fold is judged by the likelihood of all the rows less that of its own (Verweij and van Houwelingen).
-        let left_out: Vec<f64> = parts[1..]
+        let left_out: Vec<f64> = fits[1..]
             .par_iter()
-            .map(|part| RiskSets::new(outcomes, &part.linear).log_likelihood - part.log_likelihood)
+            .map(|fit| RiskSets::new(outcomes, &fit.linear_predictor).log_likelihood - fit.log_likelihood)
             .collect();
-        let terms = parts[0].coefficients.iter().filter(|&&value| value != 0.0).count();
+        let terms = fits[0].coefficients.iter().filter(|&&value| value != 0.0).count();
         path.push(PathPoint { lambda, terms, deviance: -2.0 * left_out.iter().sum::<f64>() / events });
-        if path[path.len() - 1].deviance < path[best].deviance - 1e-6 {
+        if path[path.len() - 1].deviance < path[best].deviance - MIN_DEVIANCE_GAIN {
             best = path.len() - 1;
         } else if path.len() > best + PATIENCE {
             break;

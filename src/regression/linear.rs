@@ -4,6 +4,11 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::survival::cox::weighted_product;
 
+/// A column is collinear with others if they leave less than this share of its sum of squares unexplained. That much
+/// can be rounding error.
+pub const COLLINEARITY_TOLERANCE: f64 = 1e-9;
+
+/// The matrix of the dot products of all pairs of columns.
 pub fn gram(x: &DMatrix<f64>) -> DMatrix<f64> {
     weighted_product(x, &vec![1.0; x.nrows()], x)
 }
@@ -19,9 +24,9 @@ pub fn independent(gram: &DMatrix<f64>) -> Vec<usize> {
             row.push((gram[(earlier, candidate)] - super::dot(&above[..row.len()], &row)) / above[row.len()]);
         }
         let own = gram[(candidate, candidate)];
-        let left = own - super::dot(&row, &row);
-        if left > 1e-9 * own && own > 1e-9 {
-            row.push(left.sqrt());
+        let unexplained = own - super::dot(&row, &row);
+        if unexplained > COLLINEARITY_TOLERANCE * own && own > COLLINEARITY_TOLERANCE {
+            row.push(unexplained.sqrt());
             factor.push(row);
             kept.push(candidate);
         }

@@ -1,7 +1,11 @@
 //! Multivariate adaptive regression splines (Friedman, 1991): a forward pass, then pruning by GCV.
 //!
-//! The forward pass keeps an orthonormal basis of the terms so far. For each parent term and variable it keeps, at
-//! every knot, how much of the candidate hinge that basis explains already, so a step only absorbs the new vectors.
+//! A model is a sum of terms, and a term is a product of hinge functions. Each step of the forward pass multiplies an
+//! existing term, the parent, by the pair of hinges that most lowers the residual sum of squares. Pruning then drops
+//! terms, and keeps the size with the best generalised cross-validation (GCV) score.
+//!
+//! The forward pass keeps an orthonormal basis of the terms so far, and for each candidate hinge the part that lies
+//! outside the basis. A step therefore only has to project out the newest basis vectors.
 
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
@@ -9,15 +13,22 @@ use rayon::prelude::*;
 use super::linear::gram;
 use super::{column, dot};
 
+/// Limits that keep the equation readable: on its terms, and on the hinges in one term.
 const MAX_TERMS: usize = 35;
 const MAX_DEGREE: usize = 3;
+/// A variable's candidate knots are its percentiles. Their positions have to fit a byte.
 const MAX_KNOTS: usize = 100;
-/// A knot needs so many of its parent's rows on each side.
+/// A knot needs this many of its parent's rows on each side, so that a hinge cannot fit a few outliers.
 const END_SPAN: f64 = 10.0;
 /// The forward pass stops when a step adds less than this to R-squared.
-const LEAST_GAIN: f64 = 1e-4;
-/// What each knot costs in the GCV, in parameters.
+const MIN_GAIN: f64 = 1e-4;
+/// What each knot costs in the GCV, in parameters. Friedman suggests 3 for a model with interactions.
 const KNOT_COST: f64 = 3.0;
+/// A vector with less than this share of its squared length outside the basis adds nothing but rounding error.
+const MIN_NEW_SHARE: f64 = 1e-8;
+/// For that test, a hinge counts as at least this share of the linear hinge's squared length, because its own length is
+/// found by subtracting sums of that size.
+const MIN_HINGE_SHARE: f64 = 1e-4;
 
 /// max(0, x - knot) if it is `rising`, or else max(0, knot - x).
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -65,30 +76,55 @@ impl Knots {
     }
 }
 
-/// The rising hinges of one variable on one parent. The one at the first knot is linear.
-struct Family {
-    parent: usize,
-    variable: usize,
-    /// The parent's rows that are not 0: the row, its knot, the parent's value, and x less the first knot.
-    rows: Vec<(u32, u8, f64, f64)>,
-    /// The knots, less the first.
-    offsets: Vec<f64>,
-    allowed: Vec<bool>,
-    /// By knot: the hinge's squared length; then, outside the basis, that and its product with the linear one.
-    lengths: Vec<f64>,
-    own: Vec<f64>,
-    with_linear: Vec<f64>,
-    absorbed: usize,
+/// A row in which a parent term is not 0. No other row matters to its hinges.
+struct ParentRow {
+    row: u32,
+    /// The last knot at or under the row's value.
+    knot: u8,
+    parent_value: f64,
+    /// The row's value less the first knot.
+    offset: f64,
 }
 
-impl Family {
+/// The rising hinges of one variable, at each of its knots, multiplied by one parent term. The first knot is the
+/// minimum, so its hinge is linear. That one and a rising hinge span the same space as a rising and a falling hinge do.
+struct CandidateHinges {
+    parent: usize,
+    variable: usize,
+    rows: Vec<ParentRow>,
+    /// Each knot less the first.
+    offsets: Vec<f64>,
+    /// Whether each knot has enough rows on both sides.
+    allowed: Vec<bool>,
+    /// Each hinge's squared length.
+    lengths: Vec<f64>,
+    /// The squared length of each hinge's part outside the basis.
+    unexplained: Vec<f64>,
+    /// The dot product of that part with the same part of the linear hinge.
+    with_linear: Vec<f64>,
+    /// How many basis vectors have been projected out so far.
+    vectors_projected: usize,
+}
+
+struct BestKnot {
+    /// The fall in the residual sum of squares.
+    gain: f64,
+    knot: usize,
+}
+
+impl CandidateHinges {
     fn new(parent: usize, values: &[f64], variable: usize, x: &[f64], knots: &Knots) -> Self {
         let describe = |(row, &value): (usize, &f64)| {
-            (value != 0.0).then(|| (row as u32, knots.by_row[row], value, x[row] - knots.values[0]))
+            (value != 0.0).then(|| ParentRow {
+                row: row as u32,
+                knot: knots.by_row[row],
+                parent_value: value,
+                offset: x[row] - knots.values[0],
+            })
         };
         let rows: Vec<_> = values.iter().enumerate().filter_map(describe).collect();
         let offsets: Vec<f64> = knots.values.iter().map(|knot| knot - knots.values[0]).collect();
-        let sums = above(offsets.len(), &rows, |_, parent, x| {
+        let sums = sums_from_knot(offsets.len(), &rows, |_, parent, x| {
             [1.0, parent * parent, parent * parent * x, parent * parent * x * x]
         });
         let lengths: Vec<f64> =
@@ -102,37 +138,39 @@ impl Family {
                 .map(|(knot, sum)| sum[0] >= END_SPAN && (knot == 0 || sums[0][0] - sum[0] >= END_SPAN))
                 .collect(),
             with_linear: sums.iter().zip(&offsets).map(|(sum, t)| sum[3] - t * sum[2]).collect(),
-            own: lengths.clone(),
+            unexplained: lengths.clone(),
             lengths,
             rows,
             offsets,
-            absorbed: 0,
+            vectors_projected: 0,
         }
     }
 
     /// Each hinge's product with a vector.
     fn products(&self, vector: &[f64]) -> Vec<f64> {
-        let sums =
-            above(self.offsets.len(), &self.rows, |row, parent, x| [parent * vector[row], parent * vector[row] * x]);
+        let sums = sums_from_knot(self.offsets.len(), &self.rows, |row, parent, x| {
+            [parent * vector[row], parent * vector[row] * x]
+        });
         sums.iter().zip(&self.offsets).map(|(sum, t)| sum[1] - t * sum[0]).collect()
     }
 
-    /// The largest fall in the residual sum of squares from a pair of hinges, and its knot.
-    fn best(&mut self, basis: &[Vec<f64>], residuals: &[f64]) -> (f64, usize) {
-        for vector in &basis[std::mem::replace(&mut self.absorbed, basis.len())..] {
+    /// The knot whose pair of hinges most lowers the residual sum of squares.
+    fn best(&mut self, basis: &[Vec<f64>], residuals: &[f64]) -> BestKnot {
+        for vector in &basis[std::mem::replace(&mut self.vectors_projected, basis.len())..] {
             let products = self.products(vector);
             for (knot, product) in products.iter().enumerate() {
-                self.own[knot] -= product * product;
+                self.unexplained[knot] -= product * product;
                 self.with_linear[knot] -= product * products[0];
             }
         }
         let products = self.products(residuals);
-        let inverse = if self.own[0] > 1e-8 * self.lengths[0] { 1.0 / self.own[0] } else { 0.0 };
+        let inverse =
+            if self.unexplained[0] > MIN_NEW_SHARE * self.lengths[0] { 1.0 / self.unexplained[0] } else { 0.0 };
         let gain = |knot: usize| {
-            let beyond = self.own[knot] - self.with_linear[knot].powi(2) * inverse;
+            let beyond = self.unexplained[knot] - self.with_linear[knot].powi(2) * inverse;
             let excess = products[knot] - self.with_linear[knot] * products[0] * inverse;
             products[0].powi(2) * inverse
-                + if beyond > 1e-8 * self.lengths[knot].max(self.lengths[0] * 1e-4) {
+                + if beyond > MIN_NEW_SHARE * self.lengths[knot].max(self.lengths[0] * MIN_HINGE_SHARE) {
                     excess * excess / beyond
                 } else {
                     0.0
@@ -140,21 +178,22 @@ impl Family {
         };
         (0..self.offsets.len())
             .filter(|&knot| self.allowed[knot])
-            .map(|knot| (gain(knot), knot))
-            .fold((0.0, 0), |best, next| if next.0 > best.0 { next } else { best })
+            .map(|knot| BestKnot { gain: gain(knot), knot })
+            .fold(BestKnot { gain: 0.0, knot: 0 }, |best, next| if next.gain > best.gain { next } else { best })
     }
 }
 
-/// For each knot, sums over the rows at or above it.
-fn above<const COUNT: usize>(
+/// For each knot, the sums of `parts` over the rows at or above it. `parts` is given a row's number, parent value and
+/// offset.
+fn sums_from_knot<const COUNT: usize>(
     knots: usize,
-    rows: &[(u32, u8, f64, f64)],
+    rows: &[ParentRow],
     parts: impl Fn(usize, f64, f64) -> [f64; COUNT],
 ) -> Vec<[f64; COUNT]> {
     let add = |a: [f64; COUNT], b: [f64; COUNT]| std::array::from_fn(|at| a[at] + b[at]);
     let mut sums = vec![[0.0; COUNT]; knots];
-    rows.iter().for_each(|&(row, knot, parent, x)| {
-        sums[usize::from(knot)] = add(sums[usize::from(knot)], parts(row as usize, parent, x))
+    rows.iter().for_each(|&ParentRow { row, knot, parent_value, offset }| {
+        sums[usize::from(knot)] = add(sums[usize::from(knot)], parts(row as usize, parent_value, offset))
     });
     (1..knots).rev().for_each(|knot| sums[knot - 1] = add(sums[knot - 1], sums[knot]));
     sums
@@ -166,7 +205,8 @@ pub fn fit(x: &DMatrix<f64>, y: &[f64]) -> Vec<Term> {
 
 fn forward(x: &DMatrix<f64>, y: &[f64]) -> Vec<Vec<Hinge>> {
     let knots: Vec<Knots> = (0..x.ncols()).map(|variable| Knots::new(column(x, variable))).collect();
-    let (mut terms, mut basis, mut families) = (Vec::<Vec<Hinge>>::new(), Vec::<Vec<f64>>::new(), Vec::<Family>::new());
+    let (mut terms, mut basis, mut candidates) =
+        (Vec::<Vec<Hinge>>::new(), Vec::<Vec<f64>>::new(), Vec::<CandidateHinges>::new());
     let (mut residuals, mut additions, mut total) = (y.to_vec(), vec![Vec::new()], None);
     let remove = |from: &mut [f64], unit: &[f64]| {
         let along = dot(from, unit);
@@ -179,7 +219,7 @@ fn forward(x: &DMatrix<f64>, y: &[f64]) -> Vec<Vec<Hinge>> {
             let mut vector = values.clone();
             basis.iter().for_each(|unit| remove(&mut vector, unit));
             let length = dot(&vector, &vector);
-            if length <= 1e-8 * dot(&values, &values) {
+            if length <= MIN_NEW_SHARE * dot(&values, &values) {
                 continue;
             }
             vector.iter_mut().for_each(|value| *value /= length.sqrt());
@@ -187,9 +227,9 @@ fn forward(x: &DMatrix<f64>, y: &[f64]) -> Vec<Vec<Hinge>> {
             let free = (0..x.ncols())
                 .into_par_iter()
                 .filter(|&variable| hinges.len() < MAX_DEGREE && hinges.iter().all(|hinge| hinge.variable != variable));
-            families.par_extend(
-                free.map(|variable| Family::new(terms.len(), &values, variable, column(x, variable), &knots[variable])),
-            );
+            candidates.par_extend(free.map(|variable| {
+                CandidateHinges::new(terms.len(), &values, variable, column(x, variable), &knots[variable])
+            }));
             basis.push(vector);
             terms.push(hinges);
         }
@@ -197,10 +237,11 @@ fn forward(x: &DMatrix<f64>, y: &[f64]) -> Vec<Vec<Hinge>> {
         if terms.len() == before || terms.len() + 2 > MAX_TERMS {
             return terms;
         }
-        let gains: Vec<(f64, usize)> = families.par_iter_mut().map(|family| family.best(&basis, &residuals)).collect();
-        let best = gains.into_iter().zip(&families).reduce(|best, next| if next.0.0 > best.0.0 { next } else { best });
-        let Some(((_, knot), &Family { parent, variable, .. })) =
-            best.filter(|((gain, _), _)| *gain > LEAST_GAIN * total)
+        let gains: Vec<BestKnot> = candidates.par_iter_mut().map(|hinges| hinges.best(&basis, &residuals)).collect();
+        let best =
+            gains.into_iter().zip(&candidates).reduce(|best, next| if next.0.gain > best.0.gain { next } else { best });
+        let Some((BestKnot { knot, .. }, &CandidateHinges { parent, variable, .. })) =
+            best.filter(|(best, _)| best.gain > MIN_GAIN * total)
         else {
             return terms;
         };

@@ -11,12 +11,12 @@ pub mod stepwise;
 
 use nalgebra::DMatrix;
 
-/// The sum of products of two series, in four strands that the compiler can vectorise.
+/// The dot product. It keeps four separate sums, so that the compiler can use vector instructions.
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     let ((a_fours, a_rest), (b_fours, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
-    let strands =
+    let sums =
         a_fours.iter().zip(b_fours).fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|at| sums[at] + a[at] * b[at]));
-    strands.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
+    sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
 }
 
 pub fn column(x: &DMatrix<f64>, at: usize) -> &[f64] {

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::card::axis_of;
+use super::card::title_with_unit;
 use super::page::{section, table};
 use super::{percent, short};
 use crate::analysis::{BaselineRow, Study};
@@ -25,7 +25,7 @@ pub fn baseline(card: &Card, study: &Study) -> Markup {
         };
         let [all, events, censored] =
             row.quartiles.as_ref().map(|groups| groups.each_ref().map(spread)).unwrap_or_default();
-        let mut lines = vec![[axis_of(card, &row.field, true), all, events, censored, missing]];
+        let mut lines = vec![[title_with_unit(card, &row.field), all, events, censored, missing]];
         lines.extend(row.levels.iter().map(|(level, rows)| {
             let cell = |group: usize| {
                 format!("{} ({})", rows[group], percent(f64::from(rows[group]) / f64::from(row.observed[group].max(1))))

@@ -1,6 +1,6 @@
 //! What a model's card says, as labels, axes and lines of text.
 
-use super::plot::Plot;
+use super::plot::{Axis, Plot};
 use crate::model::Card;
 use crate::schema::{Field, text};
 
@@ -12,19 +12,20 @@ pub fn title_of<'a>(card: &'a Card, name: &'a str) -> &'a str {
     field_of(card, name).map_or(name, Field::title)
 }
 
-/// A field's unit, with its title too if it is `named`.
-pub fn axis_of(card: &Card, name: &str, named: bool) -> String {
-    match (field_of(card, name).and_then(|field| field.unit.as_deref()), named) {
-        (Some(unit), true) => format!("{}, {unit}", title_of(card, name)),
-        (None, true) => title_of(card, name).to_owned(),
-        (unit, false) => unit.unwrap_or_default().to_owned(),
-    }
+pub fn unit_of<'a>(card: &'a Card, name: &str) -> Option<&'a str> {
+    field_of(card, name)?.unit.as_deref()
+}
+
+/// A label such as "Bilirubin, mg/dL".
+pub fn title_with_unit(card: &Card, name: &str) -> String {
+    let title = title_of(card, name);
+    unit_of(card, name).map_or_else(|| title.to_owned(), |unit| format!("{title}, {unit}"))
 }
 
 /// A plot over the model's follow-up.
 pub fn time_plot(card: &Card, title: &str, columns: usize, y: &str) -> Plot {
     let ticks = card.cohort.at_risk.iter().map(|tick| (tick.time, tick.label.clone()));
-    let plot = Plot::new(title, columns, "Time", y).cover(0, [0.0, card.cohort.reliable_end]);
+    let plot = Plot::new(title, columns, "Time", y).cover(Axis::X, [0.0, card.cohort.reliable_end]);
     if card.about.time_unit.is_some() { plot.x_ticks(ticks) } else { plot }
 }
 

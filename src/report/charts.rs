@@ -7,7 +7,7 @@ use super::short;
 use crate::analysis::Interactions;
 use crate::schema::number::round_ticks;
 
-const ROW: f64 = 18.0;
+const ROW_HEIGHT: f64 = 18.0;
 
 /// One row of a dot chart.
 pub struct Dot {
@@ -16,14 +16,14 @@ pub struct Dot {
     pub interval: Option<[f64; 2]>,
 }
 
-/// A chart for one of two columns, with a reference line at `rule`.
+/// A chart half a page wide, with a dot for each row and a reference line at `rule`.
 pub fn dot_chart(title: &str, axis: &str, dots: &[Dot], rule: f64) -> Markup {
-    let (left, right, bottom) = (175.0, 488.0, dots.len() as f64 * ROW + 6.0);
+    let (left, right, bottom) = (175.0, 488.0, dots.len() as f64 * ROW_HEIGHT + 6.0);
     let values = dots.iter().flat_map(|dot| dot.interval.unwrap_or([dot.value; 2]));
     let [low, high] = padded(values.fold([rule; 2], |[low, high], value| [low.min(value), high.max(value)]));
     let x = |value: f64| pixels(left + (value - low) / (high - low) * (right - left));
     let drawing = html! {
-        @for (dot, y) in dots.iter().zip(0..).map(|(dot, row)| (dot, f64::from(row) * ROW + 12.0)) {
+        @for (dot, y) in dots.iter().zip(0..).map(|(dot, row)| (dot, f64::from(row) * ROW_HEIGHT + 12.0)) {
             path d={ "M" (left) " " (y) "H" (right) } stroke=(GRID) {}
             text x=(left - 8.0) y=(y + 4.0) text-anchor="end" { (clipped(&dot.label, 26)) }
             @if let Some([from, to]) = dot.interval { path d={ "M" (x(from)) " " (y) "H" (x(to)) } stroke=(COLOURS[0]) stroke-width="1.5" {} }
@@ -47,13 +47,14 @@ pub fn shade(strength: f64) -> String {
     format!("#{red:02x}{green:02x}{blue:02x}")
 }
 
-/// Cells of ln(relative risk), from the bottom row up, each showing its relative risk. `labels` are across and up.
+/// A heat map of relative risk. `cells` holds the logarithms, from the bottom row up, and a cell has its full colour at
+/// plus or minus `full_colour_at`. In `axes` and `labels`, the horizontal axis comes first.
 pub fn risk_map(
     title: &str,
     axes: [&str; 2],
     labels: [&[String]; 2],
     cells: &[Vec<Option<f64>>],
-    deepest: f64,
+    full_colour_at: f64,
 ) -> Markup {
     let (left, right, bottom) = (96.0, 494.0, 200.0);
     let (width, height) = ((right - left) / labels[0].len() as f64, (bottom - 4.0) / labels[1].len() as f64);
@@ -70,7 +71,7 @@ pub fn risk_map(
             text x=(left - 6.0) y=(pixels(y + height / 2.0 + 4.0)) text-anchor="end" { (bound(label)) }
             @for (column, cell) in cells.iter().enumerate() { @if let Some(value) = cell {
                 @let x = left + column as f64 * width;
-                rect x=(pixels(x)) y=(pixels(y)) width=(pixels(width - 1.5)) height=(pixels(height - 1.5)) fill=(shade(value / deepest)) {}
+                rect x=(pixels(x)) y=(pixels(y)) width=(pixels(width - 1.5)) height=(pixels(height - 1.5)) fill=(shade(value / full_colour_at)) {}
                 text x=(pixels(x + width / 2.0)) y=(pixels(y + height / 2.0 + 3.5)) text-anchor="middle" style="fill:#000" { (format!("{:.2}", value.exp())) }
             } }
         }

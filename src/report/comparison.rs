@@ -3,8 +3,9 @@
 use super::charts::{Dot, dot_chart};
 use super::findings::Findings;
 use super::{figure, figure_with_interval};
-use crate::analysis::{Comparison, Contender};
+use crate::analysis::{ComparedModel, Comparison};
 
+/// An estimate and its interval.
 type WithInterval = (Option<f64>, Option<[f64; 2]>);
 
 impl Findings {
@@ -34,7 +35,7 @@ impl Findings {
             let concordance = figure_with_interval(own.concordance_difference, own.concordance_difference_interval, 3);
             [own.model.clone(), concordance, figure_with_interval(own.crps_difference, own.crps_difference_interval, 4)]
         });
-        let chart = |title: &str, axis: &str, of: &dyn Fn(&Contender) -> WithInterval| {
+        let chart = |title: &str, axis: &str, of: &dyn Fn(&ComparedModel) -> WithInterval| {
             let label = |model: &str| model.trim_end_matches(" fields").to_owned();
             let dots: Vec<Dot> = found
                 .models

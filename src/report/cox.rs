@@ -2,12 +2,13 @@
 
 use super::charts::{Dot, dot_chart};
 use super::findings::Findings;
-use super::plot::{COLOURS, Mark, Plot};
+use super::plot::{Axis, COLOURS, Mark, Plot};
 use super::{figure, figure_with_interval, p_value, short};
 use crate::analysis::{CoxSummary, TermSummary};
 use crate::survival::cox::Test;
 
-const MOST_DOTS: usize = 40;
+/// The chart shows the strongest terms, as many as fit a printed page.
+const MAX_PLOTTED_TERMS: usize = 40;
 
 impl Findings {
     pub fn of_cox(found: &CoxSummary) -> Self {
@@ -43,13 +44,13 @@ impl Findings {
         };
         let mut dots: Vec<Dot> = found.terms.iter().map(dot).collect();
         dots.sort_by(|a, b| b.value.ln().abs().total_cmp(&a.value.ln().abs()));
-        dots.truncate(MOST_DOTS);
+        dots.truncate(MAX_PLOTTED_TERMS);
         let mut plots = vec![dot_chart("The strongest terms", "Hazard ratio for one standard deviation", &dots, 1.0)];
         if let Some(lambda) = found.lambda.filter(|_| !found.lambda_path.is_empty()) {
             let path = found.lambda_path.iter().map(|point| [point.lambda.ln(), point.deviance]);
             plots.push(
                 Plot::new("Cross-validation", 2, "ln(lambda)", "Deviance")
-                    .rule(0, lambda.ln())
+                    .rule(Axis::X, lambda.ln())
                     .add(Mark::LineAndPoints, COLOURS[0], "", path)
                     .draw(),
             );

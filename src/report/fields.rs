@@ -2,14 +2,15 @@
 
 use maud::{Markup, html};
 
-use super::card::{axis_of, title_of};
+use super::card::{title_of, title_with_unit, unit_of};
 use super::charts::{Dot, dot_chart, interaction_map, risk_map};
 use super::figure;
 use super::page::{grid, section, table};
-use super::plot::{COLOURS, Mark, Plot};
+use super::plot::{Axis, COLOURS, Mark, Plot};
 use crate::analysis::{Convergence, Dependence, FieldImportance, RiskPanels, Selection, Study, SurvivalPanels};
 use crate::model::Card;
 
+/// The importance charts show this many fields. The table under them has all.
 const SHOWN_FIELDS: usize = 25;
 
 pub fn sections(card: &Card, study: &Study) -> Markup {
@@ -66,11 +67,11 @@ fn dependence(card: &Card, study: &Study) -> Markup {
     let plot = |found: &Dependence, y: &str, series: &[(&str, &Vec<f64>)]| {
         let by_level = !found.levels.is_empty();
         let x = |at: usize| if by_level { at as f64 } else { found.values[at] };
-        let mut plot = Plot::new(title_of(card, &found.field), 3, &axis_of(card, &found.field, false), y);
+        let mut plot = Plot::new(title_of(card, &found.field), 3, unit_of(card, &found.field).unwrap_or_default(), y);
         if by_level {
             plot = plot
                 .x_ticks((0..).map(f64::from).zip(found.levels.iter().cloned()))
-                .cover(0, [-0.4, found.levels.len() as f64 - 0.6]);
+                .cover(Axis::X, [-0.4, found.levels.len() as f64 - 0.6]);
         }
         series.iter().zip(COLOURS.iter().cycle()).fold(plot, |plot, ((label, values), colour)| {
             plot.add(
@@ -83,12 +84,12 @@ fn dependence(card: &Card, study: &Study) -> Markup {
     };
     let risk = |found: &Dependence| {
         let shared = all.iter().flat_map(|other| other.log_relative_risk.iter().copied());
-        plot(found, "ln(relative risk)", &[("", &found.log_relative_risk)]).cover(1, shared).draw()
+        plot(found, "ln(relative risk)", &[("", &found.log_relative_risk)]).cover(Axis::Y, shared).draw()
     };
     let survival = |found: &Dependence| {
         let series: Vec<_> = study.times.iter().map(|(_, label)| label.as_str()).zip(&found.survival).collect();
         plot(found, "Survival", &series)
-            .cover(1, all.iter().flat_map(|other| other.survival.iter().flatten().copied()))
+            .cover(Axis::Y, all.iter().flat_map(|other| other.survival.iter().flatten().copied()))
             .draw()
     };
     let method = "The mean prediction over a sample of patients, with one field set to each value in turn. It shows association, not the effect of changing the field.";
@@ -110,7 +111,7 @@ fn panels(card: &Card, study: &Study, risk: &RiskPanels, survival: &SurvivalPane
         .iter()
         .flat_map(|panel| panel.cells.iter().flatten().flatten())
         .fold(0.1f64, |most, cell| most.max(cell.abs()));
-    let axes = [&risk.across, &risk.up].map(|axis| axis_of(card, &axis.field, true));
+    let axes = [&risk.across, &risk.up].map(|axis| title_with_unit(card, &axis.field));
     let maps = risk.panels.iter().map(|panel| {
         risk_map(
             &heading(&panel.conditions),
@@ -124,8 +125,8 @@ fn panels(card: &Card, study: &Study, risk: &RiskPanels, survival: &SurvivalPane
     let horizon = study.times.iter().find(|(time, _)| *time == survival.time).map_or("", |(_, label)| label);
     let lines = survival.panels.iter().map(|panel| {
         let plot = Plot::new(&heading(&panel.conditions), 2, &axes[0], "Survival")
-            .cover(0, points().map(|at| at[0]))
-            .cover(1, points().map(|at| at[1]));
+            .cover(Axis::X, points().map(|at| at[0]))
+            .cover(Axis::Y, points().map(|at| at[1]));
         let series = panel.cells.iter().zip(&survival.lines.groups).zip(COLOURS);
         let name = title_of(card, &survival.lines.field);
         series
@@ -157,7 +158,7 @@ fn convergence(found: &Convergence) -> Markup {
             halves(&|at| found.split_half[at].r_squared_among_events),
         );
     let settling =
-        Plot::new("Settling as trees are added", 2, "Trees", "Mean absolute difference").cover(1, [0.0]).add(
+        Plot::new("Settling as trees are added", 2, "Trees", "Mean absolute difference").cover(Axis::Y, [0.0]).add(
             Mark::LineAndPoints,
             COLOURS[0],
             "Against the whole forest",
@@ -173,7 +174,7 @@ pub fn selection(card: &Card, found: &Selection) -> Markup {
         let chosen = found.nested.iter().position(|nested| nested.fields == found.selected.len()).unwrap_or(0);
         Plot::new(title, 2, "Fields", title)
             .x_ticks(found.nested.iter().zip(0..).map(|(nested, at)| (f64::from(at), nested.fields.to_string())))
-            .rule(0, chosen as f64)
+            .rule(Axis::X, chosen as f64)
             .add(
                 Mark::LineAndPoints,
                 COLOURS[0],

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::card::{time_plot, title_of};
 use super::page::{grid, section, table};
-use super::plot::{COLOURS, GREY, Mark, Plot};
+use super::plot::{Axis, COLOURS, GREY, Mark, Plot};
 use super::{figure, figure_with_interval, p_value, percent};
 use crate::analysis::{HorizonCalibration, Study, Subgroup};
 use crate::model::Card;
@@ -46,8 +46,8 @@ fn accuracy(card: &Card, study: &Study) -> Markup {
             "Events by each time, against survivors",
             curve.iter().filter_map(|at| Some([at.time, at.auc?])),
         )
-        .rule(1, 0.5)
-        .cover(1, [1.0]);
+        .rule(Axis::Y, 0.5)
+        .cover(Axis::Y, [1.0]);
     let rows = study.validation.horizons.iter().map(|at| {
         let calibration = study.performance.calibration.iter().find(|own| own.time == at.time);
         [
@@ -88,8 +88,8 @@ fn calibration(horizons: &[HorizonCalibration]) -> Markup {
     let benefit = |at: &HorizonCalibration| {
         let top = at.net_benefit.iter().fold(0.001f64, |top, point| top.max(point.model).max(point.treat_all));
         Plot::new(&format!("At {}", at.label), 3, "Risk threshold", "Net benefit")
-            .fix(1, [-0.1 * top, top])
-            .rule(1, 0.0)
+            .fix(Axis::Y, [-0.1 * top, top])
+            .rule(Axis::Y, 0.0)
             .add(Mark::Line, COLOURS[0], "Model", at.net_benefit.iter().map(|point| [point.threshold, point.model]))
             .add(
                 Mark::Dashes,

@@ -10,6 +10,24 @@ pub const COLOURS: [&str; 6] = ["#0072b2", "#d55e00", "#009e73", "#a8508a", "#b0
 pub const GREY: &str = "#7b8794";
 pub const GRID: &str = "#e6eaef";
 
+/// The width of the page, in the units of the drawings. A plot's height grows with its width, up to a limit. Like the
+/// other sizes in the plots, these are a matter of appearance only.
+const PAGE_WIDTH: f64 = 1000.0;
+const BASE_HEIGHT: f64 = 110.0;
+const HEIGHT_PER_WIDTH: f64 = 0.42;
+const MAX_HEIGHT: f64 = 340.0;
+/// The rough width of a character, for deciding how much of a label fits.
+const CHARACTER_WIDTH: f64 = 7.0;
+/// A point is drawn at most this many plot heights outside the axes, to keep the coordinates small.
+const MAX_OVERSHOOT: f64 = 20.0;
+
+/// As a number, an axis is a position in a point `[x, y]` and in the other pairs of a [`Plot`].
+#[derive(Clone, Copy, PartialEq)]
+pub enum Axis {
+    X,
+    Y,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mark {
     Line,
@@ -37,7 +55,8 @@ pub struct Plot {
     series: Vec<Series>,
     /// Each is an x with a low and a high y.
     intervals: Vec<(f64, [f64; 2])>,
-    rules: Vec<(usize, f64)>,
+    /// Reference lines, each at one value of an axis.
+    rules: Vec<(Axis, f64)>,
 }
 
 pub fn pixels(value: f64) -> String {
@@ -49,7 +68,7 @@ pub fn clipped(label: &str, most: usize) -> String {
     if label.chars().count() <= most { label.to_owned() } else { label.chars().take(most - 1).chain(['…']).collect() }
 }
 
-/// A range with some room around it, and some width even if it had none.
+/// Widens a range a little, so that no point lies on the edge of a plot. An empty or zero-width range gets some width.
 pub fn padded([low, high]: [f64; 2]) -> [f64; 2] {
     if low > high {
         return [0.0, 1.0];
@@ -71,10 +90,10 @@ pub fn figure(title: &str, [width, height]: [f64; 2], above: &Markup, drawing: &
 impl Plot {
     /// A plot that is to stand in a grid of so many columns.
     pub fn new(title: &str, columns: usize, x: &str, y: &str) -> Self {
-        let width = 1000.0 / columns as f64;
+        let width = PAGE_WIDTH / columns as f64;
         Self {
             title: title.to_owned(),
-            size: [width.round(), (110.0 + width * 0.42).round().min(340.0)],
+            size: [width.round(), (BASE_HEIGHT + width * HEIGHT_PER_WIDTH).round().min(MAX_HEIGHT)],
             labels: [x.to_owned(), y.to_owned()],
             ranges: [[f64::INFINITY, f64::NEG_INFINITY]; 2],
             fixed: [false; 2],
@@ -85,8 +104,9 @@ impl Plot {
         }
     }
 
-    /// Makes axis 0 or 1 cover these values.
-    pub fn cover(mut self, axis: usize, values: impl IntoIterator<Item = f64>) -> Self {
+    /// Makes an axis cover these values.
+    pub fn cover(mut self, axis: Axis, values: impl IntoIterator<Item = f64>) -> Self {
+        let axis = axis as usize;
         for value in values.into_iter().filter(|value| value.is_finite() && !self.fixed[axis]) {
             self.ranges[axis] = [self.ranges[axis][0].min(value), self.ranges[axis][1].max(value)];
         }
@@ -94,8 +114,8 @@ impl Plot {
     }
 
     /// Fixes an axis. What lies outside is cut off.
-    pub fn fix(mut self, axis: usize, range: [f64; 2]) -> Self {
-        (self.ranges[axis], self.fixed[axis]) = (range, true);
+    pub fn fix(mut self, axis: Axis, range: [f64; 2]) -> Self {
+        (self.ranges[axis as usize], self.fixed[axis as usize]) = (range, true);
         self
     }
 
@@ -113,18 +133,20 @@ impl Plot {
     ) -> Self {
         let points: Vec<[f64; 2]> =
             points.into_iter().filter(|point| point.iter().all(|value| value.is_finite())).collect();
-        let mut plot = self.cover(0, points.iter().map(|point| point[0])).cover(1, points.iter().map(|point| point[1]));
+        let mut plot = self
+            .cover(Axis::X, points.iter().map(|point| point[0]))
+            .cover(Axis::Y, points.iter().map(|point| point[1]));
         plot.series.push(Series { mark, colour, label: label.to_owned(), points });
         plot
     }
 
     pub fn intervals(self, intervals: impl IntoIterator<Item = (f64, [f64; 2])>) -> Self {
         let intervals: Vec<_> = intervals.into_iter().collect();
-        Self { intervals: intervals.clone(), ..self.cover(1, intervals.iter().flat_map(|(_, ends)| *ends)) }
+        Self { intervals: intervals.clone(), ..self.cover(Axis::Y, intervals.iter().flat_map(|(_, ends)| *ends)) }
     }
 
     /// A reference line at one value of an axis.
-    pub fn rule(mut self, axis: usize, value: f64) -> Self {
+    pub fn rule(mut self, axis: Axis, value: f64) -> Self {
         self.rules.push((axis, value));
         self.cover(axis, [value])
     }
@@ -135,12 +157,12 @@ impl Plot {
         let ranges = self.ranges.map(padded);
         let along = |axis: usize, value: f64| (value - ranges[axis][0]) / (ranges[axis][1] - ranges[axis][0]);
         let x = |value: f64| pixels(left + along(0, value) * (right - left));
-        let y = |value: f64| pixels(bottom - along(1, value).clamp(-20.0, 20.0) * (bottom - top));
+        let y = |value: f64| pixels(bottom - along(1, value).clamp(-MAX_OVERSHOOT, MAX_OVERSHOOT) * (bottom - top));
         let round = |axis: usize, count: f64| {
             round_ticks(ranges[axis][0], ranges[axis][1], count as u32).into_iter().map(|tick| (tick, short(tick)))
         };
         let x_ticks = self.x_ticks.clone().unwrap_or_else(|| round(0, (width / 50.0).min(9.0)).collect());
-        let room = ((right - left) / 7.0) as usize / x_ticks.len().max(1);
+        let room = ((right - left) / CHARACTER_WIDTH) as usize / x_ticks.len().max(1);
         let path = |series: &Series| {
             let point = |(at, point): (usize, &[f64; 2])| match (at, series.mark) {
                 (0, _) => format!("M{} {}", x(point[0]), y(point[1])),
@@ -160,12 +182,12 @@ impl Plot {
                 text x=(x(*tick)) y=(bottom + 17.0) text-anchor="middle" { (clipped(label, room.max(4))) }
             }
             path d={ "M" (left) " " (top) "V" (bottom) "H" (right) } stroke=(GREY) fill="none" {}
-            text x=((left + right) / 2.0) y=(height - 5.0) text-anchor="middle" { (clipped(&self.labels[0], (width / 7.0) as usize)) }
+            text x=((left + right) / 2.0) y=(height - 5.0) text-anchor="middle" { (clipped(&self.labels[0], (width / CHARACTER_WIDTH) as usize)) }
             text transform={ "translate(11 " ((top + bottom) / 2.0) ") rotate(-90)" } text-anchor="middle" { (self.labels[1]) }
             // An inner viewport cuts off what lies outside the axes.
             svg x=(frame[0]) y=(frame[1]) width=(frame[2]) height=(frame[3]) viewBox=(frame.join(" ")) {
                 @for &(axis, value) in &self.rules {
-                    @let line = if axis == 0 { format!("M{} {top}V{bottom}", x(value)) } else { format!("M{left} {}H{right}", y(value)) };
+                    @let line = if axis == Axis::X { format!("M{} {top}V{bottom}", x(value)) } else { format!("M{left} {}H{right}", y(value)) };
                     path d=(line) stroke=(GREY) stroke-dasharray="2 3" {}
                 }
                 @for &(at, [low, high]) in &self.intervals {

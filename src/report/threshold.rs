@@ -1,15 +1,15 @@
 //! What `threshold` found.
 
-use super::card::{axis_of, time_plot};
+use super::card::{time_plot, title_with_unit};
 use super::findings::Findings;
-use super::plot::{COLOURS, Mark, Plot};
+use super::plot::{Axis, COLOURS, Mark, Plot};
 use super::{figure, p_value, percent, short};
 use crate::analysis::Threshold;
 use crate::model::Card;
 
 impl Findings {
     pub fn of_threshold(found: &Threshold, card: &Card) -> Self {
-        let axis = axis_of(card, &found.field, true);
+        let axis = title_with_unit(card, &found.field);
         let crossings: Vec<String> = found.crossings.iter().copied().map(short).collect();
         let facts = [
             ("Threshold", Some(format!("{} ≤ {}", found.field, found.threshold))),
@@ -32,7 +32,8 @@ impl Findings {
                 )
             },
         );
-        let marked = |title: &str, y: &str| Plot::new(title, 2, &axis, y).rule(0, found.threshold).rule(1, 0.0);
+        let marked =
+            |title: &str, y: &str| Plot::new(title, 2, &axis, y).rule(Axis::X, found.threshold).rule(Axis::Y, 0.0);
         let plots = [
             marked("Adjusted Cox score statistic", "Score statistic").add(
                 Mark::LineAndPoints,
