@@ -1,7 +1,6 @@
 //! A table as people save it: finds the header, skips empty rows and hands out the rest in batches.
 
 use std::collections::VecDeque;
-use std::io;
 
 use foldhash::{HashMap, HashSet};
 
