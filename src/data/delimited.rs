@@ -1,4 +1,5 @@
-//! The rows of a delimited text file, such as CSV or TSV. The delimiter is found from the header line.
+//! The rows of a delimited text file, such as CSV or TSV. The delimiter is found from the header line. It may be
+//! a comma, a semicolon, a tab, a bar, a space, or one of `^ ~ # & /`.
 
 use std::io::{self, Read};
 use std::sync::Arc;

@@ -1,3 +1,5 @@
+//! `evaluate`, `select` and a model's report.
+
 use serde_json::Value;
 
 use crate::support::*;

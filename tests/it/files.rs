@@ -89,6 +89,11 @@ fn every_format_and_way_of_saving_gives_the_clean_files_result() {
         edit(PBC, |row, cells| *cells = vec![cells.join(";").replace('.', if row == 0 { "." } else { "," })]);
     let variants: Vec<(&str, Vec<u8>)> = vec![
         ("tabs", PBC.replace(',', "\t").into()),
+        ("bars", PBC.replace(',', "|").into()),
+        (
+            "spaces, as R's write.table gives",
+            each_cell(&|_, cell| if cell.is_empty() { "NA" } else { cell }.into()).replace(',', " ").into(),
+        ),
         ("decimal commas", european.replace('\n', "\r\n").into()),
         ("a byte order mark", format!("\u{feff}{PBC}").into()),
         ("UTF-16", format!("\u{feff}{}", PBC.replace(',', "\t")).encode_utf16().flat_map(u16::to_le_bytes).collect()),
