@@ -1,6 +1,5 @@
 //! A table's columns in memory, dictionary-encoded: each distinct text is stored once, and so is parsed only once.
 
-use foldhash::HashMap;
 use rayon::prelude::*;
 use string_interner::backend::StringBackend;
 use string_interner::symbol::SymbolU32;
@@ -19,8 +18,6 @@ pub struct Cells {
     pub position: usize,
     pub notation: Notation,
     texts: StringInterner<StringBackend<SymbolU32>>,
-    /// The positions of the texts that fit a number, which is quicker to look up.
-    short_texts: HashMap<u64, u32>,
     /// For each row, the position of its text among the distinct ones.
     pub codes: Vec<u32>,
 }
@@ -39,22 +36,8 @@ impl Cells {
     }
 
     fn extend(&mut self, rows: &[Row]) {
-        self.codes.extend(rows.iter().map(|row| {
-            let mut intern = || self.texts.get_or_intern(row.cell(self.position)).to_usize() as u32;
-            match as_number(row, self.position) {
-                Some(number) => *self.short_texts.entry(number).or_insert_with(intern),
-                None => intern(),
-            }
-        }));
+        self.codes.extend(rows.iter().map(|row| self.texts.get_or_intern(row.cell(self.position)).to_usize() as u32));
     }
-}
-
-/// A cell's length and up to seven bytes, if eight can be read from its start.
-#[inline(always)]
-fn as_number(row: &Row, column: usize) -> Option<u64> {
-    let cell = row.cells.range(column).filter(|cell| cell.len() < 8)?;
-    let bytes = u64::from_le_bytes(*row.cells.as_slice().as_bytes()[cell.start..].first_chunk()?);
-    Some((bytes & ((1 << (8 * cell.len())) - 1)) << 8 | cell.len() as u64)
 }
 
 /// Says where in the file a cell came from.
@@ -82,7 +65,6 @@ pub fn load(mut table: Table, positions: &[usize]) -> Result<(Vec<Cells>, Origin
         position,
         notation: table.notations[position],
         texts: StringInterner::new(),
-        short_texts: HashMap::default(),
         codes: Vec::new(),
     };
     let mut columns: Vec<Cells> = positions.iter().map(start).collect();
