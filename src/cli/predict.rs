@@ -40,9 +40,7 @@ pub fn run(args: Args) -> Result<()> {
     args.threads.apply()?;
     console::check_outputs(&[args.out.as_deref()], &[Some(&args.model), Some(&args.data)])?;
     let (predictor, mut table) = open(&args.model, &args.data, &options)?;
-    // The process is about to end, which frees a large forest faster.
-    let predictor = &*Box::leak(Box::new(predictor));
-    let scorer = Scorer::new(predictor, &table, &options)?;
+    let scorer = Scorer::new(&predictor, &table, &options)?;
     let mut file = args.out.as_deref().map(Replacement::begin).transpose()?;
     let mut stdout = io::stdout();
     let out: &mut (dyn Write + Send) = if let Some(file) = &mut file { file.file() } else { &mut stdout };

@@ -66,8 +66,6 @@ impl Args {
                 table,
             );
         }
-        // The process is about to end, which frees a large forest faster.
-        std::mem::forget((model, cohort));
         console::print(table)
     }
 }
