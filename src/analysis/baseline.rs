@@ -9,7 +9,7 @@ use crate::schema::Field;
 
 /// A field with more levels shows only its commonest, to keep the table short.
 const MAX_LEVELS: usize = 12;
-/// An ordered field with more levels than that is shown by its quartiles.
+/// An ordered field with more than `MAX_LEVELS` levels is shown by its quartiles.
 const ORDERED_RANGES: u32 = 4;
 
 #[derive(Debug, Clone, Serialize)]

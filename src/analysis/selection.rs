@@ -1,6 +1,6 @@
 //! Chooses a few fields: ranks them by their effect, and cross-validates models of the best one, two, three and so on.
 //!
-//! The ranking and the choice of size are repeated training each fold, so the reported figures allow for the selection.
+//! The ranking and the choice of size are repeated inside each fold, so the reported figures allow for the selection.
 
 use serde::Serialize;
 

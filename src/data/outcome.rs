@@ -129,7 +129,7 @@ fn read_outcomes(times: &[f64], cells: &Cells, known: &StatusCoding<'_>, origin:
                 (Some(event), _) => Ok(event),
                 (None, Some(_)) if inverted => Err(ambiguous(code, "by this name, 1 or yes could mean no event")),
                 (None, Some(event)) => Ok(event),
-                (None, None) => Err(ambiguous(code, &format!("the known of {} is not plain", text::quoted(status)))),
+                (None, None) => Err(ambiguous(code, &format!("the meaning of {} is not plain", text::quoted(status)))),
             };
             statuses.iter().enumerate().map(decide).collect::<std::result::Result<_, Error>>()?
         }
