@@ -89,7 +89,12 @@ fn a_log_that_cannot_be_written_stops_answers_until_it_can() {
     assert!(server.get("/readyz").status == 503 && server.get("/healthz").status == 200);
     execute(&folder, "ALTER TABLE away RENAME TO predictions; ALTER TABLE gone RENAME TO heartbeat");
     eventually(|| server.get("/readyz").status == 200);
-    assert_eq!(export(&folder, "").len() + usize::from(server.predict(&patient()).status == 200), 1);
+    assert_eq!(export(&folder, "").len(), 0, "the refused prediction was recorded");
+    let reply = server.predict(&patient());
+    assert_eq!(reply.status, 200);
+    let records = export(&folder, "");
+    assert_eq!(records.len(), 1);
+    assert_eq!(records[0]["result"], reply.json);
 }
 
 #[test]
