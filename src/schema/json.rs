@@ -10,13 +10,18 @@ use serde_json::value::RawValue;
 use super::number::Notation;
 use super::{Encoder, Field, Input, Kind, PatientBuilder};
 
+/// These two only size buffers, which grow if a patient needs more.
+const TYPICAL_MEMBERS: usize = 64;
+const TYPICAL_MEMBER_BYTES: usize = 24;
+
 /// A JSON string, borrowed unless it has escapes.
 #[derive(Deserialize)]
 #[serde(transparent)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+struct JsonString<'a>(#[serde(borrow)] Cow<'a, str>);
 
-/// An object's members in the order given. Unlike a map, it keeps a name that is given twice.
-pub struct PatientJson<'a>(Vec<(Text<'a>, &'a RawValue)>);
+/// A patient's names and unparsed values, in the order given. Unlike a map, it keeps a name that is given twice, so
+/// that the repetition can be refused.
+pub struct PatientJson<'a>(Vec<(JsonString<'a>, &'a RawValue)>);
 
 impl<'de: 'a, 'a> Deserialize<'de> for PatientJson<'a> {
     fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
@@ -29,7 +34,7 @@ impl<'de: 'a, 'a> Deserialize<'de> for PatientJson<'a> {
             }
 
             fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-                let mut members = Vec::with_capacity(64);
+                let mut members = Vec::with_capacity(TYPICAL_MEMBERS);
                 while let Some(member) = map.next_entry()? {
                     if members.len() == crate::limits::MAX_COLUMNS {
                         return Err(serde::de::Error::custom("a patient has more members than any model has fields"));
@@ -43,25 +48,30 @@ impl<'de: 'a, 'a> Deserialize<'de> for PatientJson<'a> {
     }
 }
 
+/// A value with its unit, such as `{"value": 3.1, "unit": "g/dL"}`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Quantity<'a> {
     #[serde(borrow)]
     value: &'a RawValue,
     #[serde(borrow)]
-    unit: Text<'a>,
+    unit: JsonString<'a>,
 }
 
 impl PatientJson<'_> {
     /// Each member's name, and its value as a table's cell would hold it.
     pub fn cells(&self) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
         self.0.iter().map(|(name, value)| {
-            let text =
-                value.get().starts_with('"').then(|| serde_json::from_str::<Text<'_>>(value.get()).ok()).flatten();
+            let text = value
+                .get()
+                .starts_with('"')
+                .then(|| serde_json::from_str::<JsonString<'_>>(value.get()).ok())
+                .flatten();
             (&*name.0, text.map_or(Cow::Borrowed(value.get()), |text| text.0))
         })
     }
 
+    /// Encodes each member for a model. The builder collects whatever is wrong with them.
     pub fn encode<'e>(&self, encoder: &'e Encoder) -> PatientBuilder<'e> {
         let mut builder = encoder.patient();
         for (name, value) in &self.0 {
@@ -82,27 +92,27 @@ impl PatientJson<'_> {
     }
 }
 
-/// Hands a JSON scalar to `take`. `None` if the value is no scalar.
+/// Calls `take` with a JSON number, string, boolean or null. It returns `None` for an array or an object.
 fn with_input(value: &RawValue, take: impl FnOnce(Input<'_>)) -> Option<()> {
     let json = value.get();
     match json.as_bytes().first()? {
         b'n' => take(Input::Missing),
         b't' => take(Input::Flag(true)),
         b'f' => take(Input::Flag(false)),
-        b'"' => take(Input::Text(&serde_json::from_str::<Text<'_>>(json).ok()?.0, Notation::Plain)),
-        // Reading a whole number as one is quicker.
+        b'"' => take(Input::Text(&serde_json::from_str::<JsonString<'_>>(json).ok()?.0, Notation::Plain)),
+        // Many values are whole numbers, and parsing an integer is faster than parsing a float.
         _ => take(Input::Number(json.parse::<i32>().map(f64::from).or_else(|_| json.parse()).ok()?)),
     }
     Some(())
 }
 
-/// Writes encoded values as the patient object that encodes to them again.
+/// Writes a patient's encoded values as JSON. Reading that JSON gives the same values again, which a replay relies on.
 #[derive(Debug)]
-pub struct PatientWriter(Vec<Written>);
+pub struct PatientWriter(Vec<FieldJson>);
 
-/// A field's key with its colon, and a category's levels, as JSON.
+/// A field's name, with its colon, and its levels. They are quoted once here rather than for every patient.
 #[derive(Debug)]
-struct Written {
+struct FieldJson {
     key: String,
     levels: Vec<String>,
 }
@@ -110,7 +120,7 @@ struct Written {
 impl PatientWriter {
     pub fn new(fields: &[Field]) -> Self {
         let quoted = |text: &str| serde_json::Value::from(text).to_string();
-        let written = |field: &Field| Written {
+        let written = |field: &Field| FieldJson {
             key: quoted(&field.name) + ":",
             levels: field
                 .levels
@@ -122,9 +132,9 @@ impl PatientWriter {
         Self(fields.iter().map(written).collect())
     }
 
-    /// Gaps are left out.
+    /// Missing values are left out.
     pub fn write(&self, values: &[f64]) -> String {
-        let mut json = String::with_capacity(24 * values.len());
+        let mut json = String::with_capacity(TYPICAL_MEMBER_BYTES * values.len());
         for (field, &value) in self.0.iter().zip(values).filter(|(_, value)| !value.is_nan()) {
             json.push(if json.is_empty() { '{' } else { ',' });
             json += &field.key;

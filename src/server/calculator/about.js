@@ -1,4 +1,4 @@
-// "About this model".
+// Builds the "About this model" section.
 
 /** @import { Model, Validation } from "./api.js" */
 import { html } from "./dom.js";

@@ -79,7 +79,7 @@ export function describeModel(name) {
  */
 export async function assess(model, values, time, signal) {
   const path = `v1/models/${encodeURIComponent(model.name)}`;
-  // The text goes as typed: the server's encoder reads decimal commas, and refuses what is ambiguous.
+  // Values are sent exactly as typed, because the server reads decimal commas and refuses what is ambiguous.
   const request = { patient: Object.fromEntries(values), model_digest: model.digest, exploratory: true };
   const times = [...model.cohort_curve.time, ...model.cohort.horizons.map((horizon) => horizon.time)];
   /** @type {Prediction} */

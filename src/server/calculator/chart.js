@@ -1,4 +1,4 @@
-// The survival curves, and the hundred dots.
+// Draws the survival curves, and a grid of a hundred dots that shows a risk as so many patients in 100.
 
 /** @import { Model } from "./api.js" */
 import { html, svg } from "./dom.js";
@@ -17,13 +17,14 @@ export function survivalChart(model, curves, horizon, width, description) {
   const times = model.cohort_curve.time;
   const [left, right, top, bottom] = [52, width - 14, 8, width < 450 ? 180 : 215];
   const lowest = Math.min(...curves.flatMap((curve) => curve.survival));
+  // The axis has five steps down from 100%. The smallest round step that reaches the lowest point is used.
   const step = [0.01, 0.02, 0.05, 0.1].find((step) => 1 - 5 * step <= lowest) ?? 0.2;
   const x = (/** @type {number} */ time) => left + (time / (times.at(-1) || 1)) * (right - left);
   const y = (/** @type {number} */ survival) => top + ((1 - survival) / (5 * step)) * (bottom - top);
   const levels = [0, 1, 2, 3, 4, 5].map((count) => 1 - count * step);
   const path = (/** @type {Curve} */ { survival }) =>
     times.map((time, at) => `${at ? "L" : "M"}${x(time).toFixed(1)} ${y(survival[at] ?? 1).toFixed(1)}`).join("");
-  // A label is a number and its unit, or "time" and a number.
+  // A label is "5 years", or "time 5" for a model without a unit. This puts the number first in both.
   const words = (/** @type {string} */ label) => (model.time_unit ? label.split(" ") : label.split(" ").reverse());
   const ticks = model.cohort.at_risk;
   const drawing = svg(

@@ -78,7 +78,7 @@ export class PatientForm {
   }
 
   /**
-   * Fills the form from a row of names and a row of values, and says how that went.
+   * Fills the form from a row of names and a row of values, and returns a message about the outcome.
    * @param {string} text
    * @returns {string}
    */

@@ -1,4 +1,4 @@
-// Keeps the results in step with the form. Any change removes them at once, so none is ever shown beside other values.
+// Updates the results as the user types. A change removes the old ones at once, so none appears beside new values.
 
 /** @import { Horizon, Model } from "./api.js" */
 /** @import { Actions, Assessment } from "./results.js" */
@@ -9,8 +9,12 @@ import { PatientForm } from "./form.js";
 import { card, results, riskAt } from "./results.js";
 import { percent, sentence, times, title } from "./words.js";
 
+/** The pause in typing after which the results are fetched. */
 const DEBOUNCE_MS = 250;
+/** The pixels of a card's width that its chart cannot use. */
 const CARD_PADDING = 36;
+/** In pixels. A narrower chart has no room for its labels. */
+const MIN_CHART_WIDTH = 260;
 
 /** @typedef {{model: Model, form: PatientForm, horizon: Horizon, current: Assessment | null, pinned: Assessment | null}} State */
 
@@ -40,7 +44,7 @@ const actions = {
  */
 function show(status, ...cards) {
   if (panel.contains(document.activeElement)) refocus = document.activeElement?.id ?? "";
-  // While there is nothing to show, the page keeps its length, or it would jump with every key.
+  // While there is nothing to show, the page keeps its length, or it would jump at each keystroke.
   panel.style.minHeight = cards.length ? "" : `${panel.offsetHeight}px`;
   panel.setAttribute("aria-busy", String(!cards.length));
   fill(panel, ...cards);
@@ -65,7 +69,8 @@ function showResults() {
   if (!state?.current) return;
   const { model, horizon, current } = state;
   const status = `Risk at ${horizon.label}: ${percent(riskAt(model, current, horizon))}. Relative risk ${times(current.prediction.relative_risk)}.`;
-  show(status, ...results({ ...state, current, width: Math.max(260, panel.clientWidth - CARD_PADDING) }, actions));
+  const width = Math.max(MIN_CHART_WIDTH, panel.clientWidth - CARD_PADDING);
+  show(status, ...results({ ...state, current, width }, actions));
 }
 
 /**

@@ -6,6 +6,7 @@ import { hundredDots, survivalChart } from "./chart.js";
 import { button, html } from "./dom.js";
 import { inHundred, ordinal, percent, points, sentence, shown, times, title } from "./words.js";
 
+// Longer lists are cut to these lengths, so that the results can be taken in at a glance.
 const SHOWN_CONTRIBUTIONS = 7;
 const SHOWN_UNKNOWNS = 5;
 const LISTED_VALUES = 40;

@@ -20,7 +20,7 @@ export function times(ratio) {
 }
 
 /**
- * A risk in percent. It is never shown as none or as certain.
+ * A risk in percent. It is never rounded to 0% or 100%.
  * @param {number} risk
  * @returns {string}
  */
