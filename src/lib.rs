@@ -28,6 +28,8 @@
 #[doc(hidden)]
 pub mod analysis;
 #[doc(hidden)]
+pub mod api;
+#[doc(hidden)]
 pub mod audit;
 #[doc(hidden)]
 pub mod data;

@@ -9,7 +9,7 @@ use sqlx::migrate::{Migration, MigrationType, Migrator};
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AnyConnection, ConnectOptions, Executor, SqlSafeStr};
 
-use super::AuditError;
+use super::error::AuditError;
 
 /// The files in `migrations`. They are listed here because sqlx's `migrate!` macro compiles both drivers a second time.
 fn migrations() -> Migrator {
@@ -49,7 +49,7 @@ impl Database {
     /// Connects to write, creating and migrating the database if need be.
     pub(super) async fn create(&self) -> Result<AnyConnection, AuditError> {
         if let Some(file) = self.file.as_ref().filter(|file| !file.exists()) {
-            // SQLite gives its side files the permissions of this one.
+            // SQLite gives its write-ahead log and its index the permissions of this one.
             let mut options = fs::File::options();
             #[cfg(unix)]
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -58,7 +58,7 @@ impl Database {
         }
         let mut connection = self.open().await?;
         let durable = match self.file {
-            // Records are kilobytes long, and each page costs several system calls. A log that exists keeps its size.
+            // Large pages save system calls, since records are kilobytes long. An existing log keeps its page size.
             Some(_) => "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL",
             None => {
                 "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
@@ -75,7 +75,8 @@ impl Database {
         Ok(self.options.connect().await?)
     }
 
-    /// What tells this file from another put in its place. SQLite goes on writing to one that has been deleted.
+    /// The file's inode, which shows whether it has been replaced. SQLite would go on writing to the deleted file, and
+    /// those records would be lost.
     pub(super) fn file_identity(&self) -> Result<u64, AuditError> {
         #[cfg(unix)]
         let identity = |file: fs::Metadata| std::os::unix::fs::MetadataExt::ino(&file);

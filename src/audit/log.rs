@@ -1,26 +1,29 @@
-//! The log as a server sees it: hand in an entry, and wait until it is safe.
+//! The log as a server sees it: hand in an entry, and wait until it is committed.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::{mpsc, oneshot};
 
+use super::database::Database;
+use super::error::AuditError;
+use super::record::{Entry, ModelFile};
 use super::writer::{Job, Outcome, Writer};
-use super::{AuditError, Database, Entry, ModelFile};
+
+/// The entries that can wait for the writer. Beyond this many, a request waits to hand in its own.
+const QUEUED_ENTRIES: usize = 1024;
 
 pub struct AuditLog {
+    /// Sending `None` tells the writer to stop.
     jobs: mpsc::Sender<Option<Job>>,
     writable: Arc<AtomicBool>,
 }
 
 impl AuditLog {
-    /// The most records in one entry. A group is committed once it has this many.
-    pub const GROUP: usize = 64;
-
     pub async fn open(database: Database) -> Result<Self, AuditError> {
         let writable = Arc::new(AtomicBool::new(true));
         let writer = Writer::open(database, writable.clone()).await?;
-        let (jobs, queue) = mpsc::channel(1024);
+        let (jobs, queue) = mpsc::channel(QUEUED_ENTRIES);
         tokio::spawn(writer.run(queue));
         Ok(Self { jobs, writable })
     }
@@ -41,11 +44,12 @@ impl AuditLog {
         outcome.await.map_err(|_| unavailable())?
     }
 
+    /// Stores a model file, unless the log already has it.
     pub async fn archive(&self, model: Arc<ModelFile>) -> Outcome {
         self.record(Entry { model, call: Arc::default(), subject: None, exploratory: false, records: Vec::new() }).await
     }
 
-    /// Commits what is queued and closes the connection, which lets SQLite fold its side files in.
+    /// Commits what is queued and closes the connection, at which SQLite merges its write-ahead log into the file.
     pub async fn close(&self) {
         if self.jobs.send(None).await.is_ok() {
             self.jobs.closed().await;

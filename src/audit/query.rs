@@ -1,15 +1,21 @@
 //! Reads and prunes the log, a page at a time.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, AssertSqlSafe, Executor, Row};
-use uuid::Uuid;
 
-use super::{AuditError, Database};
+use super::database::Database;
+use super::error::AuditError;
+use super::record_id::first_id_at;
 
-const PAGE: usize = 1000;
+/// The records that are read, or deleted, in one statement.
+const PAGE_RECORDS: usize = 1000;
+/// The pause between deletions, in which a running server can write.
+const PRUNE_PAUSE: Duration = Duration::from_millis(30);
 
 /// Which records to read.
 #[derive(Debug, Clone, Default)]
@@ -38,16 +44,6 @@ pub struct Stored {
     pub result: Box<RawValue>,
 }
 
-/// The time in a version 7 UUID, in microseconds.
-pub(super) fn time_of(id: Uuid) -> i64 {
-    (id.as_u128() >> 80) as i64 * 1000
-}
-
-/// The lowest id that a record made at or after this time can have.
-fn first_id_at(time: Timestamp) -> String {
-    Uuid::from_u128((time.as_microsecond().max(0) as u128).div_ceil(1000) << 80).to_string()
-}
-
 pub struct Reader {
     connection: AnyConnection,
     sqlite: bool,
@@ -70,7 +66,10 @@ impl Reader {
         let given: Vec<_> = conditions.into_iter().filter_map(|(test, value)| Some((test, value?))).collect();
         let tests =
             given.iter().zip(1..).map(|((test, _), at)| format!(" AND {}", test.replace('?', &format!("${at}"))));
-        let sql = format!("SELECT * FROM predictions WHERE TRUE{} ORDER BY id LIMIT {PAGE}", tests.collect::<String>());
+        let sql = format!(
+            "SELECT * FROM predictions WHERE TRUE{} ORDER BY id LIMIT {PAGE_RECORDS}",
+            tests.collect::<String>()
+        );
         let query = given.into_iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, (_, value)| query.bind(value));
         query.fetch_all(&mut self.connection).await?.iter().map(stored).collect()
     }
@@ -88,15 +87,14 @@ impl Reader {
         }
         let mut deleted = 0;
         loop {
-            // In small steps, with pauses, so that a running server gets its turn to write.
-            let query = sqlx::query(
-                "DELETE FROM predictions WHERE id IN (SELECT id FROM predictions WHERE id < $1 LIMIT 1000)",
-            );
+            let query = sqlx::query(AssertSqlSafe(format!(
+                "DELETE FROM predictions WHERE id IN (SELECT id FROM predictions WHERE id < $1 LIMIT {PAGE_RECORDS})"
+            )));
             match query.bind(first_id_at(before)).execute(&mut self.connection).await?.rows_affected() {
                 0 => break,
                 count => deleted += count,
             }
-            tokio::time::sleep(std::time::Duration::from_millis(30)).await;
+            tokio::time::sleep(PRUNE_PAUSE).await;
         }
         if self.sqlite {
             self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").await?;

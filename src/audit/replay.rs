@@ -5,13 +5,23 @@ use std::collections::HashMap;
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::{AuditError, Kind, Reader, Stored};
-use crate::predict::{Answer, Predictor};
+use super::error::AuditError;
+use super::query::{Reader, Stored};
+use super::record::Kind;
+use crate::api::{Explanation, PredictionAnswer, TimesJson};
+use crate::predict::Predictor;
 use crate::schema::json::PatientJson;
 
-/// What has to come out the same. Messages are wording, which a later release may change.
+/// The members that have to come out the same. Warnings are left out, because a later release may reword them.
 const PREDICTION_KEYS: &[&str] = &["relative_risk", "risk_percentile", "completeness", "curve", "imputed"];
 const EXPLANATION_KEYS: &[&str] = &["baseline_risk", "risk", "contributions", "missing", "imputed"];
+
+/// A record that does not replay.
+pub struct Difference {
+    pub id: String,
+    /// What differs. It never names a patient's value.
+    pub reason: String,
+}
 
 #[derive(Default)]
 pub struct Replayer {
@@ -20,12 +30,8 @@ pub struct Replayer {
 }
 
 impl Replayer {
-    /// The id of each record that does not replay, with what differs. No patient value is named.
-    pub async fn differences(
-        &mut self,
-        reader: &mut Reader,
-        page: &[Stored],
-    ) -> Result<Vec<(String, String)>, AuditError> {
+    /// Recomputes a page of records, and lists those that do not come out the same.
+    pub async fn differences(&mut self, reader: &mut Reader, page: &[Stored]) -> Result<Vec<Difference>, AuditError> {
         self.models.retain(|digest, _| page.iter().any(|record| record.model_digest == *digest));
         for Stored { model_digest: digest, .. } in page {
             if !self.models.contains_key(digest) {
@@ -34,7 +40,8 @@ impl Replayer {
         }
         let difference = |record: &Stored| {
             let outcome = self.models[&record.model_digest].as_ref().map_err(String::clone);
-            Some((record.id.clone(), outcome.and_then(|predictor| replay(predictor, record)).err()?))
+            let reason = outcome.and_then(|predictor| replay(predictor, record)).err()?;
+            Some(Difference { id: record.id.clone(), reason })
         };
         Ok(page.par_iter().filter_map(difference).collect())
     }
@@ -55,10 +62,19 @@ fn replay(predictor: &Predictor, record: &Stored) -> Result<(), String> {
     let times: Vec<f64> = serde_json::from_value(times).map_err(|_| "its times are damaged")?;
     let timeline = predictor.timeline(&times).map_err(|_| "the model refuses its times")?;
     let (again, keys) = if explained {
-        (serde_json::to_value(predictor.explain(&patient, &timeline)), EXPLANATION_KEYS)
+        (serde_json::to_value(Explanation::from(&predictor.explain(&patient, &timeline))), EXPLANATION_KEYS)
     } else {
         let prediction = predictor.predict(&patient, &timeline);
-        (serde_json::to_value(Answer::new((&record.model, predictor), &prediction, &timeline, None)), PREDICTION_KEYS)
+        (
+            serde_json::to_value(PredictionAnswer::new(
+                &record.model,
+                predictor,
+                &prediction,
+                &TimesJson::new(&timeline),
+                None,
+            )),
+            PREDICTION_KEYS,
+        )
     };
     let again = again.map_err(|fault| fault.to_string())?;
     if stored["id"] != record.id || stored["model"]["digest"] != record.model_digest {

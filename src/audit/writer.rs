@@ -10,17 +10,24 @@ use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
-use super::{AuditError, AuditLog, Database, Entry, ModelFile};
+use super::database::Database;
+use super::error::AuditError;
+use super::record::{Entry, ModelFile};
+use super::record_id::time_of;
 
+/// The most records in one entry. The writer stops collecting entries for a commit once it has this many records.
+pub const GROUP_RECORDS: usize = 64;
+/// The columns that `insert` fills for each record.
 const COLUMNS: usize = 12;
-/// A write that takes longer has failed. Archiving a model gets longer.
+/// A write that takes longer than this counts as failed. Archiving gets more time, because a model can be large.
 const WRITE_DEADLINE: Duration = Duration::from_secs(5);
 const ARCHIVE_DEADLINE: Duration = Duration::from_secs(60);
 /// How often an idle log is checked, and a failed one is tried again.
 const PROBE_INTERVAL: Duration = Duration::from_millis(500);
 
-/// SQLite folds its side file in once there are both so many bytes of records and so many commits. Later answers wait
-/// for that, so the parts are small; but it takes three syncs, so it does not follow every large commit.
+/// A checkpoint copies SQLite's write-ahead log into the main file. One is made when both this many bytes of records and
+/// this many commits have built up. Answers wait during a checkpoint, so the byte limit keeps it short. It also costs
+/// three disk syncs, so the commit limit keeps it from following every large commit.
 const CHECKPOINT_BYTES: usize = 192 << 10;
 const CHECKPOINT_COMMITS: u64 = 4;
 
@@ -48,7 +55,7 @@ impl Writer {
     }
 
     pub async fn run(mut self, mut queue: mpsc::Receiver<Option<Job>>) {
-        let (mut open, mut unfolded, mut commits) = (true, 0, 0);
+        let (mut open, mut bytes_since_checkpoint, mut commits) = (true, 0, 0);
         while open {
             let (mut jobs, mut records) = (Vec::new(), 0);
             let mut next = timeout(PROBE_INTERVAL, queue.recv()).await.ok().map(Option::flatten);
@@ -56,7 +63,7 @@ impl Writer {
                 open &= job.is_some();
                 records += job.as_ref().map_or(0, |job| job.entry.records.len());
                 jobs.extend(job);
-                next = if open && records < AuditLog::GROUP { queue.try_recv().ok() } else { None };
+                next = if open && records < GROUP_RECORDS { queue.try_recv().ok() } else { None };
             }
             let entries: Vec<&Entry> = jobs.iter().map(|job| &job.entry).collect();
             // Entries that queued up behind a failure are refused at once, rather than each waiting for its own.
@@ -70,11 +77,11 @@ impl Writer {
                 _ => {}
             }
             let records = entries.iter().flat_map(|entry| &entry.records);
-            unfolded += records.map(|record| record.patient.len() + record.result.len()).sum::<usize>();
+            bytes_since_checkpoint += records.map(|record| record.patient.len() + record.result.len()).sum::<usize>();
             jobs.into_iter().for_each(|job| drop(job.done.send(outcome.clone())));
             commits += 1;
-            if unfolded >= CHECKPOINT_BYTES && commits >= CHECKPOINT_COMMITS {
-                (unfolded, commits) = (0, 0);
+            if bytes_since_checkpoint >= CHECKPOINT_BYTES && commits >= CHECKPOINT_COMMITS {
+                (bytes_since_checkpoint, commits) = (0, 0);
                 self.checkpoint().await;
             }
         }
@@ -83,7 +90,7 @@ impl Writer {
         }
     }
 
-    /// Left to itself, SQLite would do this inside a commit, and hold up that commit's answers too.
+    /// Makes a checkpoint between commits. SQLite's automatic one runs inside a commit, and delays that commit's answers.
     async fn checkpoint(&mut self) {
         let Some(mut connection) = self.connection.take_if(|_| self.database.is_sqlite()) else { return };
         let done = timeout(WRITE_DEADLINE, connection.execute("PRAGMA wal_checkpoint(PASSIVE)")).await;
@@ -175,14 +182,14 @@ async fn insert(connection: &mut AnyConnection, sqlite: bool, entries: &[&Entry]
         } else {
             ","
         };
-        // SQLite looks up a numbered parameter by searching them all.
+        // SQLite gets plain `?` parameters, because it finds each numbered one by a slow linear search.
         let _ = if sqlite { write!(sql, "{before}?") } else { write!(sql, "{before}${}", parameter + 1) };
     }
     let mut query = sqlx::query(AssertSqlSafe(sql + ") ON CONFLICT DO NOTHING"));
     for (entry, record) in records() {
         query = query
             .bind(record.id.to_string())
-            .bind(super::query::time_of(record.id))
+            .bind(time_of(record.id))
             .bind(record.kind.name())
             .bind(&entry.call.route)
             .bind(entry.call.client.as_deref())

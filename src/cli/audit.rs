@@ -1,3 +1,5 @@
+//! `riskforest audit`: exports, replays and prunes the audit log.
+
 use std::io::{self, BufWriter, Write};
 
 use anyhow::{Result, bail};
@@ -5,7 +7,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use riskforest::Error;
-use riskforest::audit::{Database, Filter, Reader, Replayer};
+use riskforest::audit::{Database, Difference, Filter, Reader, Replayer};
 use riskforest::server::ServeOptions;
 
 use super::console;
@@ -106,8 +108,8 @@ async fn replay(selection: Selection) -> Result<()> {
     let (mut replayer, mut records, mut different) = (Replayer::default(), 0, 0);
     let mut page = reader.page(&filter, None).await?;
     while let Some(last) = page.last() {
-        for (id, difference) in replayer.differences(&mut reader, &page).await? {
-            console::print(&format!("{id}: {difference}"))?;
+        for Difference { id, reason } in replayer.differences(&mut reader, &page).await? {
+            console::print(&format!("{id}: {reason}"))?;
             different += 1;
         }
         records += page.len();

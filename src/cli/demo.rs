@@ -1,7 +1,8 @@
+//! `riskforest demo`: trains two models on the bundled cohort, and serves them.
+
 use std::net::SocketAddr;
 
 use anyhow::Result;
-use clap::{CommandFactory, FromArgMatches};
 use riskforest::data::{Source, read_cohort};
 use riskforest::server::{ModelSource, ServeOptions};
 
@@ -9,35 +10,41 @@ use super::config::Config;
 use super::console;
 
 const COHORT: &[u8] = include_bytes!("../../examples/pbc/pbc.csv");
-/// Each model's name, config and FHIR mapping.
-const MODELS: [(&str, &str, Option<&str>); 2] = [
-    ("pbc", include_str!("../../examples/pbc/pbc.toml"), None),
-    (
-        "pbc-routine",
-        include_str!("../../examples/pbc/pbc-routine.toml"),
-        Some(include_str!("../../examples/pbc/pbc-routine.fhir.toml")),
-    ),
+
+/// A model to train, with the text of its config and of its FHIR mapping.
+struct DemoModel {
+    name: &'static str,
+    config: &'static str,
+    mapping: Option<&'static str>,
+}
+
+const MODELS: [DemoModel; 2] = [
+    DemoModel { name: "pbc", config: include_str!("../../examples/pbc/pbc.toml"), mapping: None },
+    DemoModel {
+        name: "pbc-routine",
+        config: include_str!("../../examples/pbc/pbc-routine.toml"),
+        mapping: Some(include_str!("../../examples/pbc/pbc-routine.fhir.toml")),
+    },
 ];
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The loopback address to listen on
-    #[arg(long, env = "RISKFOREST_LISTEN", value_name = "ADDR", default_value = ServeOptions::DEFAULT_ADDRESS, value_parser = ServeOptions::address)]
+    #[arg(long, env = "RISKFOREST_LISTEN", value_name = "ADDR", default_value_t = ServeOptions::DEFAULT_ADDRESS, value_parser = super::serve::flags::address)]
     listen: SocketAddr,
 }
 
 /// The models stay in memory and there is no audit log, so nothing is left behind.
 pub fn run(args: Args) -> Result<()> {
-    let train = |(name, config, mapping): (&str, &str, Option<&str>)| {
+    let train = |DemoModel { name, config, mapping }| {
         let config = Config::parse(config)?;
         let cohort = read_cohort(Source::new("pbc.csv", COHORT), &config.read)?;
         let model = riskforest::train::train(&cohort, &config.train, &config.about, &|| {})?;
         Ok(ModelSource::Memory { name: name.to_owned(), bytes: model.to_bytes()?, mapping: mapping.map(str::to_owned) })
     };
     let models = MODELS.into_iter().map(train).collect::<Result<_>>()?;
-    let without_environment = ServeOptions::command().mut_args(|flag| flag.env(None));
-    let defaults = ServeOptions::from_arg_matches(&without_environment.get_matches_from(["demo"]))?;
-    super::serve::serve(models, ServeOptions { listen: args.listen, audit: "off".into(), ..defaults }, |address| {
+    let options = ServeOptions { listen: args.listen, audit: None, ..ServeOptions::default() };
+    super::serve::serve(models, options, |address| {
         console::note(&format!(
             "Serving pbc and pbc-routine, trained on the Mayo Clinic PBC cohort. Not for clinical use.\n\n  \
              Calculator  http://{address}/\n  API         http://{address}/docs\n\n  \

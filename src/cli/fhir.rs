@@ -1,3 +1,5 @@
+//! `riskforest fhir`: helps to write a FHIR mapping and to try it on a chart.
+
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -76,7 +78,7 @@ fn show(predictor: &Predictor, mapping: &Mapping, reading: &Reading) -> Result<(
         .horizons
         .iter()
         .zip(&prediction.survival)
-        .map(|((label, _), survival)| [format!("Risk within {label}"), percent(1.0 - survival)]);
+        .map(|(horizon, survival)| [format!("Risk within {}", horizon.label), percent(1.0 - survival)]);
     let warnings = prediction.warnings.iter().map(|warning| ["Warning".to_owned(), warning.to_string()]);
     console::print(&format!(
         "\n{}",

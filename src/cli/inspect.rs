@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use riskforest::api::{Description, fields_by_share};
 use riskforest::model;
-use riskforest::predict::{Description, Predictor};
+use riskforest::predict::Predictor;
 use riskforest::report::{percent, training_facts};
 use riskforest::schema::{Field, Kind, text};
 
@@ -21,9 +22,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let (name, predictor) = (model::name_of(&args.model), Predictor::open(&args.model)?);
-    let description = Description::new(&name, &predictor);
     if args.json {
-        return console::print_json(&description);
+        return console::print_json(&Description::new(&name, &predictor));
     }
     let card = predictor.card();
     let mut lines = vec![line("Model", &name), line("Digest", predictor.digest())];
@@ -31,7 +31,7 @@ pub fn run(args: Args) -> Result<()> {
     lines.extend(training_facts(card));
     lines.extend(card.validation.iter().flat_map(summary::validation));
     let header = ["Field", "Label", "Splitting", "Missing", "Values"];
-    let fields = description.fields.iter().map(|described| {
+    let fields = fields_by_share(&predictor).into_iter().map(|described| {
         let field = described.field;
         let label = field.label.clone().unwrap_or_default();
         [field.name.clone(), label, percent(described.share), field.missing_rows.to_string(), values(field)]

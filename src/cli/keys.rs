@@ -1,3 +1,5 @@
+//! `riskforest keys`: makes API keys.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use riskforest::analysis::Study;
+use riskforest::api::ModelId;
 use riskforest::model::Settings;
 use riskforest::output::Replacement;
-use riskforest::predict::ModelId;
 use riskforest::report::{Findings, FindingsTable, model_report};
 use serde::Serialize;
 

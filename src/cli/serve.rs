@@ -1,8 +1,15 @@
+//! `riskforest serve`: sets up logging and signals, and runs the server.
+
+pub mod flags;
+
 use std::path::PathBuf;
 
 use anyhow::Result;
 use riskforest::server::{ModelSource, ServeOptions, Server, StartError};
 use tracing_subscriber::EnvFilter;
+
+/// Beyond this many unwritten lines, the log drops new ones.
+const MAX_QUEUED_LOG_LINES: usize = 8192;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -10,11 +17,11 @@ pub struct Args {
     #[arg(required = true, env = "RISKFOREST_MODELS", value_name = "MODEL", value_delimiter = ',')]
     models: Vec<PathBuf>,
     #[command(flatten)]
-    options: ServeOptions,
+    flags: flags::Flags,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    serve(args.models.into_iter().map(ModelSource::File).collect(), args.options, |_| {})
+    serve(args.models.into_iter().map(ModelSource::File).collect(), args.flags.into(), |_| {})
 }
 
 /// Serves until SIGTERM or Ctrl-C. `announce` gets the address once the server is listening.
@@ -23,9 +30,9 @@ pub fn serve(
     options: ServeOptions,
     announce: impl FnOnce(std::net::SocketAddr),
 ) -> Result<()> {
-    // A log that nobody reads drops lines rather than stalling requests.
+    // If nothing reads standard error, lines are dropped, so that requests do not stall.
     let (log, _flush) = tracing_appender::non_blocking::NonBlockingBuilder::default()
-        .buffered_lines_limit(8192)
+        .buffered_lines_limit(MAX_QUEUED_LOG_LINES)
         .finish(std::io::stderr());
     let filter =
         EnvFilter::try_from_env("RISKFOREST_LOG").unwrap_or_else(|_| EnvFilter::new("warn,riskforest=info,sqlx=error"));
@@ -36,7 +43,7 @@ pub fn serve(
         .with_env_filter(filter)
         .with_writer(log)
         .init();
-    // A panic's message could hold a patient's values; its place cannot.
+    // Only the location of a panic is logged, because its message could hold a patient's values.
     std::panic::set_hook(Box::new(|panic| tracing::error!(at = panic.location().map(ToString::to_string), "panic")));
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(async {

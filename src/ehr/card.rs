@@ -3,16 +3,19 @@
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Finding, Mapping, Reading};
-use crate::predict::{Explanation, ModelId, Prediction, Predictor};
+use super::chart_prediction::ChartPrediction;
+use super::finding::Finding;
+use crate::api::ModelId;
+use crate::predict::{Explanation, Predictor};
 use crate::schema::{Field, Problem, number};
 
 /// The specification wants a summary of fewer than 140 characters.
 const SUMMARY_CHARS: usize = 139;
+/// A card is read at a glance, so it names only the largest contributors and cuts long lists short.
 const CONTRIBUTORS: usize = 3;
 const LISTED_FIELDS: usize = 30;
 
-/// Text from a chart or a model stays text in Markdown.
+/// Escapes text from a chart or a model, so that it cannot become markup or a link in the card's Markdown.
 fn escaped(text: &str) -> String {
     let mut out = String::new();
     for c in text.chars() {
@@ -28,7 +31,7 @@ fn escaped(text: &str) -> String {
     out.replace("://", "\\://").replace("www.", "www\\.")
 }
 
-/// A risk is never shown as none or as certain.
+/// A risk as a percentage, which is never rounded to 0% or 100%.
 fn percent(risk: f64) -> String {
     match risk {
         ..0.001 => "under 0.1%".into(),
@@ -41,7 +44,7 @@ fn percent(risk: f64) -> String {
 fn card(id: Uuid, model: ModelId<'_>, predictor: &Predictor, summary: &str, paragraphs: &[String]) -> Value {
     let about = &predictor.card().about;
     let title = about.title.as_deref().filter(|title| !title.is_empty()).unwrap_or(model.name);
-    let room = SUMMARY_CHARS.saturating_sub(summary.chars().count() + 3);
+    let room = SUMMARY_CHARS.saturating_sub(summary.chars().count() + " ()".len());
     let summary = if title.chars().count() <= room {
         format!("{summary} ({title})")
     } else {
@@ -68,7 +71,7 @@ fn list(heading: &str, lines: impl Iterator<Item = String>) -> String {
 }
 
 /// A field with its value, date and remarks.
-fn used(field: &Field, value: f64, finding: &Finding) -> String {
+fn describe_value(field: &Field, value: f64, finding: &Finding) -> String {
     let shown = field
         .level_of(value)
         .map_or_else(|| number::significant(value, 4).to_string(), |level| level.title().to_owned());
@@ -78,7 +81,8 @@ fn used(field: &Field, value: f64, finding: &Finding) -> String {
     format!("{}: {shown}{unit}{notes}", field.title())
 }
 
-fn titled(predictor: &Predictor, problem: &Problem) -> String {
+/// A problem's message, after the title of its field.
+fn describe_problem(predictor: &Predictor, problem: &Problem) -> String {
     let field = problem
         .field
         .as_deref()
@@ -87,14 +91,11 @@ fn titled(predictor: &Predictor, problem: &Problem) -> String {
     field.map_or_else(|| problem.message.clone(), |field| format!("{}: {}", field.title(), problem.message))
 }
 
-/// The explanation has to be at the mapping's main horizon.
-pub fn risk_card(
-    (id, model): (Uuid, ModelId<'_>),
-    (predictor, mapping): (&Predictor, &Mapping),
-    (reading, values): (&Reading, &[f64]),
-    (prediction, explanation): (&Prediction<'_>, &Explanation<'_>),
-) -> Value {
-    let (own, horizon) = (predictor.card(), &mapping.horizons[mapping.main_horizon()].0);
+/// The card for a chart that was scored. The explanation has to be at the mapping's main horizon.
+pub fn risk_card(scored: &ChartPrediction<'_>, explanation: &Explanation<'_>) -> Value {
+    let ChartPrediction { id, model, predictor, mapping, reading, patient, prediction } = *scored;
+    let (model_card, values) = (predictor.card(), patient.values());
+    let horizon = &mapping.horizons[mapping.main_horizon()].label;
     let ratio = number::significant(prediction.relative_risk, 2);
     let gaps = match prediction.imputed.len() {
         0 => String::new(),
@@ -105,30 +106,36 @@ pub fn risk_card(
         .horizons
         .iter()
         .zip(&prediction.survival)
-        .map(|((label, _), survival)| format!("{} within {label}", percent(1.0 - survival)));
+        .map(|(horizon, survival)| format!("{} within {}", percent(1.0 - survival), horizon.label));
     let given = explanation.contributions.iter().filter(|part| !prediction.imputed.contains(&part.field));
     let contributors = given.take(CONTRIBUTORS).filter_map(|part| {
-        let field = &own.fields[predictor.encoder().position(part.field)?];
+        let field = &model_card.fields[predictor.encoder().position(part.field)?];
         Some(format!("{}: {:+.1} percentage points", field.title(), 100.0 * part.contribution))
     });
-    let fields = || own.fields.iter().zip(values).zip(&reading.findings);
+    let fields = || model_card.fields.iter().zip(values).zip(&reading.findings);
     let imputed = fields()
         .filter(|((_, value), _)| value.is_nan())
         .map(|((field, _), finding)| format!("{}: {}", field.title(), finding.remarks.join("; ")));
     let paragraphs = [
-        own.about.outcome.as_ref().map(|outcome| format!("**Outcome:** {}", escaped(outcome))).unwrap_or_default(),
+        model_card
+            .about
+            .outcome
+            .as_ref()
+            .map(|outcome| format!("**Outcome:** {}", escaped(outcome)))
+            .unwrap_or_default(),
         list("Risk", risks),
         format!("**Relative risk {ratio}** is the hazard ratio against the model's training cohort as a whole."),
-        list("Warnings", prediction.warnings.iter().map(|warning| titled(predictor, warning))),
+        list("Warnings", prediction.warnings.iter().map(|warning| describe_problem(predictor, warning))),
         list(&format!("Main contributors within {}", escaped(horizon)), contributors),
         list(
             "Values used",
             fields()
                 .filter(|((_, value), _)| !value.is_nan())
-                .map(|((field, &value), finding)| used(field, value, finding)),
+                .map(|((field, &value), finding)| describe_value(field, value, finding)),
         ),
         list("Imputed", imputed),
-        own.about
+        model_card
+            .about
             .population
             .as_ref()
             .map(|people| format!("**Developed in:** {}", escaped(people)))
@@ -137,7 +144,7 @@ pub fn risk_card(
     card(id, model, predictor, &summary, &paragraphs)
 }
 
-/// For a chart that the model refuses: what is needed, and no number.
+/// The card for a chart that the model refuses. It says what is needed, and gives no number.
 pub fn needs_card(model: ModelId<'_>, predictor: &Predictor, problems: &[Problem]) -> Value {
     let lacking = problems.iter().all(Problem::asks_for_data);
     let (summary, heading) = if lacking {
@@ -145,6 +152,7 @@ pub fn needs_card(model: ModelId<'_>, predictor: &Predictor, problems: &[Problem
     } else {
         ("No risk estimate: a value cannot be used", "To check")
     };
-    let lines = problems.iter().filter(|problem| problem.field.is_some()).map(|problem| titled(predictor, problem));
+    let lines =
+        problems.iter().filter(|problem| problem.field.is_some()).map(|problem| describe_problem(predictor, problem));
     card(Uuid::now_v7(), model, predictor, summary, &[list(heading, lines)])
 }

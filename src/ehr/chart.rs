@@ -7,19 +7,22 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::Refusal;
+use super::refusal::Refusal;
 use super::source::Code;
 
-/// A batch of searches is a Bundle of Bundles; nothing real goes deeper.
+/// A batch of searches is a Bundle of Bundles. Deeper nesting than this is treated as a failure.
 const MAX_BUNDLE_DEPTH: usize = 3;
 /// Parsed JSON takes many times the room of its text, so one resource may have only so many members.
 const MAX_MEMBERS: usize = 20_000;
-const KEPT: [&str; 6] =
+/// Several searches can each return the same Patient. A chart with more copies than this is refused.
+const MAX_PATIENT_COPIES: usize = 20;
+const KINDS_READ: [&str; 6] =
     ["Patient", "Observation", "Condition", "MedicationRequest", "MedicationStatement", "Medication"];
 
+/// The few members that are needed to sort a resource, each left as unparsed text.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Head<'a> {
+struct ResourceHead<'a> {
     resource_type: Option<String>,
     #[serde(borrow)]
     id: Option<&'a RawValue>,
@@ -72,7 +75,7 @@ struct Subject {
 }
 
 /// A part of a resource, or its default if it is absent. `None` if it is not what it should be, or is absurdly large.
-fn part<T: DeserializeOwned + Default>(json: Option<&RawValue>) -> Option<T> {
+fn parse_part<T: DeserializeOwned + Default>(json: Option<&RawValue>) -> Option<T> {
     let Some(json) = json.map(RawValue::get) else { return Some(T::default()) };
     let bounded = json.len() < MAX_MEMBERS || json.matches([',', '{', '[']).count() < MAX_MEMBERS;
     bounded.then(|| serde_json::from_str(json).ok()).flatten()
@@ -90,7 +93,7 @@ pub struct Resource<'a> {
 impl Resource<'_> {
     /// A failure gives null, and makes [`Chart::check_readable`] refuse the chart.
     pub fn parse(&self) -> Value {
-        let parsed = part(Some(self.json));
+        let parsed = parse_part(Some(self.json));
         self.unreadable.set(parsed.is_none());
         parsed.unwrap_or_default()
     }
@@ -109,7 +112,7 @@ impl Resource<'_> {
     }
 
     /// Whether a reference, relative, absolute or `urn:uuid:`, is to this resource.
-    pub fn answers_to(&self, reference: &str) -> bool {
+    pub fn is_target_of(&self, reference: &str) -> bool {
         let unversioned = reference.split("/_history/").next().unwrap_or(reference);
         let has_server = self.full_url.as_ref().is_some_and(|url| url.starts_with("http"));
         let by_id = |id: &String| {
@@ -137,7 +140,7 @@ fn is_harmless(outcome: &Value) -> bool {
     items(&outcome["issue"]).all(|issue| issue["severity"] == "warning" || issue["severity"] == "information")
 }
 
-/// How much of what was asked for a resource or Bundle holds, from the best to the worst.
+/// How completely a resource or Bundle answers a query, from the best case to the worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Coverage {
     Whole,
@@ -145,6 +148,7 @@ pub enum Coverage {
     Unrelated,
     /// One page of a search that the server says it sorted by falling date.
     NewestPage,
+    /// One page of a search, in an unknown order.
     Page,
     Failed,
 }
@@ -154,15 +158,15 @@ pub struct Chart<'a> {
     pub resources: Vec<Resource<'a>>,
     /// The subject of every resource that names one, kept or not.
     subjects: Vec<Subject>,
-    /// The harmless OperationOutcomes met so far.
-    remarks: usize,
+    /// The number of harmless OperationOutcomes so far. They are entries of a Bundle, but not part of its `total`.
+    harmless_outcomes: usize,
 }
 
 impl<'a> Chart<'a> {
     /// A Bundle that has to be the patient's whole chart.
     pub fn from_bundle(bundle: &'a RawValue) -> Result<Self, Refusal> {
         let mut chart = Self::default();
-        let head = serde_json::from_str::<Head<'_>>(bundle.get())
+        let head = serde_json::from_str::<ResourceHead<'_>>(bundle.get())
             .ok()
             .filter(|head| head.resource_type.as_deref() == Some("Bundle"));
         match chart.add_bundle(&head.ok_or_else(|| Refusal::Malformed("the data has to be a Bundle".into()))?, 0) {
@@ -181,24 +185,25 @@ impl<'a> Chart<'a> {
     }
 
     fn add_at(&mut self, json: &'a RawValue, full_url: Option<String>, depth: usize) -> Coverage {
-        let head = serde_json::from_str::<Head<'a>>(json.get()).ok().filter(|_| json.get().starts_with('{'));
+        let head = serde_json::from_str::<ResourceHead<'a>>(json.get()).ok().filter(|_| json.get().starts_with('{'));
         let Some((head, kind)) = head.as_ref().and_then(|head| Some((head, head.resource_type.as_deref()?))) else {
             return Coverage::Failed;
         };
         match kind {
             "Bundle" if depth < MAX_BUNDLE_DEPTH => self.add_bundle(head, depth),
-            // Beside a search's results, a warning only says that there were none. In their place, it is a failure.
-            "OperationOutcome" if depth > 0 && part(Some(json)).is_some_and(|outcome| is_harmless(&outcome)) => {
-                self.remarks += 1;
+            // Inside a search's Bundle, a warning only says that nothing was found. In place of the Bundle, it means
+            // that the search failed.
+            "OperationOutcome" if depth > 0 && parse_part(Some(json)).is_some_and(|outcome| is_harmless(&outcome)) => {
+                self.harmless_outcomes += 1;
                 Coverage::Whole
             }
             "Bundle" | "OperationOutcome" => Coverage::Failed,
-            _ => match KEPT.into_iter().find(|&kept| kept == kind) {
+            _ => match KINDS_READ.into_iter().find(|&kept| kept == kind) {
                 Some(kind) => self.keep(kind, head, json, full_url).map_or(Coverage::Failed, |()| Coverage::Whole),
                 None => {
                     let is_patient =
                         |subject: &Subject| subject.reference.as_ref().is_some_and(|to| to.contains("Patient/"));
-                    self.subjects.extend(part(head.subject.or(head.patient)).filter(is_patient));
+                    self.subjects.extend(parse_part(head.subject.or(head.patient)).filter(is_patient));
                     if depth == 0 { Coverage::Unrelated } else { Coverage::Whole }
                 }
             },
@@ -208,26 +213,33 @@ impl<'a> Chart<'a> {
     fn keep(
         &mut self,
         kind: &'static str,
-        head: &Head<'a>,
+        head: &ResourceHead<'a>,
         json: &'a RawValue,
         full_url: Option<String>,
     ) -> Option<()> {
         let whole = |token: Token| Some(Code { system: token.system?, code: token.code? });
-        let codes = part::<Concept>(head.code)?.coding.into_iter().filter_map(whole).collect();
-        self.subjects.push(part(head.subject)?);
-        self.resources.push(Resource { kind, id: part(head.id)?, full_url, codes, json, unreadable: Cell::new(false) });
+        let codes = parse_part::<Concept>(head.code)?.coding.into_iter().filter_map(whole).collect();
+        self.subjects.push(parse_part(head.subject)?);
+        self.resources.push(Resource {
+            kind,
+            id: parse_part(head.id)?,
+            full_url,
+            codes,
+            json,
+            unreadable: Cell::new(false),
+        });
         Some(())
     }
 
-    fn add_bundle(&mut self, bundle: &Head<'a>, depth: usize) -> Coverage {
+    fn add_bundle(&mut self, bundle: &ResourceHead<'a>, depth: usize) -> Coverage {
         let listed = bundle.entry.map_or("[]", RawValue::get);
         let entries = serde_json::from_str::<Vec<&'a RawValue>>(listed).ok();
         let (Some(entries), Some(links), Some(total)) =
-            (entries, part::<Value>(bundle.link), part::<usize>(bundle.total))
+            (entries, parse_part::<Value>(bundle.link), parse_part::<usize>(bundle.total))
         else {
             return Coverage::Failed;
         };
-        let remarks_before = self.remarks;
+        let outcomes_before = self.harmless_outcomes;
         let add = |entry: &&'a RawValue| match serde_json::from_str(entry.get()) {
             Ok(Entry { response: Some(response), .. }) if response.status.starts_with(['4', '5']) => Coverage::Failed,
             Ok(Entry { resource: Some(resource), full_url, .. }) => self.add_at(resource, full_url, depth + 1),
@@ -237,7 +249,8 @@ impl<'a> Chart<'a> {
         let contents = entries.iter().map(add).fold(Coverage::Whole, Coverage::max);
         let link = |relation: &str| items(&links).find(|link| link["relation"] == relation);
         let sorted = link("self").and_then(|link| link["url"].as_str()).is_some_and(|url| url.contains("_sort=-date"));
-        let paged = link("next").is_some() || total > entries.len().saturating_sub(self.remarks - remarks_before);
+        let paged =
+            link("next").is_some() || total > entries.len().saturating_sub(self.harmless_outcomes - outcomes_before);
         contents.max(match (link("previous").or(link("prev")), paged) {
             (None, false) => Coverage::Whole,
             (None, true) if sorted => Coverage::NewestPage,
@@ -259,7 +272,7 @@ impl<'a> Chart<'a> {
     /// The one Patient, to whom everything else has to belong. `None` if there is no Patient.
     pub fn patient(&self) -> Result<Option<&Resource<'a>>, Refusal> {
         let Some(patient) = self.of_kind("Patient").next() else { return Ok(None) };
-        let copies: Vec<&Resource<'_>> = self.of_kind("Patient").take(20).collect();
+        let copies: Vec<&Resource<'_>> = self.of_kind("Patient").take(MAX_PATIENT_COPIES).collect();
         let record = patient.parse();
         let same = |other: &&Resource<'_>| {
             let theirs = other.parse();
@@ -275,7 +288,7 @@ impl<'a> Chart<'a> {
             own.peek().is_some() && own.all(|own| own["value"].as_str() != given.code.as_deref())
         };
         let belongs = |subject: &Subject| {
-            subject.reference.as_ref().is_none_or(|to| copies.iter().any(|copy| copy.answers_to(to)))
+            subject.reference.as_ref().is_none_or(|to| copies.iter().any(|copy| copy.is_target_of(to)))
                 && !subject.identifier.as_ref().is_some_and(contradicts)
         };
         if self.of_kind("Patient").count() > copies.len()

@@ -6,9 +6,9 @@ use super::chart::{Chart, Resource, coded_as, items};
 use super::dates::Assessment;
 use super::source::Code;
 
-/// What the records say, from the weakest to the strongest.
+/// What a record says about a Condition or medication. Where records disagree, the later variant here wins.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum ClinicalStatus {
     NotRecorded,
     /// Resolved or stopped.
     Past(Option<String>),
@@ -25,43 +25,47 @@ fn status(concept: &Value) -> Option<&str> {
     concept.as_str().or_else(|| coding?["code"].as_str())
 }
 
-/// Whether the first of these times that is there lies after the assessment.
+/// Takes the first of these times that the record has, and says whether it lies after the assessment.
 fn is_later<const COUNT: usize>(times: [&Value; COUNT], at: &Assessment) -> bool {
     times.into_iter().find_map(|time| at.interval(time.as_str()?)).is_some_and(|when| when.first > at.time)
 }
 
-pub fn condition(chart: &Chart<'_>, codes: &[Code], at: &Assessment) -> Standing {
-    let standing = |resource: &Resource<'_>| {
+pub fn condition(chart: &Chart<'_>, codes: &[Code], at: &Assessment) -> ClinicalStatus {
+    let status_of_record = |resource: &Resource<'_>| {
         let record = resource.parse();
         let began_later =
             is_later([&record["onsetDateTime"], &record["onsetPeriod"]["start"], &record["recordedDate"]], at);
         let ended_later = is_later([&record["abatementDateTime"], &record["abatementPeriod"]["start"]], at);
         let ended = record.as_object().is_some_and(|members| members.keys().any(|key| key.starts_with("abatement")));
         match (status(&record["verificationStatus"]), status(&record["clinicalStatus"])) {
-            (Some("refuted" | "entered-in-error"), _) => Standing::NotRecorded,
-            _ if began_later => Standing::NotRecorded,
-            (Some(other), _) if other != "confirmed" => Standing::Uncertain,
-            _ if !record["modifierExtension"].is_null() => Standing::Uncertain,
-            _ if ended_later => Standing::Present(resource.reference()),
-            (_, None | Some("active" | "recurrence" | "relapse")) if !ended => Standing::Present(resource.reference()),
-            (_, None | Some("active" | "inactive" | "remission" | "resolved")) => Standing::Past(resource.reference()),
-            _ => Standing::Uncertain,
+            (Some("refuted" | "entered-in-error"), _) => ClinicalStatus::NotRecorded,
+            _ if began_later => ClinicalStatus::NotRecorded,
+            (Some(other), _) if other != "confirmed" => ClinicalStatus::Uncertain,
+            _ if !record["modifierExtension"].is_null() => ClinicalStatus::Uncertain,
+            _ if ended_later => ClinicalStatus::Present(resource.reference()),
+            (_, None | Some("active" | "recurrence" | "relapse")) if !ended => {
+                ClinicalStatus::Present(resource.reference())
+            }
+            (_, None | Some("active" | "inactive" | "remission" | "resolved")) => {
+                ClinicalStatus::Past(resource.reference())
+            }
+            _ => ClinicalStatus::Uncertain,
         }
     };
     chart
         .of_kind("Condition")
         .filter(|resource| resource.has_code(codes))
-        .map(standing)
+        .map(status_of_record)
         .max()
-        .unwrap_or(Standing::NotRecorded)
+        .unwrap_or(ClinicalStatus::NotRecorded)
 }
 
-pub fn medication(chart: &Chart<'_>, codes: &[Code], at: &Assessment) -> Standing {
+pub fn medication(chart: &Chart<'_>, codes: &[Code], at: &Assessment) -> ClinicalStatus {
     let mut products = foldhash::HashMap::default();
     for product in chart.of_kind("Medication") {
         products.extend(product.id.as_deref().map(|id| (id, product)));
     }
-    let standing = |resource: &Resource<'_>| {
+    let status_of_record = |resource: &Resource<'_>| {
         let record = resource.parse();
         let matches = match record["medicationReference"]["reference"].as_str() {
             None => Some(coded_as(&record["medicationCodeableConcept"], codes)),
@@ -84,21 +88,21 @@ pub fn medication(chart: &Chart<'_>, codes: &[Code], at: &Assessment) -> Standin
             .is_some_and(|end| end.last < at.time);
         match (matches, status(&record["status"])) {
             (Some(false), _) | (_, Some("entered-in-error" | "cancelled" | "draft" | "intended" | "not-taken")) => {
-                Standing::NotRecorded
+                ClinicalStatus::NotRecorded
             }
-            _ if began_later || not_ordered => Standing::NotRecorded,
-            (None, Some("completed" | "stopped")) => Standing::NotRecorded,
-            _ if !record["modifierExtension"].is_null() => Standing::Uncertain,
-            (Some(true), Some("active")) if !ended => Standing::Present(resource.reference()),
-            (Some(true), Some("active" | "completed" | "stopped")) => Standing::Past(resource.reference()),
+            _ if began_later || not_ordered => ClinicalStatus::NotRecorded,
+            (None, Some("completed" | "stopped")) => ClinicalStatus::NotRecorded,
+            _ if !record["modifierExtension"].is_null() => ClinicalStatus::Uncertain,
+            (Some(true), Some("active")) if !ended => ClinicalStatus::Present(resource.reference()),
+            (Some(true), Some("active" | "completed" | "stopped")) => ClinicalStatus::Past(resource.reference()),
             // On hold, of unknown status, or naming a product that was not sent.
-            _ => Standing::Uncertain,
+            _ => ClinicalStatus::Uncertain,
         }
     };
     chart
         .of_kind("MedicationRequest")
         .chain(chart.of_kind("MedicationStatement"))
-        .map(standing)
+        .map(status_of_record)
         .max()
-        .unwrap_or(Standing::NotRecorded)
+        .unwrap_or(ClinicalStatus::NotRecorded)
 }

@@ -5,7 +5,10 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Span, Timestamp};
 
-use super::Refusal;
+use super::refusal::Refusal;
+
+/// FHIR allows a time zone up to 14 hours from UTC.
+const MAX_OFFSET_SECONDS: i32 = 14 * 3600;
 
 /// The first and last instant that a date or time can stand for.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -14,7 +17,7 @@ pub struct Interval {
     pub last: Timestamp,
 }
 
-/// The moment for which a chart is read. A date without a time is taken in its zone.
+/// The moment for which a chart is read. A date in the chart that has no time is taken in this moment's zone.
 #[derive(Debug, Clone, Copy)]
 pub struct Assessment {
     pub time: Timestamp,
@@ -31,7 +34,7 @@ impl Assessment {
         let offset = Pieces::parse(written)
             .ok()
             .and_then(|pieces| pieces.to_numeric_offset())
-            .filter(|offset| offset.seconds().abs() <= 14 * 3600 && offset.seconds() % 60 == 0)
+            .filter(|offset| offset.seconds().abs() <= MAX_OFFSET_SECONDS && offset.seconds() % 60 == 0)
             .unwrap_or(Offset::UTC);
         let interval = Self::now().interval(written).filter(|_| written.len() >= "2000-01-01".len());
         let fault = || Refusal::Malformed("the assessment time has to be a day, or a time with its zone".into());
@@ -53,6 +56,7 @@ impl Assessment {
 
     /// `None` if the text is not a FHIR date, dateTime or instant.
     pub fn interval(&self, written: &str) -> Option<Interval> {
+        // The length tells a year (2026), a month (2026-01) and a day (2026-01-31) from a full time.
         let (rest, length) = match written.len() {
             4 => ("-01-01", Span::new().years(1)),
             7 => ("-01", Span::new().months(1)),

@@ -9,9 +9,13 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::chart::{Chart, Coverage, Resource, items};
+use super::dates::Assessment;
+use super::mapping::Mapping;
+use super::observations;
 use super::prefetch::{self, CONDITIONS};
+use super::reading::{Eligibility, Reading};
+use super::refusal::Refusal;
 use super::source::Source;
-use super::{Assessment, Eligibility, Mapping, Reading, Refusal, observations};
 use crate::model::Card;
 use crate::schema::text;
 
@@ -25,7 +29,7 @@ pub fn service(name: &str, card: &Card, mapping: &Mapping) -> Value {
         "id": name,
         "title": card.about.title.as_deref().unwrap_or(name),
         "description": format!("The patient's predicted risk, with what contributes to it. Outcome: {outcome}."),
-        "prefetch": prefetch::templates(mapping, card),
+        "prefetch": mapping.prefetch,
         "usageRequirements": "Send every prefetch key, from FHIR R4. The service never calls the FHIR server, and answers 412 without them.",
     })
 }
@@ -77,8 +81,8 @@ impl HookCall<'_> {
             return Err(Refusal::Rule("the prefetched Patient is not the patient of the context".into()));
         }
 
-        // Where keys are typed in by hand they can have other names, and then what is under those has to do.
-        let own_keys = prefetch::templates(mapping, card);
+        // A site that types the queries in by hand may give them other keys. If one of ours is absent, those stand in.
+        let own_keys = &mapping.prefetch;
         let others = || {
             fetched.iter().filter(|(key, part)| !own_keys.contains_key(**key) && part.coverage != Coverage::Unrelated)
         };
@@ -102,16 +106,18 @@ impl HookCall<'_> {
             }
             _ => return Ok(None),
         }
+        // One page of several is enough if it holds the newest results, which has to be both claimed and seen.
         let newest_first = |part: &Fetched| {
             let times = chart.resources[part.resources.clone()]
                 .iter()
                 .filter_map(|resource| observations::time_of(&resource.parse(), &at));
             let claimed = part.coverage == Coverage::NewestPage
                 || (part.coverage == Coverage::Page && mapping.pages_newest_first);
-            claimed && times.is_sorted_by(|newer, older| newer.1.last >= older.1.first)
+            claimed && times.is_sorted_by(|newer, older| newer.when.last >= older.when.first)
         };
+        // A field may be treated as missing only if the data that could have held it arrived whole.
         let mut unproven = Vec::new();
-        for (field, (source, finding)) in mapping.sources.iter().zip(&reading.findings).enumerate() {
+        for ((field, source), finding) in card.fields.iter().zip(&mapping.sources).zip(&reading.findings) {
             let proven = |key: &String| match source {
                 Source::Observation(_) => {
                     is_whole(key, "Observation", finding.recorded)
@@ -120,7 +126,7 @@ impl HookCall<'_> {
                 Source::Condition(_) => finding.recorded || is_whole(key, "Condition", false),
                 _ => finding.recorded || is_whole(key, "Medication", false),
             };
-            unproven.extend(prefetch::keys(mapping, card, field).into_iter().filter(|key| !proven(key)));
+            unproven.extend(prefetch::keys(field, source).into_iter().filter(|key| !proven(key)));
         }
         unproven.sort();
         unproven.dedup();

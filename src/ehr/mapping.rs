@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use jiff::Span;
 use serde::Deserialize;
 
+use super::prefetch;
 use super::source::{Code, Gender, Measured, Presence, Source, check_source};
 use crate::error::{Error, Place, Result};
 use crate::model::TimeUnit;
@@ -25,7 +26,7 @@ pub struct Population {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Written {
+struct MappingFile {
     horizons: Vec<String>,
     population: Population,
     fields: BTreeMap<String, Source>,
@@ -35,17 +36,27 @@ struct Written {
     pages_newest_first: bool,
 }
 
+/// A length of time within which the risk is reported.
+pub struct Horizon {
+    /// As it was written, such as "5 years".
+    pub label: String,
+    /// In calendar time.
+    pub length: Span,
+    /// In the model's time unit.
+    time: f64,
+}
+
 /// A mapping that has been checked against its model.
 pub struct Mapping {
-    /// Each horizon as it was written, and as a length of calendar time.
-    pub horizons: Vec<(String, Span)>,
+    pub horizons: Vec<Horizon>,
+    /// The times of the horizons.
     pub timeline: Timeline,
     pub population: Population,
     /// In the order of the model's fields.
     pub sources: Vec<Source>,
-    /// Prefetch templates that replace the generated ones.
+    /// The query for each prefetch key: the generated one, unless the file replaces it.
     pub prefetch: BTreeMap<String, String>,
-    /// The site's word that its searches return the newest results first.
+    /// The site states that its searches return the newest results first.
     pub pages_newest_first: bool,
 }
 
@@ -83,7 +94,7 @@ impl Mapping {
         written.and_then(|written| Self::check(written, predictor)).map_err(|fault| Place::file(name).error(fault))
     }
 
-    fn check(written: Written, predictor: &Predictor) -> Checked<Self> {
+    fn check(written: MappingFile, predictor: &Predictor) -> Checked<Self> {
         let (card, people) = (predictor.card(), &written.population);
         let unit = card.about.time_unit.ok_or(NO_TIME_UNIT)?;
         let limited =
@@ -91,9 +102,9 @@ impl Mapping {
         if limited == people.everyone || people.min_age.zip(people.max_age).is_some_and(|(least, most)| least > most) {
             return Err("[population] has to say whom the model is for: conditions, an age range or sex, or else everyone = true".into());
         }
-        let horizons: Vec<(Span, f64)> =
+        let horizons: Vec<Horizon> =
             written.horizons.iter().map(|label| horizon(label, unit)).collect::<Checked<_>>()?;
-        let times: Vec<f64> = horizons.iter().map(|&(_, time)| time).collect();
+        let times: Vec<f64> = horizons.iter().map(|horizon| horizon.time).collect();
         let timeline = predictor.timeline(&times).map_err(|problem| format!("horizons: {}", problem.message))?;
 
         let mut sources = vec![None; card.fields.len()];
@@ -126,21 +137,20 @@ impl Mapping {
                 card.completeness_floor
             ));
         }
-        let horizons = written.horizons.into_iter().zip(horizons).map(|(label, (span, _))| (label, span)).collect();
-        let Written { population, prefetch, pages_newest_first, .. } = written;
-        let mapping = Self { horizons, timeline, population, sources, prefetch, pages_newest_first };
-        let keys: Vec<String> = super::prefetch::templates(&mapping, card).into_keys().collect();
-        match mapping.prefetch.keys().find(|key| !keys.contains(key)) {
-            Some(unknown) => Err(format!("[prefetch]: {unknown:?} is not one of the keys: {}", text::listed(&keys))),
-            None => Ok(mapping),
+        let MappingFile { population, prefetch: replacements, pages_newest_first, .. } = written;
+        let mut prefetch = prefetch::templates(&card.fields, &sources, &population.conditions);
+        if let Some(unknown) = replacements.keys().find(|&key| !prefetch.contains_key(key)) {
+            return Err(format!("[prefetch]: {unknown:?} is not one of the keys: {}", text::listed(prefetch.keys())));
         }
+        prefetch.extend(replacements);
+        Ok(Self { horizons, timeline, population, sources, prefetch, pages_newest_first })
     }
 }
 
 pub(super) const NO_TIME_UNIT: &str =
     "the model has no time unit, so its times cannot be dates; train it with --time-unit";
 
-fn horizon(label: &str, unit: TimeUnit) -> Checked<(Span, f64)> {
+fn horizon(label: &str, unit: TimeUnit) -> Checked<Horizon> {
     let days = |span: &Span| {
         let parts = [
             (span.get_years().into(), TimeUnit::Years),
@@ -155,5 +165,5 @@ fn horizon(label: &str, unit: TimeUnit) -> Checked<(Span, f64)> {
     let span = label.parse().ok().filter(whole_days);
     let span =
         span.ok_or(format!("horizons: {label:?} is not a length such as \"5 years\", \"6 months\" or \"30 days\""))?;
-    Ok((span, unit.count(days(&span))))
+    Ok(Horizon { label: label.to_owned(), length: span, time: unit.count(days(&span)) })
 }

@@ -1,10 +1,16 @@
 //! FHIR R4 and CDS Hooks: from a patient's chart to a model's values, and from a prediction to what an EHR shows.
+//!
+//! A [`Chart`] holds one patient's FHIR resources. A [`Mapping`] says where in a chart each field of a model is found.
+//! Applying one to the other gives a [`Reading`], which has a [`Finding`] for each field. The prediction goes back as a
+//! RiskAssessment or as a CDS Hooks card.
 
 mod capability;
 mod card;
 mod chart;
+mod chart_prediction;
 mod clinical;
 mod dates;
+mod finding;
 mod hook;
 mod mapping;
 mod observations;
@@ -12,6 +18,7 @@ mod outcome;
 mod parameters;
 mod prefetch;
 mod reading;
+mod refusal;
 mod risk_assessment;
 mod source;
 mod starter;
@@ -19,25 +26,17 @@ mod starter;
 pub use capability::{capability_statement, operation_definition};
 pub use card::{needs_card, risk_card};
 pub use chart::Chart;
+pub use chart_prediction::ChartPrediction;
 pub use dates::Assessment;
+pub use finding::Finding;
 pub use hook::{HookCall, feedback_outcomes, service};
 pub use mapping::Mapping;
 pub use outcome::operation_outcome;
 pub use parameters::Request;
-pub use reading::{Eligibility, Finding, Reading};
+pub use reading::{Eligibility, Reading};
+pub use refusal::Refusal;
 pub use risk_assessment::risk_assessment;
 pub use starter::starter;
 
-/// Why a chart or a call is refused.
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
-pub enum Refusal {
-    /// The request does not have the shape that the specification gives.
-    #[error("{0}")]
-    Malformed(String),
-    /// The chart is understood, and must not be scored.
-    #[error("{0}")]
-    Rule(String),
-    /// Data that is needed was not sent, or only in part.
-    #[error("{0}")]
-    Incomplete(String),
-}
+/// The media type of FHIR resources in JSON.
+pub const FHIR_JSON: &str = "application/fhir+json";

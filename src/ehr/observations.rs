@@ -4,32 +4,50 @@ use serde_json::Value;
 
 use super::chart::{Chart, Resource, coded_as, items};
 use super::dates::{Assessment, Interval};
-use super::reading::Finding;
+use super::finding::{Finding, STALE};
 use super::source::Measured;
 use crate::schema::written::spelled;
 use crate::schema::{number, text};
 
-pub const STALE: &str = "is stale";
 const UCUM: &str = "http://unitsofmeasure.org";
+/// The most remarks about results that were passed over, which keeps a card short.
+const MAX_PASSED_OVER: usize = 3;
+/// Rounding to this many digits removes the floating-point error of a conversion, so that 31 g/L is exactly 3.1 g/dL.
+const CONVERTED_DIGITS: usize = 12;
 
-/// A valid result. Its value may still be one that cannot be used.
-struct Valid {
+/// The time that a result is about.
+#[derive(Clone)]
+pub struct ResultTime {
+    /// The day, as the chart writes it.
+    date: String,
+    pub when: Interval,
+}
+
+/// A result that counts, by its status and its time. Its value may still be unusable.
+struct ValidResult {
     when: Interval,
     date: String,
     basis: Option<String>,
-    /// The value for the model, and a conversion's original.
-    value: Result<(String, Option<String>), String>,
+    /// The value, or why it cannot be used.
+    value: Result<ResultValue, String>,
 }
 
-/// The time that a result is about, as it was written and as an interval. `issued` only stands in for a missing one.
-pub fn time_of(observation: &Value, at: &Assessment) -> Option<(String, Interval)> {
+struct ResultValue {
+    /// In the field's unit.
+    for_model: String,
+    /// The amount and unit in the chart, if they were converted.
+    original: Option<String>,
+}
+
+/// Reads `effective[x]`, or `issued` if there is none.
+pub fn time_of(observation: &Value, at: &Assessment) -> Option<ResultTime> {
     let period = &observation["effectivePeriod"];
     let has_effective = observation.as_object()?.keys().any(|key| key.starts_with("effective"));
     let effective =
         [&observation["effectiveDateTime"], &observation["effectiveInstant"], &period["end"], &period["start"]];
     let written =
         if has_effective { effective.into_iter().find_map(Value::as_str) } else { observation["issued"].as_str() }?;
-    Some((written.chars().take(10).collect(), at.interval(written)?))
+    Some(ResultTime { date: written.chars().take("2000-01-01".len()).collect(), when: at.interval(written)? })
 }
 
 pub fn find(chart: &Chart<'_>, measured: &Measured, at: &Assessment) -> Finding {
@@ -44,52 +62,65 @@ pub fn find(chart: &Chart<'_>, measured: &Measured, at: &Assessment) -> Finding 
         let time = time_of(&observation, at);
         for holder in holders {
             match (objection(&observation, holder, time.as_ref(), measured, at), time.clone()) {
-                (None, Some((date, when))) => {
-                    valid.push(Valid { when, date, basis: resource.reference(), value: value_of(holder, measured) })
-                }
-                (objection, time) => passed_over.push((time.map(|(_, when)| when.last), objection.unwrap_or_default())),
+                (None, Some(ResultTime { date, when })) => valid.push(ValidResult {
+                    when,
+                    date,
+                    basis: resource.reference(),
+                    value: value_of(holder, measured),
+                }),
+                (objection, time) => passed_over.push((time.map(|time| time.when.last), objection.unwrap_or_default())),
             }
         }
     }
     let newest = valid.iter().max_by_key(|result| (result.when.first, &result.basis));
-    // Only what might have been newer than the result chosen is worth a mention.
+    // A result that was passed over is mentioned only if it might be newer than the one chosen.
     passed_over.retain(|(time, _)| newest.zip(*time).is_none_or(|(newest, time)| time >= newest.when.first));
     passed_over.sort_by(|a, b| b.cmp(a));
     passed_over.dedup_by(|a, b| a.1 == b.1);
-    let passed_over: Vec<String> = passed_over.into_iter().take(3).map(|(_, objection)| objection).collect();
+    let passed_over: Vec<String> =
+        passed_over.into_iter().take(MAX_PASSED_OVER).map(|(_, objection)| objection).collect();
     let Some(newest) = newest else {
         return if passed_over.is_empty() {
-            Finding::nothing("there is no result in the chart")
+            Finding::not_recorded("there is no result in the chart")
         } else {
             Finding::unknown(passed_over.join("; "))
         };
     };
-    // An older result would hide that a newer one exists, so there is no falling back.
+    // If the newest result is unusable, no older one is used instead, because that would hide that a newer one exists.
+    // Its rivals are the results that could be as new, given how vague their dates are. They all have to agree.
     let rivals = || valid.iter().filter(|other| other.when.last >= newest.when.first);
     if let Some(fault) = rivals().find_map(|rival| rival.value.as_ref().err()) {
         return Finding::unknown(format!("the newest result, of {}, {fault}", newest.date));
     }
     match &newest.value {
-        Ok((value, original)) if rivals().flat_map(|rival| &rival.value).all(|(other, _)| other == value) => Finding {
-            value: Some(value.clone()),
-            date: Some(newest.date.clone()),
-            basis: newest.basis.clone(),
-            remarks: original.iter().map(|original| format!("converted from {original}")).chain(passed_over).collect(),
-            recorded: true,
-        },
+        Ok(ResultValue { for_model: value, original })
+            if rivals().flat_map(|rival| &rival.value).all(|other| other.for_model == *value) =>
+        {
+            Finding {
+                value: Some(value.clone()),
+                date: Some(newest.date.clone()),
+                basis: newest.basis.clone(),
+                remarks: original
+                    .iter()
+                    .map(|original| format!("converted from {original}"))
+                    .chain(passed_over)
+                    .collect(),
+                recorded: true,
+            }
+        }
         _ => Finding::unknown(format!("the newest results, of {}, conflict", newest.date)),
     }
 }
 
-/// Why a result does not count, if it does not.
+/// Why a result does not count, if it does not. `holder` has the value: it is the Observation or one of its components.
 fn objection(
     observation: &Value,
     holder: &Value,
-    time: Option<&(String, Interval)>,
+    time: Option<&ResultTime>,
     measured: &Measured,
     at: &Assessment,
 ) -> Option<String> {
-    let Some((date, when)) = time else { return Some("a result has no valid date".into()) };
+    let Some(ResultTime { date, when }) = time else { return Some("a result has no valid date".into()) };
     let status = observation["status"].as_str().unwrap_or("missing");
     let has_value = holder.as_object().is_some_and(|members| members.keys().any(|key| key.starts_with("value")));
     let fault = if !(["final", "amended", "corrected"].contains(&status)
@@ -110,7 +141,7 @@ fn objection(
     Some(format!("the result of {date} {fault}"))
 }
 
-fn value_of(holder: &Value, measured: &Measured) -> Result<(String, Option<String>), String> {
+fn value_of(holder: &Value, measured: &Measured) -> Result<ResultValue, String> {
     if !measured.values.is_empty() {
         let mut known = measured
             .values
@@ -118,7 +149,9 @@ fn value_of(holder: &Value, measured: &Measured) -> Result<(String, Option<Strin
             .filter(|(code, _)| coded_as(&holder["valueCodeableConcept"], [*code]))
             .map(|(_, value)| value);
         return match known.next() {
-            Some(value) if known.all(|other| other == value) => Ok((spelled(value), None)),
+            Some(value) if known.all(|other| other == value) => {
+                Ok(ResultValue { for_model: spelled(value), original: None })
+            }
             Some(_) => Err("has codes that contradict each other".into()),
             None => Err("has an answer that the mapping does not list".into()),
         };
@@ -134,7 +167,8 @@ fn value_of(holder: &Value, measured: &Measured) -> Result<(String, Option<Strin
         "" => "has no unit".to_owned(),
         unit => format!("is in {}, a unit that the mapping does not list", text::quoted(unit)),
     })?;
-    // A display unit that is not listed may be only another spelling, but not if just one of the two is molar.
+    // A quantity has a coded unit and a displayed one. If the mapping does not list the displayed one, it is taken for
+    // another spelling of the coded one, unless only one of the two is molar.
     let molar = |unit: &str| unit.to_lowercase().contains("mol");
     let contradicts =
         |shown: &str| measured.units.get(shown).map_or(molar(shown) != molar(unit), |other| other != conversion);
@@ -142,8 +176,8 @@ fn value_of(holder: &Value, measured: &Measured) -> Result<(String, Option<Strin
         return Err("names two different units".into());
     }
     if conversion.apply(1.0) == 1.0 {
-        return Ok((amount.to_string(), None));
+        return Ok(ResultValue { for_model: amount.to_string(), original: None });
     }
-    // Twelve digits drop what the arithmetic adds, so that 31 g/L is exactly 3.1 g/dL.
-    Ok((number::significant(conversion.apply(amount), 12).to_string(), Some(format!("{amount} {unit}"))))
+    let for_model = number::significant(conversion.apply(amount), CONVERTED_DIGITS).to_string();
+    Ok(ResultValue { for_model, original: Some(format!("{amount} {unit}")) })
 }

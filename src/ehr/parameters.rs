@@ -3,7 +3,8 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Assessment, Refusal};
+use super::dates::Assessment;
+use super::refusal::Refusal;
 use crate::schema::text;
 
 #[derive(Deserialize)]

@@ -4,50 +4,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::chart::{Chart, items};
-use super::clinical::{self, Standing};
+use super::clinical::{self, ClinicalStatus};
 use super::dates::Assessment;
+use super::finding::Finding;
 use super::mapping::{Mapping, Population};
+use super::observations;
+use super::refusal::Refusal;
 use super::source::{Gender, Presence, Source};
-use super::{Refusal, observations};
 use crate::model::TimeUnit;
 use crate::predict::{Patient, Predictor};
 use crate::schema::Problem;
 use crate::schema::written::spelled;
 
-/// One field's value, or the lack of one.
-#[derive(Debug, Clone, Default, Serialize)]
-pub struct Finding {
-    /// In the field's unit.
-    pub value: Option<String>,
-    pub date: Option<String>,
-    /// The resource that the value came from.
-    pub basis: Option<String>,
-    /// Why there is no value, or what else to know about it.
-    pub remarks: Vec<String>,
-    /// False if the chart has no record on the matter, which means something only if the chart is whole.
-    #[serde(skip)]
-    pub recorded: bool,
-}
+/// Ages are counted in years of 365.25 days, so on a birthday the count can be up to 0.75 days short of a whole year.
+const BIRTHDAY_GRACE_DAYS: f64 = 0.76;
 
-impl Finding {
-    pub(super) fn unknown(reason: impl Into<String>) -> Self {
-        Self { remarks: vec![reason.into()], recorded: true, ..Self::default() }
-    }
-
-    pub(super) fn nothing(reason: &str) -> Self {
-        Self { recorded: false, ..Self::unknown(reason) }
-    }
-
-    /// Whether older results could not change it: there is a value, or the results have run into stale ones.
-    pub(super) fn is_settled_by_newest(&self) -> bool {
-        self.value.is_some() || self.remarks.iter().any(|remark| remark.contains(observations::STALE))
-    }
-
-    fn known(value: String, basis: Option<String>) -> Self {
-        Self { value: Some(value), basis, recorded: true, ..Self::default() }
-    }
-}
-
+/// Whether the patient is one of those whom the model is for.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Eligibility {
@@ -58,6 +30,7 @@ pub enum Eligibility {
     Deceased,
 }
 
+/// A chart, read through a mapping at one moment.
 #[derive(Debug, Clone)]
 pub struct Reading {
     pub at: Assessment,
@@ -69,7 +42,7 @@ pub struct Reading {
 }
 
 impl Reading {
-    /// A whole chart, for an explicit request.
+    /// Reads a whole chart that a caller has asked to have scored. A chart without a living Patient is refused.
     pub fn of_chart(chart: &Chart<'_>, mapping: &Mapping, at: Assessment) -> Result<Self, Refusal> {
         match Self::new(chart, mapping, at)? {
             None => Err(Refusal::Rule("the Bundle has no Patient".into())),
@@ -94,7 +67,7 @@ impl Reading {
             Source::None {} => Finding::unknown("it is not taken from the chart"),
             Source::Age {} => age.map_or_else(
                 || Finding::unknown("the Patient has no birth date"),
-                |(years, exact)| Finding {
+                |Age { years, exact }| Finding {
                     remarks: (!exact)
                         .then(|| "the birth date is partial, so its midpoint is used".into())
                         .into_iter()
@@ -117,7 +90,7 @@ impl Reading {
             at,
             subject: patient.reference(),
             eligibility: if alive {
-                eligibility(chart, &mapping.population, age.map(|age| age.0), gender, &at)
+                eligibility(chart, &mapping.population, age.map(|age| age.years), gender, &at)
             } else {
                 Eligibility::Deceased
             },
@@ -132,7 +105,7 @@ impl Reading {
         predictor
             .patient(named.filter_map(|(field, finding)| Some((field.name.as_str(), finding.value.as_deref()?.into()))))
             .map_err(|problems| {
-                // A field that is asked for comes with the reason why the chart did not give it.
+                // If the model asks for a missing field, the message says why the chart did not give it.
                 let explain = |problem: Problem| {
                     let finding = problem
                         .field
@@ -161,8 +134,14 @@ impl Reading {
     }
 }
 
-/// The age in years, and whether the birth date was a full one.
-fn age(patient: &Value, at: &Assessment) -> Result<Option<(f64, bool)>, Refusal> {
+#[derive(Clone, Copy)]
+struct Age {
+    years: f64,
+    /// False if the birth date has only a year or a month.
+    exact: bool,
+}
+
+fn age(patient: &Value, at: &Assessment) -> Result<Option<Age>, Refusal> {
     if patient["birthDate"].is_null() {
         return Ok(None);
     }
@@ -170,17 +149,18 @@ fn age(patient: &Value, at: &Assessment) -> Result<Option<(f64, bool)>, Refusal>
         patient["birthDate"].as_str().and_then(|written| at.interval(written)).filter(|born| born.first <= at.time);
     let born = born.ok_or_else(|| Refusal::Rule("the birth date is not a date, or is after the assessment".into()))?;
     let [most, least] = [born.first, born.last].map(|time| at.days_since(time).max(0) as f64);
-    Ok(Some((most.midpoint(least) / TimeUnit::Years.days(), most == least)))
+    Ok(Some(Age { years: most.midpoint(least) / TimeUnit::Years.days(), exact: most == least }))
 }
 
-fn presence_of(standing: Standing, presence: &Presence) -> Finding {
-    let absent = |remark: &str| Finding { value: presence.absent.as_ref().map(spelled), ..Finding::nothing(remark) };
-    match standing {
-        Standing::Present(basis) => Finding::known(spelled(&presence.present), basis),
-        Standing::Past(basis) if presence.include_past => Finding::known(spelled(&presence.present), basis),
-        Standing::Past(_) => absent("the chart has only a past record of it"),
-        Standing::NotRecorded => absent("the chart has no record of it"),
-        Standing::Uncertain => Finding::unknown("the chart's record of it is not certain"),
+fn presence_of(status: ClinicalStatus, presence: &Presence) -> Finding {
+    let absent =
+        |remark: &str| Finding { value: presence.absent.as_ref().map(spelled), ..Finding::not_recorded(remark) };
+    match status {
+        ClinicalStatus::Present(basis) => Finding::known(spelled(&presence.present), basis),
+        ClinicalStatus::Past(basis) if presence.include_past => Finding::known(spelled(&presence.present), basis),
+        ClinicalStatus::Past(_) => absent("the chart has only a past record of it"),
+        ClinicalStatus::NotRecorded => absent("the chart has no record of it"),
+        ClinicalStatus::Uncertain => Finding::unknown("the chart's record of it is not certain"),
     }
 }
 
@@ -191,15 +171,15 @@ fn eligibility(
     gender: Option<Gender>,
     at: &Assessment,
 ) -> Eligibility {
-    // In completed years; the day's grace is for the leap days that 365.25 spreads out.
-    let years = age.map(|age| (age + 0.76 / TimeUnit::Years.days()) as u32);
+    // The population is stated in completed years.
+    let years = age.map(|age| (age + BIRTHDAY_GRACE_DAYS / TimeUnit::Years.days()) as u32);
     let ages = people.min_age.unwrap_or(0)..=people.max_age.unwrap_or(u32::MAX);
     if people.min_age.or(people.max_age).is_some() && !years.is_some_and(|years| ages.contains(&years)) {
         Eligibility::Outside("the age is unknown, or outside its range")
     } else if people.sex.is_some() && people.sex != gender {
         Eligibility::Outside("it is for another sex, or the sex is unknown")
     } else if people.conditions.is_empty()
-        || matches!(clinical::condition(chart, &people.conditions, at), Standing::Present(_))
+        || matches!(clinical::condition(chart, &people.conditions, at), ClinicalStatus::Present(_))
     {
         Eligibility::Eligible
     } else {

@@ -3,11 +3,9 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use uuid::Uuid;
 
-use super::{Mapping, Reading};
-use crate::model::Card;
-use crate::predict::{ModelId, Prediction};
+use super::chart_prediction::ChartPrediction;
+use super::mapping::Horizon;
 use crate::schema::Problem;
 
 const EXTENSION: &str = "urn:riskforest:extension:";
@@ -26,16 +24,12 @@ fn without_empties(mut resource: Value) -> Value {
     resource
 }
 
-pub fn risk_assessment(
-    (id, model): (Uuid, ModelId<'_>),
-    card: &Card,
-    mapping: &Mapping,
-    reading: &Reading,
-    prediction: &Prediction<'_>,
-) -> Value {
+pub fn risk_assessment(scored: &ChartPrediction<'_>) -> Value {
+    let ChartPrediction { id, model, predictor, mapping, reading, prediction, .. } = *scored;
+    let card = predictor.card();
     let (cohort_survival, start) = (card.life_table.kaplan_meier(), reading.at.day());
     let horizons = mapping.horizons.iter().zip(&prediction.survival).zip(mapping.timeline.time_steps());
-    let predictions = horizons.map(|(((label, length), survival), step)| {
+    let predictions = horizons.map(|((Horizon { label, length, .. }, survival), step)| {
         let (risk, cohort_risk) = (1.0 - survival, 1.0 - cohort_survival[step]);
         json!({
             "outcome": {"text": card.about.outcome.as_deref().unwrap_or("The model's outcome")},

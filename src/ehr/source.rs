@@ -8,6 +8,9 @@ use crate::predict::Predictor;
 use crate::schema::written::spelled;
 use crate::schema::{Field, Kind, text};
 
+/// Nobody lives this long, so a field that reaches it is not an age in years.
+const MAX_AGE_YEARS: f64 = 130.0;
+
 /// A code with its system, written `system|code`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
@@ -65,6 +68,7 @@ pub enum Gender {
     Other,
 }
 
+/// A field that is read from Observations.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Measured {
@@ -83,6 +87,7 @@ pub struct Measured {
     pub accept_preliminary: bool,
 }
 
+/// A field that says whether the patient has a Condition, or takes a medication.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Presence {
@@ -95,6 +100,7 @@ pub struct Presence {
     pub include_past: bool,
 }
 
+/// Checks that a source can give values that the model's field at `position` accepts.
 pub fn check_source(source: &Source, position: usize, predictor: &Predictor) -> Result<(), String> {
     let field = &predictor.card().fields[position];
     let (codes, values): (Option<&Vec<Code>>, Vec<&toml::Value>) = match source {
@@ -131,7 +137,7 @@ fn check_age(field: &Field) -> Result<(), String> {
     let in_years =
         field.unit.as_deref().is_none_or(|unit| ["a", "y", "yr", "yrs", "year", "years"].contains(&&*text::key(unit)));
     match field.range {
-        Some(range) if in_years && field.levels.is_empty() && range.min >= 0.0 && range.max < 130.0 => Ok(()),
+        Some(range) if in_years && field.levels.is_empty() && range.min >= 0.0 && range.max < MAX_AGE_YEARS => Ok(()),
         _ => Err("an age is a number of years, and this field is not".into()),
     }
 }

@@ -3,8 +3,9 @@
 use std::fmt::Write;
 
 use super::mapping::NO_TIME_UNIT;
+use crate::api::fields_by_share;
 use crate::error::{Error, Result};
-use crate::predict::{Description, Predictor};
+use crate::predict::Predictor;
 use crate::schema::{Field, text};
 
 fn quoted(text: &str) -> String {
@@ -26,7 +27,7 @@ pub fn starter(predictor: &Predictor) -> Result<String> {
          # everyone = true\n",
         horizons.join(", ")
     );
-    for described in Description::new("", predictor).fields {
+    for described in fields_by_share(predictor) {
         let field = described.field;
         let about = format!("{}: {:.0}% of the model's splitting", text::tidy(field.title()), 100.0 * described.share);
         let _ = write!(toml, "\n# {about}\n[fields.{}]\n{}", quoted(&field.name), entry(field));

@@ -1,12 +1,8 @@
 //! Why a patient's risk is what it is, and which missing field could change it most.
 
-use serde::Serialize;
-use utoipa::ToSchema;
-use uuid::Uuid;
-
 use super::ensemble::Ensemble;
 use super::shapley::{Outputs, attribute};
-use super::{ModelId, Patient, Predictor, Timeline};
+use super::{Patient, Predictor, Timeline};
 use crate::model::TimeUnit;
 use crate::schema::{Field, Problem};
 
@@ -18,7 +14,7 @@ const TRIED_LEVELS: usize = 12;
 const TRIED_FIELDS: usize = 100;
 
 /// One patient's risk at one time, taken apart.
-#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Explanation<'a> {
     pub time: f64,
     pub time_unit: Option<TimeUnit>,
@@ -34,31 +30,18 @@ pub struct Explanation<'a> {
     pub warnings: Vec<Problem>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Contribution<'a> {
     pub field: &'a str,
     pub contribution: f64,
 }
 
 /// The lowest and highest risk over a missing field's usual values.
-#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Uncertainty<'a> {
     pub field: &'a str,
     pub risk_low: f64,
     pub risk_high: f64,
-}
-
-/// An explanation as callers and the audit log see it.
-#[derive(Debug, Serialize, ToSchema)]
-pub struct ExplanationAnswer<'a> {
-    /// Names this explanation in the audit log.
-    #[schema(value_type = String, format = "uuid")]
-    pub id: Uuid,
-    pub model: ModelId<'a>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub subject: Option<&'a str>,
-    #[serde(flatten)]
-    pub explanation: &'a Explanation<'a>,
 }
 
 impl Predictor {

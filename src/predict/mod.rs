@@ -1,7 +1,5 @@
 //! The compact inference form of a model, and what it answers.
 
-mod answer;
-mod description;
 mod ensemble;
 mod explain;
 pub(crate) mod exponential;
@@ -16,10 +14,8 @@ mod swaps;
 mod timeline;
 mod vertices;
 
-pub use answer::{Answer, ModelId};
-pub use description::Description;
 pub use ensemble::{Chosen, Ensemble};
-pub use explain::{Contribution, Explanation, ExplanationAnswer, Uncertainty};
+pub use explain::{Contribution, Explanation, Uncertainty};
 pub use predictor::{Patient, Prediction, Predictor, completeness};
 pub use sums::RawPrediction;
 pub use swaps::Swaps;

@@ -1,9 +1,5 @@
 //! The times at which a curve is wanted, prepared once for any number of patients.
 
-use std::sync::OnceLock;
-
-use serde_json::value::{RawValue, to_raw_value};
-
 use crate::limits::MAX_TIMES;
 use crate::model::Model;
 use crate::schema::{Problem, number};
@@ -12,7 +8,6 @@ use crate::schema::{Problem, number};
 pub struct Timeline {
     /// As they were asked for, in any order.
     pub times: Vec<f64>,
-    times_json: OnceLock<Box<RawValue>>,
     /// The distinct steps of the times, rising. Sums are kept in one *bucket* for each.
     pub(super) steps: Vec<usize>,
     /// For each time, its bucket.
@@ -37,7 +32,6 @@ impl Timeline {
         let with_baseline = model.trees.iter().take_while(|tree| !tree.baseline.is_empty());
         Self {
             times: times.to_vec(),
-            times_json: OnceLock::new(),
             buckets: steps_asked.iter().map(|step| steps.partition_point(|earlier| earlier < step)).collect(),
             first_buckets,
             baselines: with_baseline
@@ -64,11 +58,6 @@ impl Timeline {
         };
         let canonical: Vec<f64> = times.iter().map(supported).collect::<Result<_, _>>()?;
         Ok(Self { times: times.to_vec(), ..Self::new(model, &canonical) })
-    }
-
-    /// The times as every answer repeats them, written once.
-    pub(super) fn times_json(&self) -> &RawValue {
-        self.times_json.get_or_init(|| to_raw_value(&self.times).unwrap_or_default())
     }
 
     /// The life table's step at each time.

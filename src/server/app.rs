@@ -1,5 +1,6 @@
-//! What all requests share.
+//! The state that all requests share: the models, the audit log, and the limits on work in progress.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,19 +9,31 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::access::Access;
 use super::error::ApiError;
-use super::ledger::Ledger;
 use super::metrics::Metrics;
-use super::models::{ModelSource, Models, Served};
-use super::{ServeOptions, StartError};
-use crate::audit::{AuditLog, Call, Entry};
+use super::models::{ModelSource, Models};
+use super::options::ServeOptions;
+use super::pending_audit::PendingAudit;
+use crate::audit::{AuditLog, Call, Entry, GROUP_RECORDS};
 
+/// How often the model, mapping and credential files are checked, so that a change is picked up within a second.
 const RELOAD_INTERVAL: Duration = Duration::from_millis(500);
-/// Request bodies in memory, all together.
+/// The most memory that all request bodies together may take.
 const BODY_BUDGET_BYTES: usize = 256 << 20;
-/// Batches being answered or waiting to be read, each of which can take a hundred megabytes.
+/// The most batches that are being scored or sent at once. Each can take a hundred megabytes.
 const MAX_BATCHES: usize = 8;
 
-pub struct App {
+/// Why the server could not start.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Library(#[from] crate::Error),
+    #[error(transparent)]
+    Audit(#[from] crate::audit::AuditError),
+    #[error("cannot listen on {address}: {cause}")]
+    Listen { address: SocketAddr, cause: std::io::Error },
+}
+
+pub(super) struct App {
     pub options: ServeOptions,
     pub access: Access,
     pub models: Models,
@@ -29,14 +42,15 @@ pub struct App {
     pub body_budget: Arc<Semaphore>,
     pub batches: Arc<Semaphore>,
     in_flight: Arc<Semaphore>,
-    /// Turns at work that is done aside: one for each core beside the batches', which cannot then take them all.
-    cores: Arc<Semaphore>,
+    /// Limits how many slow jobs run off the request threads at once. There is a permit for each core and one for each
+    /// batch, so batches can never hold them all.
+    slow_jobs: Arc<Semaphore>,
 }
 
 impl App {
     pub async fn start(sources: Vec<ModelSource>, options: ServeOptions) -> Result<Self, StartError> {
         let access = Access::new(&options)?;
-        let database = (!options.audit.eq_ignore_ascii_case("off")).then(|| options.audit.parse()).transpose();
+        let database = options.audit.as_deref().map(str::parse).transpose();
         let database = database.map_err(|fault| crate::Error::Options(format!("{fault}, or off")))?;
         let models = Models::load(sources)?;
         let mut audit = None;
@@ -54,13 +68,13 @@ impl App {
             body_budget: Arc::new(Semaphore::new(BODY_BUDGET_BYTES)),
             batches: Arc::new(Semaphore::new(MAX_BATCHES)),
             in_flight: Arc::new(Semaphore::new(options.max_in_flight as usize)),
-            cores: Arc::new(Semaphore::new(rayon::current_num_threads() + MAX_BATCHES)),
+            slow_jobs: Arc::new(Semaphore::new(rayon::current_num_threads() + MAX_BATCHES)),
             options,
         })
     }
 
-    /// A place among the predictions in progress, or a refusal at once.
-    pub fn admit(&self) -> Result<OwnedSemaphorePermit, ApiError> {
+    /// Takes one of the slots for predictions in progress. If none is free, the request is refused rather than queued.
+    pub fn reserve_slot(&self) -> Result<OwnedSemaphorePermit, ApiError> {
         self.check_ready()?;
         self.in_flight.clone().try_acquire_owned().map_err(|_| ApiError::busy())
     }
@@ -69,44 +83,40 @@ impl App {
         if self.audit.as_ref().is_none_or(AuditLog::is_writable) { Ok(()) } else { Err(audit_unavailable()) }
     }
 
-    pub fn ledger(&self, served: Arc<Served>, subject: Option<String>, exploratory: bool) -> Ledger {
-        Ledger { served, subject, exploratory, records: self.audit.as_ref().map(|_| Vec::new()) }
-    }
-
     /// Returns once the answers are durably logged. Only then may they be sent.
-    pub async fn commit(&self, call: Arc<Call>, ledger: Ledger) -> Result<(), ApiError> {
-        let Some((audit, records)) = self.audit.as_ref().zip(ledger.records) else { return Ok(()) };
-        let mut records = records.into_iter();
-        // A large batch goes in parts, so that other requests' records get in between.
+    pub async fn commit(&self, call: Call, pending: PendingAudit) -> Result<(), ApiError> {
+        let Some((audit, records)) = self.audit.as_ref().zip(pending.records) else { return Ok(()) };
+        let (call, mut records) = (Arc::new(call), records.into_iter());
+        // A large batch is written in parts, so that other requests do not have to wait for all of it.
         while records.len() > 0 {
             let entry = Entry {
-                model: ledger.served.file.clone(),
+                model: pending.served.file.clone(),
                 call: call.clone(),
-                subject: ledger.subject.clone(),
-                exploratory: ledger.exploratory,
-                records: records.by_ref().take(AuditLog::GROUP).collect(),
+                subject: pending.subject.clone(),
+                exploratory: pending.exploratory,
+                records: records.by_ref().take(GROUP_RECORDS).collect(),
             };
             audit.record(entry).await.map_err(|_| audit_unavailable())?;
         }
         Ok(())
     }
 
-    /// Does work that takes milliseconds away from the threads that serve connections, and commits its ledger.
-    pub async fn answer_aside<T: Send + 'static>(
+    /// Runs slow work (milliseconds or more) off the threads that serve connections, and commits its audit records.
+    pub async fn answer_off_thread<T: Send + 'static>(
         &self,
-        call: Arc<Call>,
-        work: impl FnOnce() -> Result<(T, Ledger), ApiError> + Send + 'static,
+        call: Call,
+        work: impl FnOnce() -> Result<(T, PendingAudit), ApiError> + Send + 'static,
     ) -> Result<T, ApiError> {
-        let place = self.admit()?;
-        let core = self.cores.clone().acquire_owned().await;
-        // The work holds its place even if the request is given up.
+        let slot = self.reserve_slot()?;
+        let job = self.slow_jobs.clone().acquire_owned().await;
+        // The work keeps its slot until it ends, even if the caller has gone or the deadline has passed.
         let work = move || {
             let outcome = work();
-            drop(core);
-            outcome.map(|outcome| (outcome, place))
+            drop(job);
+            outcome.map(|outcome| (outcome, slot))
         };
-        let ((answer, ledger), _place) = tokio::task::spawn_blocking(work).await??;
-        self.commit(call, ledger).await.map(|()| answer)
+        let ((answer, pending), _slot) = tokio::task::spawn_blocking(work).await??;
+        self.commit(call, pending).await.map(|()| answer)
     }
 
     pub async fn reload_changed_files(self: Arc<Self>) {

@@ -16,8 +16,11 @@ use super::app::App;
 use super::error::ApiError;
 use crate::schema::Problem;
 
-/// Bodies up to this size are outside the budget, so that large ones cannot crowd them out.
+/// Bodies up to this size do not count against the memory budget, so single patients are still answered when large
+/// batches have used it up.
 const UNBUDGETED_BYTES: usize = 32 << 10;
+/// The parser's message can quote the caller's text, so it is cut to this length.
+const MAX_MESSAGE_CHARS: usize = 300;
 
 /// A request body of at most `LIMIT` bytes that was sent as JSON.
 pub struct JsonBody<const LIMIT: usize> {
@@ -72,7 +75,7 @@ impl<const LIMIT: usize> JsonBody<LIMIT> {
 
     pub fn parse_with<'a, R: DeserializeSeed<'a>>(&'a self, reader: R) -> Result<R::Value, ApiError> {
         let json = str::from_utf8(&self.bytes).map_err(malformed)?.trim_start_matches('\u{feff}');
-        // serde would take an array for a struct, field by field.
+        // serde would otherwise accept an array, and read its items as the struct's fields in order.
         if json.trim_start().starts_with('[') {
             return Err(misshapen("the body has to be an object"));
         }
@@ -91,5 +94,5 @@ fn malformed(fault: impl Display) -> ApiError {
 }
 
 fn misshapen(fault: &str) -> ApiError {
-    Problem::new("wrong_shape", None, fault.chars().take(300).collect::<String>()).into()
+    Problem::new("wrong_shape", None, fault.chars().take(MAX_MESSAGE_CHARS).collect::<String>()).into()
 }

@@ -18,32 +18,38 @@ use tokio_io_timeout::TimeoutWriter;
 use super::app::App;
 
 const MAX_CONNECTIONS: usize = 10_000;
+/// File descriptors for everything but connections: the models, the audit log and the runtime's own.
+const SPARE_FILES: u64 = 256;
+/// Connections that the kernel may queue until they are accepted. It is Linux's default ceiling.
+const LISTEN_BACKLOG: u32 = 4096;
+/// The pause after a failed accept, which keeps the loop from spinning when file descriptors have run out.
+const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 const MAX_HEADER_BYTES: usize = 64 << 10;
 /// After the signal to stop, a connection that has only just been made gets this long to send its request.
-const LAST_CALL: Duration = Duration::from_millis(100);
+const NEW_CONNECTION_GRACE: Duration = Duration::from_millis(100);
 
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    // Should this fail, the server takes as many connections as it may.
-    drop(rlimit::increase_nofile_limit(MAX_CONNECTIONS as u64 + 256));
+    // If the limit cannot be raised, the server still runs, with fewer connections.
+    drop(rlimit::increase_nofile_limit(MAX_CONNECTIONS as u64 + SPARE_FILES));
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
-    socket.listen(4096)
+    socket.listen(LISTEN_BACKLOG)
 }
 
 pub async fn serve(listener: TcpListener, router: Router, app: &App, stop: impl Future<Output = ()>) {
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(app.options.header_timeout).max_buf_size(MAX_HEADER_BYTES);
-    let (graceful, places) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let (graceful, slots) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
     let answer = |stream: TcpStream| {
-        let Ok(place) = places.clone().try_acquire_owned() else { return };
+        let Ok(slot) = slots.clone().try_acquire_owned() else { return };
         drop(stream.set_nodelay(true));
         let mut stream = TimeoutWriter::new(stream);
         stream.set_timeout(Some(app.options.body_timeout));
         let connection =
             http.serve_connection(TokioIo::new(Box::pin(stream)), TowerToHyperService::new(router.clone()));
         let connection = graceful.watch(connection);
-        tokio::spawn(async move { drop((connection.await, place)) });
+        tokio::spawn(async move { drop((connection.await, slot)) });
     };
     let mut stop = pin!(stop);
     loop {
@@ -53,7 +59,7 @@ pub async fn serve(listener: TcpListener, router: Router, app: &App, stop: impl 
                 Ok((stream, _)) => answer(stream),
                 Err(fault) => {
                     tracing::warn!(%fault, "cannot accept a connection");
-                    tokio::time::sleep(Duration::from_millis(50)).await;
+                    tokio::time::sleep(ACCEPT_RETRY).await;
                 }
             },
             () = &mut stop => break,
@@ -61,7 +67,7 @@ pub async fn serve(listener: TcpListener, router: Router, app: &App, stop: impl 
     }
     drop(listener);
     tracing::info!("draining");
-    tokio::time::sleep(LAST_CALL).await;
+    tokio::time::sleep(NEW_CONNECTION_GRACE).await;
     if tokio::time::timeout(app.options.drain_timeout, graceful.shutdown()).await.is_err() {
         tracing::warn!("requests were still open at the drain deadline");
     }

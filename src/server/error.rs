@@ -5,6 +5,7 @@ use axum::response::{IntoResponse, Response};
 use serde::{Serialize, Serializer};
 use utoipa::ToSchema;
 
+use crate::api::ProblemSchema;
 use crate::schema::Problem;
 
 pub const PROBLEM_JSON: &str = "application/problem+json";
@@ -23,6 +24,7 @@ pub struct ApiError {
     pub code: &'static str,
     pub detail: String,
     /// Every bad field.
+    #[schema(value_type = Vec<ProblemSchema>)]
     pub errors: Vec<Problem>,
 }
 
@@ -63,7 +65,7 @@ impl From<Problem> for ApiError {
     }
 }
 
-/// A failure to write JSON. Reading it has errors of its own.
+/// A failure to write JSON is the server's fault. A failure to read it is the caller's, and is handled in `body`.
 impl From<serde_json::Error> for ApiError {
     fn from(_: serde_json::Error) -> Self {
         Self::internal()
@@ -80,13 +82,13 @@ impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let body = serde_json::to_string(&self).unwrap_or_default();
         let mut response = (self.status, [(header::CONTENT_TYPE, PROBLEM_JSON)], body).into_response();
-        let advice = match self.status {
+        let extra_header = match self.status {
             StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, HeaderValue::from_static("1"))),
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
             _ => None,
         };
-        response.headers_mut().extend(advice);
-        // For the gate, which logs the code.
+        response.headers_mut().extend(extra_header);
+        // The middleware logs the code, and rewrites the body for an EHR.
         response.extensions_mut().insert(self);
         response
     }

@@ -9,11 +9,15 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
-use super::app::App;
+use crate::api::ModelId;
 use crate::schema::Problem;
 
+/// The latency buckets double from 125 microseconds, which brings the last to about 16 seconds.
+const FASTEST_BUCKET_SECONDS: f64 = 0.000_125;
+const LATENCY_BUCKETS: u16 = 18;
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash, EncodeLabelSet)]
-pub struct Route {
+pub struct RouteLabels {
     pub route: String,
     /// Empty for a route without a model.
     pub model: String,
@@ -26,7 +30,7 @@ pub struct Metrics {
     registry: Registry,
     requests: Counters<3>,
     errors: Counters<3>,
-    latency: Family<Route, Histogram, fn() -> Histogram>,
+    latency: Family<RouteLabels, Histogram, fn() -> Histogram>,
     patients: Counters<1>,
     imputed: Counters<2>,
     out_of_range: Counters<2>,
@@ -36,7 +40,7 @@ pub struct Metrics {
     ready: Gauge,
 }
 
-fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+fn register<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
     let metric = M::default();
     registry.register(name, help, metric.clone());
     metric
@@ -45,29 +49,30 @@ fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &
 impl Metrics {
     pub fn new() -> Self {
         let mut registry = Registry::with_prefix("riskforest");
-        let latency: Family<_, _, fn() -> Histogram> =
-            Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_125, 2.0, 18)));
+        let latency: Family<_, _, fn() -> Histogram> = Family::new_with_constructor(|| {
+            Histogram::new(exponential_buckets(FASTEST_BUCKET_SECONDS, 2.0, LATENCY_BUCKETS))
+        });
         registry.register("request_duration_seconds", "Time to answer a request", latency.clone());
         Self {
             latency,
-            requests: add(&mut registry, "requests", "Requests answered"),
-            errors: add(&mut registry, "errors", "Requests refused or failed, by the problem's code"),
-            patients: add(&mut registry, "patients", "Patients scored, exploratory ones left out"),
-            imputed: add(&mut registry, "field_imputed", "Patients scored without this field"),
-            out_of_range: add(
+            requests: register(&mut registry, "requests", "Requests answered"),
+            errors: register(&mut registry, "errors", "Requests refused or failed, by the problem's code"),
+            patients: register(&mut registry, "patients", "Patients scored, exploratory ones left out"),
+            imputed: register(&mut registry, "field_imputed", "Patients scored without this field"),
+            out_of_range: register(
                 &mut registry,
                 "field_out_of_range",
                 "Patients scored with this field outside its training range",
             ),
-            reloads: add(&mut registry, "model_reloads", "Changes of a model's file"),
-            feedback: add(&mut registry, "card_feedback", "CDS Hooks cards accepted or overridden"),
-            models: add(&mut registry, "model_info", "The models being served"),
-            ready: add(&mut registry, "ready", "1 while predictions can be given"),
+            reloads: register(&mut registry, "model_reloads", "Changes of a model's file"),
+            feedback: register(&mut registry, "card_feedback", "CDS Hooks cards accepted or overridden"),
+            models: register(&mut registry, "model_info", "The models being served"),
+            ready: register(&mut registry, "ready", "1 while predictions can be given"),
             registry,
         }
     }
 
-    pub fn count_request(&self, route: Route, status: u16, error: Option<&str>, took: Duration) {
+    pub fn count_request(&self, route: RouteLabels, status: u16, error: Option<&str>, took: Duration) {
         self.latency.get_or_create(&route).observe(took.as_secs_f64());
         let labels = |last| [("route", route.route.clone()), ("model", route.model.clone()), last];
         self.requests.get_or_create(&labels(("status", status.to_string()))).inc();
@@ -97,13 +102,16 @@ impl Metrics {
         self.feedback.get_or_create(&[("model", model.to_owned()), ("outcome", outcome.to_owned())]).inc();
     }
 
-    pub fn encode(&self, app: &App) -> Result<String, std::fmt::Error> {
-        self.ready.set(app.check_ready().is_ok().into());
+    /// All the metrics as OpenMetrics text, with the gauges set to the server's present state.
+    pub fn encode<'a>(
+        &self,
+        ready: bool,
+        models: impl Iterator<Item = ModelId<'a>>,
+    ) -> Result<String, std::fmt::Error> {
+        self.ready.set(ready.into());
         self.models.clear();
-        for served in app.models.all() {
-            self.models
-                .get_or_create(&[("model", served.name().to_owned()), ("digest", served.file.digest.clone())])
-                .set(1);
+        for model in models {
+            self.models.get_or_create(&[("model", model.name.to_owned()), ("digest", model.digest.to_owned())]).set(1);
         }
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry).map(|()| text)

@@ -1,4 +1,7 @@
 //! The HTTP service.
+//!
+//! `connections` accepts a request, `router` sends it through the `middleware` to a handler in `routes`, and the
+//! handlers share the state in `app`.
 
 pub mod access;
 mod app;
@@ -6,11 +9,13 @@ mod body;
 mod calculator;
 mod connections;
 mod error;
-mod gate;
-mod ledger;
 mod metrics;
+mod middleware;
 mod models;
 mod options;
+mod pending_audit;
+mod route_name;
+mod router;
 mod routes;
 mod watch;
 
@@ -18,21 +23,11 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use app::App;
+pub use app::StartError;
 pub use models::ModelSource;
-pub use options::ServeOptions;
-pub use routes::openapi_yaml;
+pub use options::{JwtIssuer, ServeOptions};
+pub use router::openapi_yaml;
 use tokio::net::TcpListener;
-
-/// Why the server could not start.
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    #[error(transparent)]
-    Library(#[from] crate::Error),
-    #[error(transparent)]
-    Audit(#[from] crate::audit::AuditError),
-    #[error("cannot listen on {address}: {cause}")]
-    Listen { address: SocketAddr, cause: std::io::Error },
-}
 
 /// A server that has loaded its models and holds its port.
 pub struct Server {
@@ -54,10 +49,10 @@ impl Server {
         self.address
     }
 
-    /// Serves until `stop` completes, and then drains.
+    /// Serves until `stop` completes, and then lets the requests in progress finish.
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let reloading = tokio::spawn(self.app.clone().reload_changed_files());
-        connections::serve(self.listener, routes::router(&self.app), &self.app, stop).await;
+        connections::serve(self.listener, router::build(&self.app), &self.app, stop).await;
         reloading.abort();
         if let Some(audit) = &self.app.audit {
             audit.close().await;

@@ -9,11 +9,12 @@ use axum::http::StatusCode;
 use super::error::ApiError;
 use super::metrics::Metrics;
 use super::watch::Watched;
+use crate::api::{ModelId, TimesJson};
 use crate::audit::ModelFile;
 use crate::ehr::Mapping;
 use crate::error::{Error, Result};
 use crate::model;
-use crate::predict::{ModelId, Predictor};
+use crate::predict::Predictor;
 use crate::schema::json::PatientWriter;
 use crate::schema::text;
 
@@ -24,12 +25,15 @@ pub enum ModelSource {
     Memory { name: String, bytes: Vec<u8>, mapping: Option<String> },
 }
 
-pub struct Served {
+/// A loaded model, with everything that is prepared once for all its requests.
+pub struct ServedModel {
     pub file: Arc<ModelFile>,
     pub predictor: Predictor,
     pub mapping: Option<Mapping>,
-    /// For the audit log.
-    pub writer: PatientWriter,
+    /// The times of the curve that a caller gets without asking for any.
+    pub default_times: TimesJson,
+    /// Writes the values that were used, for the audit log.
+    pub patient_writer: PatientWriter,
 }
 
 impl ModelSource {
@@ -47,7 +51,7 @@ impl ModelSource {
         }
     }
 
-    fn load(&self) -> Result<Served> {
+    fn load(&self) -> Result<ServedModel> {
         let (bytes, predictor, mapping) = match self {
             Self::File(path) => {
                 let bytes = model::read_bytes(path)?;
@@ -63,12 +67,19 @@ impl ModelSource {
             }
         };
         let file = ModelFile { name: self.name(), digest: predictor.digest().to_owned(), bytes };
-        let writer = PatientWriter::new(&predictor.card().fields);
-        Ok(Served { writer, file: Arc::new(file), predictor, mapping: mapping.transpose()? })
+        let default_times = TimesJson::new(predictor.display_timeline());
+        let patient_writer = PatientWriter::new(&predictor.card().fields);
+        Ok(ServedModel {
+            default_times,
+            patient_writer,
+            file: Arc::new(file),
+            predictor,
+            mapping: mapping.transpose()?,
+        })
     }
 }
 
-impl Served {
+impl ServedModel {
     pub fn name(&self) -> &str {
         &self.file.name
     }
@@ -78,7 +89,7 @@ impl Served {
     }
 }
 
-pub struct Models(BTreeMap<String, Watched<Served>>);
+pub struct Models(BTreeMap<String, Watched<ServedModel>>);
 
 impl Models {
     pub fn load(sources: Vec<ModelSource>) -> Result<Self> {
@@ -95,16 +106,16 @@ impl Models {
         Ok(Self(models))
     }
 
-    pub fn all(&self) -> Vec<Arc<Served>> {
+    pub fn all(&self) -> Vec<Arc<ServedModel>> {
         self.0.values().map(Watched::get).collect()
     }
 
     /// The models that have a FHIR mapping.
-    pub fn mapped(&self) -> Vec<Arc<Served>> {
+    pub fn mapped(&self) -> Vec<Arc<ServedModel>> {
         self.0.values().map(Watched::get).filter(|served| served.mapping.is_some()).collect()
     }
 
-    pub fn get(&self, name: &str) -> std::result::Result<Arc<Served>, ApiError> {
+    pub fn get(&self, name: &str) -> std::result::Result<Arc<ServedModel>, ApiError> {
         self.0.get(name).map(Watched::get).ok_or_else(|| {
             let detail = format!("there is no such model; the models are {}", text::listed(self.0.keys()));
             ApiError::new(StatusCode::NOT_FOUND, "unknown_model", detail)
@@ -116,8 +127,8 @@ impl Models {
     }
 
     /// Picks up changed files, and returns the models that are new.
-    pub fn reload(&self, metrics: &Metrics) -> Vec<Arc<Served>> {
-        let reload = |(name, watched): (&String, &Watched<Served>)| {
+    pub fn reload(&self, metrics: &Metrics) -> Vec<Arc<ServedModel>> {
+        let reload = |(name, watched): (&String, &Watched<ServedModel>)| {
             let outcome = watched.reload()?;
             metrics.count_reload(name, outcome.is_ok());
             match &outcome {

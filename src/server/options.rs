@@ -1,98 +1,75 @@
-//! The server's flags. Each is also an environment variable.
+//! The server's settings.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use axum::http::{HeaderName, HeaderValue};
-use clap::builder::BoolishValueParser;
 
-#[derive(Clone, clap::Parser)]
+#[derive(Clone)]
 pub struct ServeOptions {
-    /// The address to listen on
-    #[arg(long, env = "RISKFOREST_LISTEN", value_name = "ADDR", default_value = Self::DEFAULT_ADDRESS, value_parser = Self::address)]
     pub listen: SocketAddr,
-    /// The audit log: sqlite://PATH, postgres://... or off
-    #[arg(long, env = "RISKFOREST_AUDIT", hide_env_values = true, value_name = "URL", default_value = Self::DEFAULT_AUDIT)]
-    pub audit: String,
-    /// A file of hashed API keys, made by `riskforest keys add`
-    #[arg(long, env = "RISKFOREST_API_KEYS", value_name = "FILE")]
+    /// The URL of the audit log, or `None` to record nothing.
+    pub audit: Option<String>,
+    /// A file of hashed API keys.
     pub api_keys: Option<PathBuf>,
-    /// Accept JWTs from this issuer, signed with a key in this JWKS file
-    #[arg(long, env = "RISKFOREST_JWT_ISSUER", value_name = "ISSUER=FILE", value_delimiter = ',', value_parser = issuer)]
-    pub jwt_issuer: Vec<(String, PathBuf)>,
-    /// An audience that a JWT may be for
-    #[arg(long, env = "RISKFOREST_JWT_AUDIENCE", value_name = "AUD", value_delimiter = ',')]
-    pub jwt_audience: Vec<String>,
-    /// The URL at which callers reach this service, path prefix included. CDS Hooks audiences are built from it
-    #[arg(long, env = "RISKFOREST_PUBLIC_URL", value_name = "URL", value_parser = public_url)]
+    pub jwt_issuers: Vec<JwtIssuer>,
+    pub jwt_audiences: Vec<String>,
+    /// The URL at which callers reach the service, with its path prefix and without a final slash.
     pub public_url: Option<String>,
-    /// Your word that a gateway authenticates every caller, and that nothing else can reach this port
-    #[arg(long, env = "RISKFOREST_TRUST_GATEWAY", value_parser = BoolishValueParser::new())]
+    /// The operator states that a gateway authenticates every caller, and that nothing else can reach the port.
     pub trust_gateway: bool,
-    /// The header in which the trusted gateway names the client, for the audit log
-    #[arg(long, env = "RISKFOREST_CLIENT_HEADER", value_name = "NAME")]
+    /// The header in which the trusted gateway names the client.
     pub client_header: Option<HeaderName>,
-    /// An origin whose pages may call the API, such as https://ehr.example.org
-    #[arg(long, env = "RISKFOREST_CORS_ORIGIN", value_name = "ORIGIN", value_delimiter = ',', value_parser = origin)]
-    pub cors_origin: Vec<HeaderValue>,
-    /// Serve under this path, such as /risk, for a gateway that does not strip it
-    #[arg(long, env = "RISKFOREST_PATH_PREFIX", value_name = "PATH", default_value = "", hide_default_value = true, value_parser = prefix)]
+    /// The origins whose pages may call the API.
+    pub cors_origins: Vec<HeaderValue>,
+    /// Either empty, or a path such as `/risk`, which starts with a slash and does not end with one.
     pub path_prefix: String,
-    /// The most predictions in progress; beyond it the answer is 503
-    #[arg(long, env = "RISKFOREST_MAX_IN_FLIGHT", value_name = "N", default_value_t = 256, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    /// The most predictions in progress. Further ones are refused.
     pub max_in_flight: u32,
-    /// The time for a request's headers to arrive; an idle connection is closed after it too
-    #[arg(long, env = "RISKFOREST_HEADER_TIMEOUT", value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+    /// The time for a request's headers to arrive, after which an idle connection is closed too.
     pub header_timeout: Duration,
-    /// The time for a request's body to arrive, and the longest pause in reading an answer
-    #[arg(long, env = "RISKFOREST_BODY_TIMEOUT", value_name = "SECONDS", default_value = "15", value_parser = seconds)]
+    /// The time for a request's body to arrive, and the longest that a caller may pause in reading an answer.
     pub body_timeout: Duration,
-    /// The time for a whole request
-    #[arg(long, env = "RISKFOREST_REQUEST_TIMEOUT", value_name = "SECONDS", default_value = "45", value_parser = seconds)]
+    /// The time for a whole request.
     pub request_timeout: Duration,
-    /// The time that requests in progress get after SIGTERM
-    #[arg(long, env = "RISKFOREST_DRAIN_TIMEOUT", value_name = "SECONDS", default_value = "8", value_parser = seconds)]
+    /// The time that requests in progress get to finish when the server is stopped.
     pub drain_timeout: Duration,
 }
 
+/// An issuer whose tokens are accepted.
+#[derive(Clone)]
+pub struct JwtIssuer {
+    /// The `iss` claim of its tokens.
+    pub name: String,
+    /// The JWKS file of its public keys.
+    pub key_set: PathBuf,
+}
+
 impl ServeOptions {
-    pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
+    pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
     pub const DEFAULT_AUDIT: &str = "sqlite://riskforest-audit.db";
+}
 
-    pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
-        let mut addresses = text.to_socket_addrs().into_iter().flatten();
-        addresses.next().ok_or("expected HOST:PORT, such as 127.0.0.1:8080")
+impl Default for ServeOptions {
+    fn default() -> Self {
+        Self {
+            listen: Self::DEFAULT_ADDRESS,
+            audit: Some(Self::DEFAULT_AUDIT.into()),
+            api_keys: None,
+            jwt_issuers: Vec::new(),
+            jwt_audiences: Vec::new(),
+            public_url: None,
+            trust_gateway: false,
+            client_header: None,
+            cors_origins: Vec::new(),
+            path_prefix: String::new(),
+            max_in_flight: 256,
+            header_timeout: Duration::from_secs(10),
+            body_timeout: Duration::from_secs(15),
+            request_timeout: Duration::from_secs(45),
+            // Docker kills a container 10 seconds after SIGTERM.
+            drain_timeout: Duration::from_secs(8),
+        }
     }
-}
-
-fn issuer(text: &str) -> Result<(String, PathBuf), &'static str> {
-    let (issuer, file) =
-        text.rsplit_once('=').filter(|(issuer, _)| !issuer.is_empty()).ok_or("expected ISSUER=FILE")?;
-    Ok((issuer.into(), file.into()))
-}
-
-fn public_url(text: &str) -> Result<String, &'static str> {
-    let is_url = (text.starts_with("https://") || text.starts_with("http://")) && !text.contains([' ', '?', '#']);
-    if is_url { Ok(text.trim_end_matches('/').into()) } else { Err("expected a URL such as https://risk.example.org") }
-}
-
-fn origin(text: &str) -> Result<HeaderValue, &'static str> {
-    let origin = public_url(text).ok().filter(|url| url.matches('/').count() == 2 && !url.contains('*'));
-    origin
-        .and_then(|origin| origin.to_lowercase().parse().ok())
-        .ok_or("expected one origin, such as https://ehr.example.org")
-}
-
-fn prefix(text: &str) -> Result<String, &'static str> {
-    let segments = text.split('/').filter(|segment| !segment.is_empty());
-    if !segments.clone().all(|segment| segment.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))) {
-        return Err("a prefix has letters, digits and - _ . between its slashes");
-    }
-    Ok(segments.flat_map(|segment| ["/", segment]).collect())
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or("expected a number of seconds, over 0 and at most 86400")
 }

@@ -66,6 +66,60 @@ fn keys_are_stored_hashed_and_can_be_revoked_while_serving() {
     assert_eq!(status_with(&server, "/v1/models", &second), 200);
 }
 
+#[test]
+fn a_path_prefix_does_not_change_who_may_call_a_route() {
+    let folder = Folder::with_model();
+    let key = folder.run("keys add ward --api-keys keys").ok().out.trim().to_owned();
+    // Most of these prefixes are the start, or the whole, of some route's own path.
+    for prefix in ["/risk", "/health", "/ready", "/healthz", "/docs", "/v1", "/fhir", "/cds-services"] {
+        let server = folder.start(&format!("serve pbc.rf --audit off --api-keys keys --path-prefix {prefix}"));
+        for probe in ["/healthz", "/readyz"] {
+            assert_eq!(server.get(probe).status, 200, "{probe} beside {prefix}");
+        }
+        for public in ["/healthz", "/readyz", "/", "/assets/main.js", "/docs/", "/fhir/metadata"] {
+            assert_eq!(server.get(&format!("{prefix}{public}")).status, 200, "{public} under {prefix}");
+        }
+        for protected in ["/v1/models", "/v1/models/pbc", "/metrics", "/cds-services"] {
+            let path = format!("{prefix}{protected}");
+            assert_eq!([server.get(&path).status, status_with(&server, &path, &key)], [401, 200], "{path}");
+        }
+        let metrics =
+            server.send("GET", &format!("{prefix}/metrics"), &[("authorization", &format!("Bearer {key}"))], "");
+        if prefix != "/healthz" {
+            let both_probes = r#"riskforest_requests_total{route="/healthz",model="",status="200"} 2"#;
+            assert!(metrics.text.contains(both_probes), "{prefix}: {}", metrics.text);
+        }
+    }
+}
+
+#[test]
+fn an_unknown_path_or_method_is_guarded_and_refused_like_its_neighbours() {
+    let folder = Folder::with_model();
+    let bearer = format!("Bearer {}", folder.run("keys add ward --api-keys keys").ok().out.trim());
+    let (problem, outcome) = ("application/problem+json", "application/fhir+json");
+    for prefix in ["", "/risk"] {
+        let server = folder.start(&format!("serve pbc.rf --audit off --api-keys keys --path-prefix {prefix}/"));
+        for (path, without_key, with_key, content_type) in [
+            ("/nothing", 401, 404, problem),
+            ("/v1/models", 401, 405, problem),
+            ("/healthz", 405, 405, problem),
+            ("/fhir/Patient/1", 401, 404, outcome),
+            ("/fhir/metadata", 405, 405, outcome),
+            ("/fhir/RiskAssessment/$predict", 401, 405, outcome),
+            ("/cds-services", 401, 405, outcome),
+            ("/cds-services/pbc/nothing", 401, 404, outcome),
+        ] {
+            let path = format!("{prefix}{path}");
+            for (headers, status) in [(&[][..], without_key), (&[("authorization", bearer.as_str())], with_key)] {
+                let reply = server.send("DELETE", &path, headers, "");
+                assert_eq!(reply.status, status, "{path}");
+                assert_eq!(reply.headers["content-type"], content_type, "{path}");
+                assert!(reply.headers["cache-control"] == "no-store" && reply.headers.contains_key("x-request-id"));
+            }
+        }
+    }
+}
+
 /// A P-384 key whose private number is one repeated byte, as PKCS #8.
 pub fn signing_key(byte: u8) -> EncodingKey {
     let prefix = hex::decode("304e020100301006072a8648ce3d020106052b81040022043730350201010430").unwrap();

@@ -11,6 +11,8 @@ use subtle::ConstantTimeEq;
 
 use crate::error::{Error, Place, Result};
 
+const MAX_CLIENT_NAME_BYTES: usize = 100;
+
 pub(super) struct Keys(Vec<(String, [u8; 32])>);
 
 impl Keys {
@@ -28,7 +30,7 @@ impl Keys {
         lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')).map(key).collect::<Result<_>>().map(Self)
     }
 
-    /// Every stored hash is compared, each in constant time.
+    /// The client whose key this is. Every stored hash is compared in constant time, so timing reveals nothing.
     pub fn client(&self, key: &str) -> Option<String> {
         let hash = Sha256::digest(key);
         let matching = self.0.iter().filter(|(_, stored)| stored.ct_eq(hash.as_slice()).into());
@@ -38,8 +40,13 @@ impl Keys {
 
 /// Makes a key for a client, adds its hash to the file, and returns the key, which is stored nowhere.
 pub fn add(file: &Path, client: &str) -> Result<String> {
-    if client.is_empty() || client.len() > 100 || !client.chars().all(|c| c.is_alphanumeric() || "-_.@".contains(c)) {
-        return Err(Error::Options("a client's name has up to 100 letters, digits and - _ . @".into()));
+    if client.is_empty()
+        || client.len() > MAX_CLIENT_NAME_BYTES
+        || !client.chars().all(|c| c.is_alphanumeric() || "-_.@".contains(c))
+    {
+        return Err(Error::Options(format!(
+            "a client's name has up to {MAX_CLIENT_NAME_BYTES} letters, digits and - _ . @"
+        )));
     }
     if file.exists() {
         Keys::load(file)?;

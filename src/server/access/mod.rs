@@ -1,4 +1,4 @@
-//! Who may call the server. It is closed unless it listens on loopback or the operator has said how it is guarded.
+//! Who may call the server. Without access control, it starts only on a loopback address.
 
 mod jwt;
 pub mod keys;
@@ -9,11 +9,15 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 
 use self::jwt::Issuers;
+pub(super) use self::jwt::TokenUse;
 use self::keys::Keys;
-use super::ServeOptions;
 use super::error::ApiError;
+use super::options::ServeOptions;
 use super::watch::Watched;
 use crate::error::{Error, Result};
+
+/// A longer name from the gateway is cut, so that it cannot bloat the logs.
+const MAX_GATEWAY_CLIENT_CHARS: usize = 200;
 
 pub(super) struct Access {
     keys: Option<Watched<Keys>>,
@@ -28,10 +32,10 @@ impl Access {
         let watch = |file: std::path::PathBuf| Watched::new(vec![file.clone()], move || Keys::load(&file));
         let access = Self {
             keys: options.api_keys.clone().map(watch).transpose()?,
-            issuers: (!options.jwt_issuer.is_empty()).then(|| Issuers::new(options)).transpose()?,
+            issuers: (!options.jwt_issuers.is_empty()).then(|| Issuers::new(options)).transpose()?,
             trust_gateway: options.trust_gateway,
             client_header: options.client_header.clone(),
-            origins: options.cors_origin.clone(),
+            origins: options.cors_origins.clone(),
         };
         if access.is_open() && !options.listen.ip().to_canonical().is_loopback() {
             return Err(Error::Options(format!(
@@ -46,42 +50,41 @@ impl Access {
         Ok(access)
     }
 
-    fn is_open(&self) -> bool {
+    /// Whether there is no access control at all, which is allowed only on a loopback address.
+    pub fn is_open(&self) -> bool {
         !self.trust_gateway && self.keys.is_none() && self.issuers.is_none()
     }
 
-    /// The client's name, if it has one, or a refusal. `path` is without the prefix.
-    pub fn admit(
-        &self,
-        headers: &HeaderMap,
-        path: &str,
-        public: bool,
-    ) -> std::result::Result<Option<String>, ApiError> {
-        if self.is_open() {
-            return self.check_local(headers).map(|()| None);
-        }
-        let named = self.client_header.as_ref().and_then(|name| headers.get_all(name).iter().next_back());
-        let named = named.map(|name| String::from_utf8_lossy(name.as_bytes()).chars().take(200).collect());
-        if public || (self.keys.is_none() && self.issuers.is_none()) {
-            return Ok(named);
-        }
-        let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let token =
-            credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-        let by_key = |token| self.keys.as_ref()?.get().client(token);
-        let client = token.and_then(|token| by_key(token).or_else(|| self.issuers.as_ref()?.client(token, path)));
-        let refusal = || {
-            ApiError::new(
-                StatusCode::UNAUTHORIZED,
-                "unauthorized",
-                "send a valid key or token as Authorization: Bearer",
-            )
-        };
-        client.map(|client| named.or(Some(client))).ok_or_else(refusal)
+    /// The client as the trusted gateway names it. The last such header counts, because a gateway appends its own.
+    pub fn client_named_by_gateway(&self, headers: &HeaderMap) -> Option<String> {
+        let name = headers.get_all(self.client_header.as_ref()?).iter().next_back()?;
+        Some(String::from_utf8_lossy(name.as_bytes()).chars().take(MAX_GATEWAY_CLIENT_CHARS).collect())
     }
 
-    /// A web page can reach a loopback server, directly or by pointing a name of its own at 127.0.0.1.
-    fn check_local(&self, headers: &HeaderMap) -> std::result::Result<(), ApiError> {
+    /// Checks the caller's key or token, if the server asks for one, and gives the client's name, if it has one.
+    pub fn authenticate(
+        &self,
+        headers: &HeaderMap,
+        purpose: TokenUse<'_>,
+    ) -> std::result::Result<Option<String>, ApiError> {
+        let named = self.client_named_by_gateway(headers);
+        if self.keys.is_none() && self.issuers.is_none() {
+            return Ok(named);
+        }
+        let by_key = |token| self.keys.as_ref()?.get().client(token);
+        let by_jwt = |token| self.issuers.as_ref()?.client(token, purpose);
+        match bearer_token(headers).and_then(|token| by_key(token).or_else(|| by_jwt(token))) {
+            Some(client) => Ok(named.or(Some(client))),
+            None => {
+                let detail = "send a valid key or token as Authorization: Bearer";
+                Err(ApiError::new(StatusCode::UNAUTHORIZED, "unauthorized", detail))
+            }
+        }
+    }
+
+    /// Refuses requests that a foreign web page has made a browser send. Such a page can reach a loopback server
+    /// directly, which shows in `Origin`, or by pointing a name of its own at 127.0.0.1, which shows in `Host`.
+    pub fn check_local(&self, headers: &HeaderMap) -> std::result::Result<(), ApiError> {
         let host = headers.get(header::HOST).map(HeaderValue::as_bytes);
         if host.is_some_and(|host| !is_loopback_host(host)) {
             let detail = "this server has no access control, so it answers only to localhost and loopback addresses";
@@ -109,6 +112,11 @@ impl Access {
             }
         }
     }
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 fn is_loopback_host(host: &[u8]) -> bool {

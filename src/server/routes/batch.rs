@@ -3,7 +3,6 @@
 use std::convert::Infallible;
 use std::sync::{Arc, OnceLock};
 
-use axum::Extension;
 use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::http::header;
@@ -17,18 +16,22 @@ use tokio::sync::OwnedSemaphorePermit;
 use utoipa::ToSchema;
 
 use super::batch_reader::BatchReader;
-use super::predict::{render, timeline};
-use super::request::{InputRefusals, Named, PatientSchema, Refusals, json_response, open_ledger};
+use super::predict::{CurveTimes, write_answer};
+use super::request::{InputRefusals, NamedModel, PatientSchema, Refusals, RequestOptions, begin_audit, json_response};
+use crate::api::PredictionAnswer;
 use crate::audit::{Call, Kind};
 use crate::limits::{MAX_BATCH_BODY_BYTES, MAX_BATCH_PATIENTS, MAX_BATCH_POINTS};
-use crate::predict::{Answer, Patient, Predictor};
+use crate::predict::{Patient, Predictor};
 use crate::schema::Problem;
 use crate::schema::json::PatientJson;
 use crate::server::app::App;
 use crate::server::body::{JsonBody, unreadable};
 use crate::server::error::ApiError;
-use crate::server::ledger::Ledger;
-use crate::server::models::Served;
+use crate::server::models::ServedModel;
+use crate::server::pending_audit::PendingAudit;
+
+/// A batch is scored in blocks, on several threads. A smaller block is not worth handing to another thread.
+const MIN_BLOCK_PATIENTS: usize = 16;
 
 type BatchBody = JsonBody<MAX_BATCH_BODY_BYTES>;
 
@@ -59,7 +62,7 @@ struct BatchResults<'a> {
 #[serde(untagged)]
 enum BatchResult<'a> {
     #[expect(dead_code, reason = "it only describes the JSON")]
-    Answered(Answer<'a>),
+    Answered(PredictionAnswer<'a>),
     Refused {
         error: ApiError,
     },
@@ -75,36 +78,37 @@ enum BatchResult<'a> {
 )]
 pub async fn predict_batch(
     State(app): State<Arc<App>>,
-    Extension(call): Extension<Arc<Call>>,
-    Named(served): Named,
+    call: Call,
+    NamedModel(served): NamedModel,
     body: BatchBody,
 ) -> Result<Response, ApiError> {
-    let turn = Arc::new(app.batches.clone().try_acquire_owned().map_err(|_| ApiError::busy())?);
+    let slot = Arc::new(app.batches.clone().try_acquire_owned().map_err(|_| ApiError::busy())?);
     let shared = app.clone();
     let work = move || {
-        let (parts, ledger) = answer_batch(&shared, &served, &body)?;
-        let hold = |json: String| Bytes::from_owner(Held { json, _turn: turn.clone() });
-        Ok((parts.into_iter().map(hold).collect::<Vec<_>>(), ledger))
+        let (parts, pending) = answer_batch(&shared, &served, &body)?;
+        let hold = |json: String| Bytes::from_owner(AnswerPart { json, _slot: slot.clone() });
+        Ok((parts.into_iter().map(hold).collect::<Vec<_>>(), pending))
     };
-    let parts = app.answer_aside(call, work).await?;
+    let parts = app.answer_off_thread(call, work).await?;
     let length: usize = parts.iter().map(Bytes::len).sum();
     let mut response = json_response(Body::from_stream(stream::iter(parts.into_iter().map(Ok::<_, Infallible>))));
     response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
     Ok(response)
 }
 
-/// A batch's answer keeps its turn until the client has read it, so that slow readers cannot fill the memory.
-struct Held {
+/// A part of a batch's answer. It holds the batch's slot until it has been sent, so slow readers cannot fill the memory.
+struct AnswerPart {
     json: String,
-    _turn: Arc<OwnedSemaphorePermit>,
+    _slot: Arc<OwnedSemaphorePermit>,
 }
 
-impl AsRef<[u8]> for Held {
+impl AsRef<[u8]> for AnswerPart {
     fn as_ref(&self) -> &[u8] {
         self.json.as_bytes()
     }
 }
 
+/// A patient of a batch, or the reasons why the model refuses them.
 type Accepted = Result<Patient, Vec<Problem>>;
 
 /// The request, the number of its patients, and those within the limit, which other threads encode as it is read.
@@ -125,28 +129,32 @@ fn read(predictor: &Predictor, body: &BatchBody) -> Result<(BatchRequest, usize,
     Ok((rest?.read().map_err(unreadable)?, count, places.into_iter().map_while(OnceLock::into_inner).collect()))
 }
 
-/// The answer's JSON, in parts.
-fn answer_batch(app: &App, served: &Arc<Served>, body: &BatchBody) -> Result<(Vec<String>, Ledger), ApiError> {
+/// The answer's JSON, in parts that are sent one after another, which saves copying them into one string.
+fn answer_batch(
+    app: &App,
+    served: &Arc<ServedModel>,
+    body: &BatchBody,
+) -> Result<(Vec<String>, PendingAudit), ApiError> {
     let predictor = &served.predictor;
     let (request, count, patients) = read(predictor, body)?;
-    let mut ledger =
-        open_ledger(app, served, request.subject.as_deref(), request.model_digest.as_deref(), request.exploratory)?;
-    let timeline = timeline(predictor, request.times.as_deref())?;
-    if count > MAX_BATCH_PATIENTS || count * timeline.times.len() > MAX_BATCH_POINTS {
+    let BatchRequest { times, subject, model_digest, exploratory, .. } = request;
+    let mut pending = begin_audit(app, served, RequestOptions { subject, model_digest, exploratory })?;
+    let times = CurveTimes::new(served, times.as_deref())?;
+    if count > MAX_BATCH_PATIENTS || count * times.timeline.times.len() > MAX_BATCH_POINTS {
         let limits = format!("{MAX_BATCH_PATIENTS} patients, and {MAX_BATCH_POINTS} curve points in all");
         return Err(ApiError::too_large(format!("a batch has at most {limits}; split it")));
     }
     let answer_block = |(block, patients): (usize, Vec<Accepted>)| {
         let accepted: Vec<&Patient> = patients.iter().flatten().collect();
-        let mut predictions = predictor.predict_all(&accepted, &timeline).into_iter();
+        let mut predictions = predictor.predict_all(&accepted, &times.timeline).into_iter();
         let (mut results, mut records) = (String::new(), Vec::new());
         for patient in patients {
             let result = match patient {
                 Ok(patient) => {
                     let prediction = predictions.next().ok_or_else(ApiError::internal)?;
-                    let (id, json) = render(app, &ledger, &prediction, &timeline)?;
-                    records.extend(ledger.record(id, Kind::Prediction, &patient, &json));
-                    json
+                    let answer = write_answer(app, &pending, &prediction, &times.json)?;
+                    records.extend(pending.record(answer.id, Kind::Prediction, &patient, &answer.json));
+                    answer.json
                 }
                 Err(problems) => serde_json::to_string(&BatchResult::Refused { error: problems.into() })?,
             };
@@ -154,14 +162,14 @@ fn answer_batch(app: &App, served: &Arc<Served>, body: &BatchBody) -> Result<(Ve
         }
         Ok::<_, ApiError>((results, records))
     };
-    let block = count.div_ceil(rayon::current_num_threads()).clamp(16, Predictor::BLOCK);
+    let block = count.div_ceil(rayon::current_num_threads()).clamp(MIN_BLOCK_PATIENTS, Predictor::BLOCK);
     let blocks: Vec<_> =
         patients.into_par_iter().chunks(block).enumerate().map(answer_block).collect::<Result<_, _>>()?;
     let mut parts = vec![r#"{"results":["#.to_owned()];
     for (results, records) in blocks {
         parts.push(results);
-        ledger.extend(records);
+        pending.extend(records);
     }
     parts.push("]}".to_owned());
-    Ok((parts, ledger))
+    Ok((parts, pending))
 }

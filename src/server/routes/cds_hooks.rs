@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::{Extension, Json};
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::explain::record_explanation;
 use super::fhir::{FhirResource, mapping_of};
-use super::request::{Named, open_ledger};
-use super::{explain, predict};
+use super::predict::record_prediction;
+use super::request::{NamedModel, RequestOptions, begin_audit};
+use crate::api::TimesJson;
 use crate::audit::Call;
-use crate::ehr::{self, Assessment, HookCall, Refusal};
+use crate::ehr::{self, Assessment, ChartPrediction, HookCall, Refusal};
 use crate::limits::{MAX_CHART_BODY_BYTES, MAX_PATIENT_BODY_BYTES};
 use crate::server::app::App;
 use crate::server::body::JsonBody;
@@ -38,7 +40,7 @@ pub struct Cards {
     (status = "default", description = "An OperationOutcome", body = FhirResource, content_type = "application/fhir+json"),
 ))]
 pub async fn discover(State(app): State<Arc<App>>) -> Json<Services> {
-    let service = |served: &Arc<crate::server::models::Served>| {
+    let service = |served: &Arc<crate::server::models::ServedModel>| {
         Some(ehr::service(served.name(), served.predictor.card(), served.mapping.as_ref()?))
     };
     Json(Services { services: app.models.all().iter().filter_map(service).collect() })
@@ -56,8 +58,8 @@ pub async fn discover(State(app): State<Arc<App>>) -> Json<Services> {
 )]
 pub async fn patient_view(
     State(app): State<Arc<App>>,
-    Extension(call): Extension<Arc<Call>>,
-    Named(served): Named,
+    call: Call,
+    NamedModel(served): NamedModel,
     body: JsonBody<MAX_CHART_BODY_BYTES>,
 ) -> Result<Json<Cards>, ApiError> {
     let shared = app.clone();
@@ -68,29 +70,31 @@ pub async fn patient_view(
             Refusal::Incomplete(detail) => ApiError::new(StatusCode::PRECONDITION_FAILED, "chart_incomplete", detail),
             other => other.into(),
         })?;
-        let mut ledger =
-            open_ledger(&shared, &served, reading.as_ref().and_then(|reading| reading.subject.as_deref()), None, None)?;
-        let Some(reading) = reading else { return Ok((Vec::new(), ledger)) };
+        let subject = reading.as_ref().and_then(|reading| reading.subject.clone());
+        let mut pending = begin_audit(&shared, &served, RequestOptions { subject, ..Default::default() })?;
+        let Some(reading) = reading else { return Ok((Vec::new(), pending)) };
         let patient = match reading.patient(predictor) {
             Ok(patient) => patient,
-            Err(problems) => return Ok((vec![ehr::needs_card(served.id(), predictor, &problems)], ledger)),
+            Err(problems) => return Ok((vec![ehr::needs_card(served.id(), predictor, &problems)], pending)),
         };
         let prediction = predictor.predict(&patient, &mapping.timeline);
         let explanation =
             predictor.explain(&patient, &predictor.timeline(&[mapping.timeline.times[mapping.main_horizon()]])?);
-        let (id, _) = predict::enter(&shared, &mut ledger, (&patient, &prediction), &mapping.timeline)?;
-        explain::enter(&mut ledger, &patient, &explanation)?;
-        Ok((
-            vec![ehr::risk_card(
-                (id, served.id()),
-                (predictor, mapping),
-                (&reading, patient.values()),
-                (&prediction, &explanation),
-            )],
-            ledger,
-        ))
+        let id =
+            record_prediction(&shared, &mut pending, &patient, &prediction, &TimesJson::new(&mapping.timeline))?.id;
+        record_explanation(&mut pending, &patient, &explanation)?;
+        let scored = ChartPrediction {
+            id,
+            model: served.id(),
+            predictor,
+            mapping,
+            reading: &reading,
+            patient: &patient,
+            prediction: &prediction,
+        };
+        Ok((vec![ehr::risk_card(&scored, &explanation)], pending))
     };
-    Ok(Json(Cards { cards: app.answer_aside(call, work).await? }))
+    Ok(Json(Cards { cards: app.answer_off_thread(call, work).await? }))
 }
 
 /// Feedback on cards, which is counted and not stored
@@ -104,7 +108,7 @@ pub async fn patient_view(
 )]
 pub async fn feedback(
     State(app): State<Arc<App>>,
-    Named(served): Named,
+    NamedModel(served): NamedModel,
     body: JsonBody<MAX_PATIENT_BODY_BYTES>,
 ) -> Result<(), ApiError> {
     mapping_of(&served, StatusCode::NOT_FOUND)?;

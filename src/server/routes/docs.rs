@@ -1,6 +1,6 @@
 //! The API's documentation, served from the binary. Its URLs are relative, so it works behind any prefix.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
 use axum::Router;
 use axum::extract::Path;
@@ -12,10 +12,12 @@ use utoipa_swagger_ui::Config;
 use crate::server::app::App;
 use crate::server::error::ApiError;
 
-pub fn routes() -> Router<Arc<App>> {
-    static DOCUMENT: LazyLock<String> = LazyLock::new(super::openapi_yaml);
+/// `openapi_yaml` is called once, when the document is first asked for.
+pub fn routes(openapi_yaml: fn() -> String) -> Router<Arc<App>> {
+    static DOCUMENT: OnceLock<String> = OnceLock::new();
+    let document = move || DOCUMENT.get_or_init(openapi_yaml).as_str();
     Router::new()
-        .route("/openapi.yaml", get(async || ([(header::CONTENT_TYPE, "application/yaml")], DOCUMENT.as_str())))
+        .route("/openapi.yaml", get(async move || ([(header::CONTENT_TYPE, "application/yaml")], document())))
         .route("/docs", get(async || Redirect::permanent("docs/")))
         .route("/docs/", get(async || swagger_file("")))
         .route("/docs/{file}", get(async |Path(file): Path<String>| swagger_file(&file)))

@@ -1,24 +1,24 @@
-//! Explanations.
+//! The explanation of one patient's risk.
 
 use std::sync::Arc;
 
-use axum::Extension;
 use axum::extract::State;
 use axum::response::Response;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::predict::both;
-use super::request::{InputRefusals, Named, PatientSchema, Refusals, json_response, open_ledger};
+use super::predict::patient_and_times;
+use super::request::{InputRefusals, NamedModel, PatientSchema, Refusals, RequestOptions, begin_audit, json_response};
+use crate::api::ExplanationAnswer;
 use crate::audit::{Call, Kind};
 use crate::limits::MAX_PATIENT_BODY_BYTES;
-use crate::predict::{Explanation, ExplanationAnswer, Patient};
+use crate::predict::{Explanation, Patient};
 use crate::schema::Problem;
 use crate::schema::json::PatientJson;
 use crate::server::app::App;
 use crate::server::body::JsonBody;
 use crate::server::error::ApiError;
-use crate::server::ledger::Ledger;
+use crate::server::pending_audit::PendingAudit;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,12 +36,20 @@ struct ExplainRequest<'a> {
     exploratory: Option<bool>,
 }
 
-/// Enters an explanation in the ledger, and gives its JSON.
-pub fn enter(ledger: &mut Ledger, patient: &Patient, explanation: &Explanation<'_>) -> Result<String, ApiError> {
-    let (id, model) = (uuid::Uuid::now_v7(), ledger.served.id());
-    let json =
-        serde_json::to_string(&ExplanationAnswer { id, model, subject: ledger.subject.as_deref(), explanation })?;
-    ledger.add(id, Kind::Explanation, patient, &json);
+/// Writes an explanation's answer, and adds it to the request's audit records.
+pub fn record_explanation(
+    pending: &mut PendingAudit,
+    patient: &Patient,
+    explanation: &Explanation<'_>,
+) -> Result<String, ApiError> {
+    let (id, model) = (uuid::Uuid::now_v7(), pending.served.id());
+    let json = serde_json::to_string(&ExplanationAnswer {
+        id,
+        model,
+        subject: pending.subject.as_deref(),
+        explanation: explanation.into(),
+    })?;
+    pending.add(id, Kind::Explanation, patient, &json);
     Ok(json)
 }
 
@@ -53,19 +61,19 @@ pub fn enter(ledger: &mut Ledger, patient: &Patient, explanation: &Explanation<'
 )]
 pub async fn explain(
     State(app): State<Arc<App>>,
-    Extension(call): Extension<Arc<Call>>,
-    Named(served): Named,
+    call: Call,
+    NamedModel(served): NamedModel,
     body: JsonBody<MAX_PATIENT_BODY_BYTES>,
 ) -> Result<Response, ApiError> {
     let shared = app.clone();
     let work = move || {
         let ExplainRequest { patient, time, subject, model_digest, exploratory } = body.parse()?;
-        let mut ledger = open_ledger(&shared, &served, subject.as_deref(), model_digest.as_deref(), exploratory)?;
+        let mut pending = begin_audit(&shared, &served, RequestOptions { subject, model_digest, exploratory })?;
         let predictor = &served.predictor;
         let timeline = predictor.timeline(&[time.unwrap_or_else(|| predictor.main_horizon())]);
         let timeline = timeline.map_err(|problem| Problem { field: Some("time".into()), ..problem });
-        let (patient, timeline) = both(predictor.accept(patient.encode(predictor.encoder())), timeline)?;
-        Ok((enter(&mut ledger, &patient, &predictor.explain(&patient, &timeline))?, ledger))
+        let (patient, timeline) = patient_and_times(predictor.accept(patient.encode(predictor.encoder())), timeline)?;
+        Ok((record_explanation(&mut pending, &patient, &predictor.explain(&patient, &timeline))?, pending))
     };
-    app.answer_aside(call, work).await.map(json_response)
+    app.answer_off_thread(call, work).await.map(json_response)
 }

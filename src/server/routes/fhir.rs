@@ -1,26 +1,24 @@
-//! The FHIR routes, and errors in FHIR's form.
+//! The FHIR routes.
 
 use std::sync::Arc;
 
-use axum::Extension;
 use axum::extract::State;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::predict;
-use super::request::open_ledger;
+use super::predict::record_prediction;
+use super::request::{RequestOptions, begin_audit};
+use crate::api::TimesJson;
 use crate::audit::Call;
-use crate::ehr::{self, Chart, Mapping, Reading, Refusal, Request};
+use crate::ehr::{self, Chart, ChartPrediction, FHIR_JSON, Mapping, Reading, Refusal, Request};
 use crate::limits::MAX_CHART_BODY_BYTES;
 use crate::server::app::App;
 use crate::server::body::JsonBody;
 use crate::server::error::ApiError;
-use crate::server::gate::ModelNamedInBody;
-use crate::server::models::Served;
-
-const FHIR_JSON: &str = "application/fhir+json";
+use crate::server::middleware::observe::ModelNamedInBody;
+use crate::server::models::ServedModel;
 
 /// A FHIR R4 resource.
 #[derive(ToSchema, serde::Serialize)]
@@ -39,32 +37,12 @@ impl From<Refusal> for ApiError {
     }
 }
 
-/// Rewrites a problem document as an OperationOutcome.
-pub fn as_outcome(response: &mut Response, error: &ApiError) {
-    let code = match (error.code, error.status.as_u16()) {
-        ("chart_incomplete", _) => "incomplete",
-        ("busy", _) => "throttled",
-        (_, 400) => "structure",
-        (_, 401) => "login",
-        (_, 403) => "forbidden",
-        (_, 404) => "not-found",
-        (_, 405 | 415) => "not-supported",
-        (_, 408) => "timeout",
-        (_, 413) => "too-long",
-        (_, 422) => "business-rule",
-        (_, 503) => "transient",
-        _ => "exception",
-    };
-    *response.body_mut() = ehr::operation_outcome(code, &error.detail, &error.errors).to_string().into();
-    response.headers_mut().remove(header::CONTENT_LENGTH);
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(FHIR_JSON));
-}
-
 fn fhir(resource: &Value) -> Response {
     ([(header::CONTENT_TYPE, FHIR_JSON)], resource.to_string()).into_response()
 }
 
-pub fn mapping_of(served: &Served, status: StatusCode) -> Result<&Mapping, ApiError> {
+/// The model's FHIR mapping, or an error with this status if it has none.
+pub fn mapping_of(served: &ServedModel, status: StatusCode) -> Result<&Mapping, ApiError> {
     served.mapping.as_ref().ok_or_else(|| {
         let detail = match served.predictor.card().about.time_unit {
             None => "this model has no time unit, so it cannot have a FHIR mapping".into(),
@@ -109,7 +87,7 @@ fn example() -> Value {
 )]
 pub async fn fhir_predict(
     State(app): State<Arc<App>>,
-    Extension(call): Extension<Arc<Call>>,
+    call: Call,
     body: JsonBody<MAX_CHART_BODY_BYTES>,
 ) -> Result<Response, ApiError> {
     let shared = app.clone();
@@ -128,16 +106,26 @@ pub async fn fhir_predict(
         let (predictor, mapping) = (&served.predictor, mapping_of(&served, StatusCode::UNPROCESSABLE_ENTITY)?);
         let reading = Reading::of_chart(&Chart::from_bundle(request.bundle)?, mapping, request.at)?;
         let patient = reading.patient(predictor)?;
-        let mut ledger = open_ledger(&shared, &served, reading.subject.as_deref(), None, None)?;
+        let mut pending =
+            begin_audit(&shared, &served, RequestOptions { subject: reading.subject.clone(), ..Default::default() })?;
         let mut prediction = predictor.predict(&patient, &mapping.timeline);
         prediction
             .warnings
             .extend(reading.outside_population().map(|reason| crate::Problem::new("outside_population", None, reason)));
-        let (id, _) = predict::enter(&shared, &mut ledger, (&patient, &prediction), &mapping.timeline)?;
-        let mut response =
-            fhir(&ehr::risk_assessment((id, served.id()), predictor.card(), mapping, &reading, &prediction));
+        let id =
+            record_prediction(&shared, &mut pending, &patient, &prediction, &TimesJson::new(&mapping.timeline))?.id;
+        let scored = ChartPrediction {
+            id,
+            model: served.id(),
+            predictor,
+            mapping,
+            reading: &reading,
+            patient: &patient,
+            prediction: &prediction,
+        };
+        let mut response = fhir(&ehr::risk_assessment(&scored));
         response.extensions_mut().insert(ModelNamedInBody(served.name().to_owned()));
-        Ok((response, ledger))
+        Ok((response, pending))
     };
-    app.answer_aside(call, work).await
+    app.answer_off_thread(call, work).await
 }

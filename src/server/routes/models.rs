@@ -1,4 +1,4 @@
-//! What is being served.
+//! The routes that list and describe the models.
 
 use std::sync::Arc;
 
@@ -8,9 +8,8 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::request::{Named, Refusals};
-use crate::model::About;
-use crate::predict::Description;
+use super::request::{NamedModel, Refusals};
+use crate::api::{About, Description};
 use crate::server::app::App;
 
 #[derive(Serialize, ToSchema)]
@@ -23,7 +22,7 @@ struct ModelSummary<'a> {
     name: &'a str,
     digest: &'a str,
     #[serde(flatten)]
-    about: &'a About,
+    about: About<'a>,
 }
 
 /// The models being served
@@ -33,7 +32,7 @@ pub async fn list_models(State(app): State<Arc<App>>) -> Response {
     let summaries = all.iter().map(|served| ModelSummary {
         name: served.name(),
         digest: &served.file.digest,
-        about: &served.predictor.card().about,
+        about: About::from(&served.predictor.card().about),
     });
     Json(ModelList { models: summaries.collect() }).into_response()
 }
@@ -43,6 +42,6 @@ pub async fn list_models(State(app): State<Arc<App>>) -> Response {
     get, path = "/v1/models/{name}", tag = "models", params(("name" = String, Path, example = "pbc-routine")),
     responses((status = 200, description = "The model", body = Description), Refusals),
 )]
-pub async fn describe_model(Named(served): Named) -> Response {
+pub async fn describe_model(NamedModel(served): NamedModel) -> Response {
     Json(Description::new(served.name(), &served.predictor)).into_response()
 }

@@ -3,24 +3,24 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use axum::Extension;
 use axum::extract::State;
 use axum::response::Response;
 use serde::Deserialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::request::{InputRefusals, Named, PatientSchema, Refusals, json_response, open_ledger};
+use super::request::{InputRefusals, NamedModel, PatientSchema, Refusals, RequestOptions, begin_audit, json_response};
+use crate::api::{PredictionAnswer, TimesJson};
 use crate::audit::{Call, Kind};
 use crate::limits::MAX_PATIENT_BODY_BYTES;
-use crate::predict::{Answer, Patient, Prediction, Predictor, Timeline};
+use crate::predict::{Patient, Prediction, Timeline};
 use crate::schema::Problem;
 use crate::schema::json::PatientJson;
 use crate::server::app::App;
 use crate::server::body::JsonBody;
 use crate::server::error::ApiError;
-use crate::server::ledger::Ledger;
-use crate::server::models::Served;
+use crate::server::models::ServedModel;
+use crate::server::pending_audit::PendingAudit;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -41,73 +41,100 @@ struct PredictRequest<'a> {
     exploratory: Option<bool>,
 }
 
-pub fn timeline<'a>(predictor: &'a Predictor, times: Option<&[f64]>) -> Result<Cow<'a, Timeline>, Problem> {
-    times.map_or(Ok(Cow::Borrowed(predictor.display_timeline())), |times| predictor.timeline(times).map(Cow::Owned))
+/// The times of a request's curves, both prepared for the model and written as JSON.
+pub struct CurveTimes<'a> {
+    pub timeline: Cow<'a, Timeline>,
+    pub json: Cow<'a, TimesJson>,
 }
 
-/// The patient and the times, or everything that is wrong with either.
-pub fn both<T>(patient: Result<Patient, Vec<Problem>>, times: Result<T, Problem>) -> Result<(Patient, T), ApiError> {
+impl<'a> CurveTimes<'a> {
+    /// The times that the caller asked for, or else the model's default ones.
+    pub fn new(served: &'a ServedModel, asked: Option<&[f64]>) -> Result<Self, Problem> {
+        let Some(times) = asked else {
+            let timeline = Cow::Borrowed(served.predictor.display_timeline());
+            return Ok(Self { timeline, json: Cow::Borrowed(&served.default_times) });
+        };
+        let timeline = served.predictor.timeline(times)?;
+        Ok(Self { json: Cow::Owned(TimesJson::new(&timeline)), timeline: Cow::Owned(timeline) })
+    }
+}
+
+/// The patient and the times, or one error that lists everything that is wrong with either.
+pub fn patient_and_times<T>(
+    patient: Result<Patient, Vec<Problem>>,
+    times: Result<T, Problem>,
+) -> Result<(Patient, T), ApiError> {
     match (patient, times) {
         (Ok(patient), Ok(times)) => Ok((patient, times)),
         (patient, times) => Err(patient.err().into_iter().flatten().chain(times.err()).collect::<Vec<_>>().into()),
     }
 }
 
-/// Counts a prediction, and gives its id and JSON.
-pub fn render(
-    app: &App,
-    ledger: &Ledger,
-    prediction: &Prediction<'_>,
-    timeline: &Timeline,
-) -> Result<(Uuid, String), ApiError> {
-    let Served { file, predictor, .. } = &*ledger.served;
-    if !ledger.exploratory {
-        app.metrics.count_patient(&file.name, &prediction.imputed, &prediction.warnings);
-    }
-    let answer = Answer::new((&file.name, predictor), prediction, timeline, ledger.subject.as_deref());
-    Ok((answer.id, answer.to_json()?))
+/// A prediction as it is sent and audited.
+pub struct WrittenAnswer {
+    pub id: Uuid,
+    pub json: String,
 }
 
-/// Counts a prediction and enters it in the ledger, and gives its id and JSON.
-pub fn enter(
+/// Writes a prediction's answer, and counts it in the metrics.
+pub fn write_answer(
     app: &App,
-    ledger: &mut Ledger,
-    (patient, prediction): (&Patient, &Prediction<'_>),
-    timeline: &Timeline,
-) -> Result<(Uuid, String), ApiError> {
-    let (id, json) = render(app, ledger, prediction, timeline)?;
-    ledger.add(id, Kind::Prediction, patient, &json);
-    Ok((id, json))
+    pending: &PendingAudit,
+    prediction: &Prediction<'_>,
+    times: &TimesJson,
+) -> Result<WrittenAnswer, ApiError> {
+    let served = &pending.served;
+    if !pending.exploratory {
+        app.metrics.count_patient(served.name(), &prediction.imputed, &prediction.warnings);
+    }
+    let answer = PredictionAnswer::new(served.name(), &served.predictor, prediction, times, pending.subject.as_deref());
+    Ok(WrittenAnswer { id: answer.id, json: answer.to_json()? })
+}
+
+/// Does what [`write_answer`] does, and adds the answer to the request's audit records.
+pub fn record_prediction(
+    app: &App,
+    pending: &mut PendingAudit,
+    patient: &Patient,
+    prediction: &Prediction<'_>,
+    times: &TimesJson,
+) -> Result<WrittenAnswer, ApiError> {
+    let answer = write_answer(app, pending, prediction, times)?;
+    pending.add(answer.id, Kind::Prediction, patient, &answer.json);
+    Ok(answer)
 }
 
 /// One patient's relative risk and survival curve
 #[utoipa::path(
     post, path = "/v1/models/{name}/predict", tag = "predictions", request_body = PredictRequest,
     params(("name" = String, Path, example = "pbc-routine")),
-    responses((status = 200, description = "The prediction", body = Answer), Refusals, InputRefusals),
+    responses((status = 200, description = "The prediction", body = PredictionAnswer), Refusals, InputRefusals),
 )]
 pub async fn predict(
     State(app): State<Arc<App>>,
-    Extension(call): Extension<Arc<Call>>,
-    Named(served): Named,
+    call: Call,
+    NamedModel(served): NamedModel,
     body: JsonBody<MAX_PATIENT_BODY_BYTES>,
 ) -> Result<Response, ApiError> {
     app.check_ready()?;
     let PredictRequest { patient, times, subject, model_digest, exploratory } = body.parse()?;
-    let mut ledger = open_ledger(&app, &served, subject.as_deref(), model_digest.as_deref(), exploratory)?;
+    let mut pending = begin_audit(&app, &served, RequestOptions { subject, model_digest, exploratory })?;
     let predictor = &served.predictor;
-    let (patient, timeline) =
-        both(predictor.accept(patient.encode(predictor.encoder())), timeline(predictor, times.as_deref()))?;
-    // Requests that came together are all read first, and then all scored, which keeps each stage's tables in the cache.
+    let (patient, times) = patient_and_times(
+        predictor.accept(patient.encode(predictor.encoder())),
+        CurveTimes::new(&served, times.as_deref()),
+    )?;
+    // Yielding lets waiting requests be parsed before any is scored, which keeps each stage's tables in the CPU cache.
     tokio::task::yield_now().await;
-    let place = app.admit()?;
-    // Some tens of microseconds: less than handing the work to another thread would cost.
-    let (_, json) = enter(&app, &mut ledger, (&patient, &predictor.predict(&patient, &timeline)), &timeline)?;
-    app.commit(call, ledger).await?;
-    drop(place);
+    let slot = app.reserve_slot()?;
+    // One prediction takes some tens of microseconds, which is less than handing it to another thread would cost.
+    let prediction = predictor.predict(&patient, &times.timeline);
+    let answer = record_prediction(&app, &mut pending, &patient, &prediction, &times.json)?;
+    app.commit(call, pending).await?;
+    drop(slot);
     if app.audit.is_none() {
-        // Answers then leave in groups, as they do after a commit, and wake a busy gateway once rather than each time.
+        // Yielding sends answers in groups, as an audit commit does, so a busy gateway is woken less often.
         tokio::task::yield_now().await;
     }
-    Ok(json_response(json))
+    Ok(json_response(answer.json))
 }

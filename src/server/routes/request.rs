@@ -1,6 +1,7 @@
-//! What the routes of a model share: finding it, the caller's references, and the refusals in the OpenAPI document.
+//! What the routes of a model share: their extractors, their options, and their refusals in the OpenAPI document.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -11,18 +12,22 @@ use axum::response::{IntoResponse, Response};
 use utoipa::ToSchema;
 use utoipa::openapi::{self, Content, Ref, RefOr, ResponseBuilder};
 
+use crate::audit::Call;
 use crate::schema::Problem;
 use crate::server::app::App;
 use crate::server::error::{ApiError, PROBLEM_JSON};
-use crate::server::ledger::Ledger;
-use crate::server::models::Served;
+use crate::server::middleware::authenticate::Client;
+use crate::server::middleware::request_id;
+use crate::server::models::ServedModel;
+use crate::server::pending_audit::PendingAudit;
+use crate::server::route_name::route_name;
 
 const MAX_SUBJECT_CHARS: usize = 200;
 
 /// The model that the path names.
-pub struct Named(pub Arc<Served>);
+pub struct NamedModel(pub Arc<ServedModel>);
 
-impl FromRequestParts<Arc<App>> for Named {
+impl FromRequestParts<Arc<App>> for NamedModel {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
@@ -31,24 +36,46 @@ impl FromRequestParts<Arc<App>> for Named {
     }
 }
 
-/// Checks what a request says about itself, and opens its ledger.
-pub fn open_ledger(
+/// A handler takes a [`Call`] as an argument to learn who is asking, for the audit log.
+impl FromRequestParts<Arc<App>> for Call {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Infallible> {
+        Ok(Self {
+            route: route_name(&parts.extensions, &app.options.path_prefix).to_owned(),
+            client: parts.extensions.remove().map(|Client(name)| name),
+            request_id: request_id::of(&parts.headers).to_owned(),
+        })
+    }
+}
+
+/// The optional members that every request for an answer can have.
+#[derive(Default)]
+pub struct RequestOptions {
+    pub subject: Option<String>,
+    pub model_digest: Option<String>,
+    pub exploratory: Option<bool>,
+}
+
+/// Checks a request's options, and starts to collect its audit records.
+pub fn begin_audit(
     app: &App,
-    served: &Arc<Served>,
-    subject: Option<&str>,
-    model_digest: Option<&str>,
-    exploratory: Option<bool>,
-) -> Result<Ledger, ApiError> {
+    served: &Arc<ServedModel>,
+    RequestOptions { subject, model_digest, exploratory }: RequestOptions,
+) -> Result<PendingAudit, ApiError> {
     if model_digest.is_some_and(|digest| digest != served.file.digest) {
         let detail = format!("another model is serving under this name; its digest is {}", served.file.digest);
         return Err(ApiError::new(StatusCode::CONFLICT, "other_model", detail));
     }
-    if subject.is_some_and(|subject| subject.chars().count() > MAX_SUBJECT_CHARS || subject.contains(char::is_control))
+    if subject
+        .as_ref()
+        .is_some_and(|subject| subject.chars().count() > MAX_SUBJECT_CHARS || subject.contains(char::is_control))
     {
         let message = format!("a subject has at most {MAX_SUBJECT_CHARS} characters, and no control characters");
         return Err(Problem::new("bad_subject", Some("subject"), message).into());
     }
-    Ok(app.ledger(served.clone(), subject.map(str::to_owned), exploratory.unwrap_or(false)))
+    let records = app.audit.as_ref().map(|_| Vec::new());
+    Ok(PendingAudit { served: served.clone(), subject, exploratory: exploratory.unwrap_or(false), records })
 }
 
 pub fn json_response(json: impl Into<Body>) -> Response {

@@ -1,26 +1,35 @@
 //! A prediction as callers and the audit log see it.
 
 use serde::Serialize;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::{Prediction, Predictor, Timeline};
-use crate::model::TimeUnit;
+use super::about::{ModelId, TimeUnit};
+use super::problem::ProblemSchema;
+use crate::predict::{Prediction, Predictor, Timeline};
 use crate::schema::Problem;
 
-/// Which model answered.
-#[derive(Debug, Clone, Copy, Serialize, ToSchema)]
-pub struct ModelId<'a> {
-    pub name: &'a str,
-    /// The SHA-256 of the model file.
-    pub digest: &'a str,
+/// Room for the members other than the curve. This and the next only size a buffer, which grows if they are too low.
+const BYTES_BESIDE_CURVE: usize = 512;
+/// Room for a survival and a cumulative hazard: two numbers of about 20 characters, each with a comma.
+const BYTES_PER_CURVE_POINT: usize = 42;
+
+/// A timeline's times as JSON. Every answer repeats them, so they are written once and then copied.
+#[derive(Debug, Clone)]
+pub struct TimesJson(Box<RawValue>);
+
+impl TimesJson {
+    pub fn new(timeline: &Timeline) -> Self {
+        // Writing a list of numbers cannot fail.
+        Self(to_raw_value(&timeline.times).unwrap_or_default())
+    }
 }
 
 /// One patient's relative risk and survival curve.
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = Prediction)]
-pub struct Answer<'a> {
+pub struct PredictionAnswer<'a> {
     /// Names this prediction in the audit log.
     #[schema(value_type = String, format = "uuid")]
     pub id: Uuid,
@@ -38,6 +47,7 @@ pub struct Answer<'a> {
     pub curve: Curve<'a>,
     /// The fields that were missing.
     pub imputed: &'a [&'a str],
+    #[schema(value_type = Vec<ProblemSchema>)]
     pub warnings: &'a [Problem],
 }
 
@@ -49,23 +59,24 @@ pub struct Curve<'a> {
     pub cumulative_hazard: &'a [f64],
 }
 
-impl<'a> Answer<'a> {
+impl<'a> PredictionAnswer<'a> {
     pub fn new(
-        (name, predictor): (&'a str, &'a Predictor),
+        model_name: &'a str,
+        predictor: &'a Predictor,
         prediction: &'a Prediction<'a>,
-        timeline: &'a Timeline,
+        times: &'a TimesJson,
         subject: Option<&'a str>,
     ) -> Self {
         Self {
             id: Uuid::now_v7(),
-            model: ModelId { name, digest: predictor.digest() },
+            model: ModelId { name: model_name, digest: predictor.digest() },
             subject,
             relative_risk: prediction.relative_risk,
             risk_percentile: prediction.risk_percentile,
             completeness: prediction.completeness,
-            time_unit: predictor.card().about.time_unit,
+            time_unit: predictor.card().about.time_unit.map(TimeUnit::from),
             curve: Curve {
-                time: timeline.times_json(),
+                time: &times.0,
                 survival: &prediction.survival,
                 cumulative_hazard: &prediction.cumulative_hazard,
             },
@@ -75,7 +86,9 @@ impl<'a> Answer<'a> {
     }
 
     pub fn to_json(&self) -> serde_json::Result<String> {
-        let mut json = Vec::with_capacity(512 + self.curve.time.get().len() + 42 * self.curve.survival.len());
+        let mut json = Vec::with_capacity(
+            BYTES_BESIDE_CURVE + self.curve.time.get().len() + BYTES_PER_CURVE_POINT * self.curve.survival.len(),
+        );
         serde_json::to_writer(&mut json, self)?;
         String::from_utf8(json).map_err(serde::ser::Error::custom)
     }

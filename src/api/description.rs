@@ -3,57 +3,49 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Predictor;
-use crate::model::{About, CohortSummary, FORMAT_VERSION, Settings, Weights};
-use crate::schema::Field;
-use crate::survival::Validation;
+use super::about::About;
+use super::cohort::CohortSummary;
+use super::field::{DescribedField, fields_by_share};
+use super::settings::{Calibration, Settings};
+use super::validation::Validation;
+use crate::model::FORMAT_VERSION;
+use crate::predict::Predictor;
 
 /// A model's fields, limits, follow-up and validation figures.
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = Model)]
 pub struct Description<'a> {
-    pub name: &'a str,
+    name: &'a str,
     /// The SHA-256 of the model file.
-    pub digest: &'a str,
-    pub format_version: u32,
+    digest: &'a str,
+    format_version: u32,
     #[serde(flatten)]
-    pub about: &'a About,
+    about: About<'a>,
     /// The most important first.
-    pub fields: Vec<DescribedField<'a>>,
+    fields: Vec<DescribedField<'a>>,
     /// A patient less complete than this is refused.
-    pub completeness_floor: f64,
-    pub settings: &'a Settings,
-    pub cohort: &'a CohortSummary,
-    pub cohort_curve: CohortCurve<'a>,
-    pub calibration: Option<Weights>,
-    pub validation: Option<&'a Validation>,
+    completeness_floor: f64,
+    settings: Settings<'a>,
+    cohort: CohortSummary<'a>,
+    cohort_curve: CohortCurve<'a>,
+    calibration: Option<Calibration>,
+    validation: Option<Validation<'a>>,
     /// The 1st to 99th percentiles of relative risk in the training cohort; empty for an uncalibrated model.
-    pub risk_percentiles: &'a [f64],
-}
-
-#[derive(Debug, Serialize, ToSchema)]
-pub struct DescribedField<'a> {
-    #[serde(flatten)]
-    pub field: &'a Field,
-    /// The share of the forest's splitting that falls on this field.
-    pub share: f64,
+    risk_percentiles: &'a [f64],
 }
 
 /// The training cohort's Kaplan-Meier curve.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct CohortCurve<'a> {
-    pub time: &'a [f64],
-    pub survival: Vec<f64>,
+    time: &'a [f64],
+    survival: Vec<f64>,
     /// At each of the cohort's `horizons`.
-    pub horizon_survival: Vec<f64>,
+    horizon_survival: Vec<f64>,
 }
 
 impl<'a> Description<'a> {
     pub fn new(name: &'a str, predictor: &'a Predictor) -> Self {
         let card = predictor.card();
-        let shares = card.fields.iter().zip(predictor.field_shares());
-        let mut fields: Vec<_> = shares.map(|(field, share)| DescribedField { field, share }).collect();
-        fields.sort_by(|a, b| b.share.total_cmp(&a.share));
         let kaplan_meier = card.life_table.kaplan_meier();
         let survival_at = |time: f64| kaplan_meier[card.life_table.step(time)];
         let time = &predictor.display_timeline().times;
@@ -61,18 +53,18 @@ impl<'a> Description<'a> {
             name,
             digest: predictor.digest(),
             format_version: FORMAT_VERSION,
-            about: &card.about,
-            fields,
+            about: About::from(&card.about),
+            fields: fields_by_share(predictor).into_iter().map(DescribedField::from).collect(),
             completeness_floor: card.completeness_floor,
-            settings: &card.settings,
-            cohort: &card.cohort,
+            settings: Settings::from(&card.settings),
+            cohort: CohortSummary::from(&card.cohort),
             cohort_curve: CohortCurve {
                 time,
                 survival: time.iter().copied().map(survival_at).collect(),
                 horizon_survival: card.cohort.horizons.iter().map(|horizon| survival_at(horizon.time)).collect(),
             },
-            calibration: card.calibration.as_ref().map(|calibration| calibration.weights),
-            validation: card.validation.as_ref(),
+            calibration: card.calibration.as_ref().map(|calibration| calibration.weights.into()),
+            validation: card.validation.as_ref().map(Validation::from),
             risk_percentiles: &card.risk_percentiles,
         }
     }

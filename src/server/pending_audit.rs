@@ -1,29 +1,30 @@
-//! One request's answers on their way to the audit log.
+//! The audit records of one request, which are collected while it is answered and committed before the answer is sent.
 
 use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::models::Served;
+use super::models::ServedModel;
 use crate::audit::{Kind, Record};
 use crate::predict::Patient;
 
-pub struct Ledger {
-    pub served: Arc<Served>,
+pub struct PendingAudit {
+    pub served: Arc<ServedModel>,
     pub subject: Option<String>,
     pub exploratory: bool,
-    /// `None` if there is no log.
-    pub(super) records: Option<Vec<Record>>,
+    /// `None` if the audit log is off.
+    pub records: Option<Vec<Record>>,
 }
 
-impl Ledger {
+impl PendingAudit {
     pub fn add(&mut self, id: Uuid, kind: Kind, patient: &Patient, result: &str) {
         self.extend(self.record(id, kind, patient, result));
     }
 
-    /// A record to be added later, if there is a log.
+    /// Makes a record without adding it, so that the threads of a batch can each make their own. `None` if the audit
+    /// log is off.
     pub fn record(&self, id: Uuid, kind: Kind, patient: &Patient, result: &str) -> Option<Record> {
-        let values = || self.served.writer.write(patient.values());
+        let values = || self.served.patient_writer.write(patient.values());
         self.records.as_ref().map(|_| Record { id, kind, patient: values(), result: result.to_owned() })
     }
 

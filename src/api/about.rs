@@ -1,0 +1,62 @@
+//! Which model an answer comes from, and what its trainer stated about it.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::model;
+
+/// Which model answered.
+#[derive(Debug, Clone, Copy, Serialize, ToSchema)]
+pub struct ModelId<'a> {
+    pub name: &'a str,
+    /// The SHA-256 of the model file.
+    pub digest: &'a str,
+}
+
+/// What the trainer stated about the model.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct About<'a> {
+    title: Option<&'a str>,
+    version: Option<&'a str>,
+    /// The event, in words.
+    outcome: Option<&'a str>,
+    /// When follow-up starts.
+    time_origin: Option<&'a str>,
+    /// Whom the model is for.
+    population: Option<&'a str>,
+    /// The unit of time; without it, nothing claims a unit
+    time_unit: Option<TimeUnit>,
+}
+
+impl<'a> From<&'a model::About> for About<'a> {
+    fn from(about: &'a model::About) -> Self {
+        Self {
+            title: about.title.as_deref(),
+            version: about.version.as_deref(),
+            outcome: about.outcome.as_deref(),
+            time_origin: about.time_origin.as_deref(),
+            population: about.population.as_deref(),
+            time_unit: about.time_unit.map(TimeUnit::from),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum TimeUnit {
+    Days,
+    Weeks,
+    Months,
+    Years,
+}
+
+impl From<model::TimeUnit> for TimeUnit {
+    fn from(unit: model::TimeUnit) -> Self {
+        match unit {
+            model::TimeUnit::Days => Self::Days,
+            model::TimeUnit::Weeks => Self::Weeks,
+            model::TimeUnit::Months => Self::Months,
+            model::TimeUnit::Years => Self::Years,
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The error of everything that uses the audit log.
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("audit log: {0}")]
+pub struct AuditError(pub(super) String);
+
+impl From<sqlx::Error> for AuditError {
+    fn from(cause: sqlx::Error) -> Self {
+        Self(cause.to_string())
+    }
+}
