@@ -124,8 +124,6 @@ pub async fn predict(
         predictor.accept(patient.encode(predictor.encoder())),
         CurveTimes::new(&served, times.as_deref()),
     )?;
-    // Yielding lets waiting requests be parsed before any is scored, which keeps each stage's tables in the CPU cache.
-    tokio::task::yield_now().await;
     let slot = app.reserve_slot()?;
     // One prediction takes some tens of microseconds, which is less than handing it to another thread would cost.
     let prediction = predictor.predict(&patient, &times.timeline);
