@@ -130,9 +130,5 @@ pub async fn predict(
     let answer = record_prediction(&app, &mut pending, &patient, &prediction, &times.json)?;
     app.commit(call, pending).await?;
     drop(slot);
-    if app.audit.is_none() {
-        // Yielding sends answers in groups, as an audit commit does, so a busy gateway is woken less often.
-        tokio::task::yield_now().await;
-    }
     Ok(json_response(answer.json))
 }
