@@ -1524,7 +1524,7 @@ components:
       - constant
     Sample:
       type: string
-      description: How the rows that were scored stand to those that the model was trained on.
+      description: How the rows that were scored relate to those that the model was trained on.
       enum:
       - out_of_bag
       - held_out
@@ -1642,7 +1642,7 @@ components:
           - number
           - 'null'
           format: double
-          description: The Cox coefficient of ln(relative risk); 1 is right, and more is timid.
+          description: The Cox coefficient of ln(relative risk); 1 is ideal, and above 1 the predicted risks lie too close together.
         calibration_slope_interval:
           type:
           - array

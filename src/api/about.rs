@@ -14,7 +14,9 @@ pub struct ModelId<'a> {
 }
 
 /// What the trainer stated about the model.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Default, Serialize, ToSchema)]
+// This makes the schema say that each member is null by default.
+#[serde(default)]
 pub struct About<'a> {
     title: Option<&'a str>,
     version: Option<&'a str>,
