@@ -25,7 +25,7 @@ const ARCHIVE_DEADLINE: Duration = Duration::from_secs(60);
 /// How often an idle log is checked, and a failed one is tried again.
 const PROBE_INTERVAL: Duration = Duration::from_millis(500);
 
-/// A checkpoint copies SQLite's write-ahead log into the main file. One is made when both this many bytes of records and
+/// A checkpoint copies SQLite's write-ahead log into the main file. It is due when both this many bytes of records and
 /// this many commits have built up. Answers wait during a checkpoint, so the byte limit keeps it short. It also costs
 /// three disk syncs, so the commit limit keeps it from following every large commit.
 const CHECKPOINT_BYTES: usize = 192 << 10;

@@ -96,7 +96,7 @@ pub async fn predict_batch(
     Ok(response)
 }
 
-/// A part of a batch's answer. It holds the batch's slot until it has been sent, so slow readers cannot fill the memory.
+/// A part of a batch's answer. It holds the batch's slot until it is sent, so slow readers cannot fill the memory.
 struct AnswerPart {
     json: String,
     _slot: Arc<OwnedSemaphorePermit>,
