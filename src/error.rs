@@ -8,10 +8,19 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why the library could not do what was asked.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// Options that are out of range or do not fit together.
     #[error("{0}")]
     Options(String),
+    /// One training option that is out of range, or does not fit the others or the cohort.
+    #[error("{name} {fault}")]
+    Setting {
+        /// The name of the member of [`TrainOptions`](crate::TrainOptions) or [`About`](crate::About).
+        name: &'static str,
+        /// The rest of the sentence that starts with that name.
+        fault: String,
+    },
     /// Something wrong in a table.
     #[error("{place}: {message}")]
     Data { place: Place, message: String },
@@ -21,16 +30,23 @@ pub enum Error {
     /// A file that is not a model this release can use.
     #[error("{0}")]
     Model(String),
+    /// A file that could not be read or written.
     #[error("{path}: {cause}")]
     Io { path: String, cause: std::io::Error },
 }
 
 impl Error {
+    pub(crate) fn setting(name: &'static str, fault: impl Into<String>) -> Self {
+        Self::Setting { name, fault: fault.into() }
+    }
+
     /// Names the file that a fault in a model was found in.
+    #[doc(hidden)]
     pub fn in_file(self, path: &Path) -> Self {
         Self::Model(format!("{}: {self}", path.display()))
     }
 
+    #[doc(hidden)]
     pub fn io(path: &Path, cause: std::io::Error) -> Self {
         Self::Io { path: path.display().to_string(), cause }
     }
@@ -39,11 +55,15 @@ impl Error {
 /// Where in a table a fault lies. Rows are numbered as an editor shows them, header included.
 #[derive(Debug, Clone, Default)]
 pub struct Place {
+    /// The name of the file.
     pub file: String,
+    /// The row, if the fault is in one.
     pub row: Option<u64>,
+    /// The name of the column, if the fault is in one.
     pub column: Option<String>,
 }
 
+#[doc(hidden)]
 impl Place {
     pub fn file(file: &str) -> Self {
         Self { file: file.to_owned(), ..Self::default() }

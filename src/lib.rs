@@ -1,41 +1,60 @@
 //! Survival forests: train on a cohort, and give a patient's relative risk and survival curve.
 //!
+//! A [`Cohort`] is trained into a [`Model`], which is saved as one file. A [`Predictor`] opens that file and answers
+//! for a [`Patient`] at the times of a [`Timeline`].
+//!
 //! ```
-//! use riskforest::{About, Predictor, ReadOptions, Source, TrainOptions};
+//! use riskforest::{About, Cohort, Predictor, Problem, TrainOptions};
 //!
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let source = Source::open("examples/pbc/pbc.csv".as_ref())?;
-//! let cohort = riskforest::read_cohort(source, &ReadOptions::new("time", "status"))?;
+//! // Two hundred made-up patients, of whom the older have their events sooner.
+//! let ages: Vec<f64> = (0..200).map(|row| f64::from(40 + row % 45)).collect();
+//! let times: Vec<f64> = (0..200).map(|row| f64::from(100 - 2 * (row % 45) + row % 17)).collect();
+//! let events: Vec<bool> = (0..200).map(|row| row % 4 != 0).collect();
+//! let cohort = Cohort::builder(&times, &events)?
+//!     .numbers("age", &ages)?
+//!     .categories("sex", (0..200).map(|row| if row % 3 == 0 { "m" } else { "f" }))?
+//!     .build()?;
 //! let model = riskforest::train(&cohort, &TrainOptions::default(), &About::default(), &|| {})?;
 //!
 //! // With a file: `model.save(path)`, and later `Predictor::open(path)`.
 //! let predictor = Predictor::from_bytes(&model.to_bytes()?)?;
-//! let values = [("age", 58.0), ("bili", 3.2), ("albumin", 3.1), ("protime", 11.2), ("copper", 90.0), ("edema", 0.0)];
-//! let values = values.map(|(name, value)| (name, value.into())).into_iter().chain([("sex", "f".into())]);
-//! let patient = predictor.patient(values).map_err(|problems| riskforest::Problem::summary(&problems))?;
-//! let five_years = predictor.timeline(&[1826.0])?;
+//! let patient = predictor.patient([("age", 80.0.into())]).map_err(|problems| Problem::summary(&problems))?;
+//! let timeline = predictor.timeline(&[50.0])?;
 //!
-//! let prediction = predictor.predict(&patient, &five_years);
-//! assert!(prediction.relative_risk > 1.0 && prediction.imputed.contains(&"chol"));
-//! assert_eq!(predictor.explain(&patient, &five_years).risk, 1.0 - prediction.survival[0]);
+//! let prediction = predictor.predict(&patient, &timeline);
+//! assert!(prediction.relative_risk > 1.0 && prediction.imputed == ["sex"]);
+//! assert_eq!(predictor.explain(&patient, &timeline).risk, 1.0 - prediction.survival[0]);
 //! # Ok(())
 //! # }
 //! ```
 //!
-//! The items listed here are the library's interface. The hidden modules serve the `riskforest` binary, and change
+//! All of that builds with `default-features = false`. The feature `files` adds `read_cohort`, which reads a cohort from
+//! a CSV, Excel, Parquet or JSON Lines file.
+//!
+//! The items listed here are the library's interface. The hidden modules serve the `riskforest` program, and change
 //! without notice.
 
+#[cfg(feature = "analysis")]
 #[doc(hidden)]
 pub mod analysis;
+#[cfg(feature = "service")]
 #[doc(hidden)]
 pub mod api;
+#[cfg(feature = "service")]
 #[doc(hidden)]
 pub mod audit;
 #[doc(hidden)]
+pub mod cohort;
+#[cfg(feature = "files")]
+#[doc(hidden)]
 pub mod data;
+#[cfg(feature = "service")]
 #[doc(hidden)]
 pub mod ehr;
 mod error;
+#[doc(hidden)]
+pub mod format;
 pub mod limits;
 mod memory;
 #[doc(hidden)]
@@ -44,27 +63,37 @@ pub mod model;
 pub mod output;
 #[doc(hidden)]
 pub mod predict;
+#[cfg(feature = "analysis")]
 #[doc(hidden)]
 pub mod regression;
+#[cfg(feature = "analysis")]
 #[doc(hidden)]
 pub mod report;
 #[doc(hidden)]
 pub mod schema;
 #[doc(hidden)]
 pub mod seed;
+#[cfg(feature = "service")]
 #[doc(hidden)]
 pub mod server;
 #[doc(hidden)]
 pub mod survival;
+#[cfg(test)]
+mod test_support;
 #[doc(hidden)]
 pub mod train;
+mod vector_math;
 
+#[cfg(feature = "files")]
+#[doc(inline)]
+pub use data::{DateOrder, FieldOptions, OutcomeOptions, ReadOptions, Source, read_cohort};
 #[doc(inline)]
 pub use {
-    data::{Cohort, DateOrder, FieldOptions, OutcomeOptions, ReadOptions, Source, read_cohort},
+    cohort::{Cohort, CohortBuilder},
     error::{Error, Place, Result},
-    model::{About, Card, ForestKind, Model, Preset, TimeUnit},
+    model::{About, Card, CohortSummary, ForestKind, Horizon, Model, Preset, Recipe, Settings, TimeUnit},
     predict::{Contribution, Explanation, Patient, Prediction, Predictor, Timeline, Uncertainty},
-    schema::{Field, Input, Problem},
+    schema::{Field, Input, Kind, Level, Problem, Range, number::Notation},
+    survival::{HorizonFigures, Sample, Validation},
     train::{TrainOptions, train},
 };

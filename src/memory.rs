@@ -1,4 +1,4 @@
-//! How the kernels keep from waiting on memory.
+//! Tools that keep the training and prediction loops from waiting on memory.
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 const HUGE_PAGE: usize = 2 << 20;
 
 /// A large array that is read at random. It starts at a cache line, and lies on huge pages where the system gives
-/// them: on small ones, nearly every read would also miss the cache of addresses.
+/// them: on small ones, nearly every read would also miss the processor's cache of page addresses (the TLB).
 pub struct Arena<T> {
     memory: MmapMut,
     item: PhantomData<T>,

@@ -15,6 +15,7 @@ pub struct Replacement {
 }
 
 enum Target {
+    /// A temporary file beside the path, which is renamed over it on commit.
     Staged(NamedTempFile),
     /// A device or a pipe, such as /dev/stdout, which must not be renamed over.
     Stream(File),

@@ -5,14 +5,15 @@
 
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
-use serde::{Deserialize, Serialize};
 
 use crate::memory::in_fours;
 
-/// One tree's seeds. The tree, bootstrap sample included, can be regrown from its link alone.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Link {
+/// One tree's seeds. The tree, bootstrap sample included, can be regrown from these alone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct TreeSeeds {
+    /// For the bootstrap sample, the candidate fields and the cut points.
     pub growing: u64,
+    /// For filling gaps.
     pub imputation: u64,
 }
 
@@ -29,22 +30,22 @@ pub enum Purpose {
     Sampling = 7,
 }
 
-/// The links of the first `trees` trees. A longer chain starts with the shorter one.
-pub fn chain(master: u64, trees: u32) -> Vec<Link> {
-    let mut draws = Draws::new(master, Purpose::Chain);
-    (0..trees).map(|_| Link { growing: draws.0.next_u64(), imputation: draws.0.next_u64() }).collect()
+/// The seed chain: the seeds of the first `trees` trees. A longer chain starts with the shorter one.
+pub fn chain(master: u64, trees: u32) -> Vec<TreeSeeds> {
+    let mut rng = SeededRng::new(master, Purpose::Chain);
+    (0..trees).map(|_| TreeSeeds { growing: rng.0.next_u64(), imputation: rng.0.next_u64() }).collect()
 }
 
-impl Link {
+impl TreeSeeds {
     /// How often each of `rows` rows is in the tree's bootstrap sample.
     pub fn bootstrap(&self, rows: usize) -> Vec<u8> {
-        let mut draws = Draws::new(self.growing, Purpose::Bootstrap);
+        let mut rng = SeededRng::new(self.growing, Purpose::Bootstrap);
         let mut copies = vec![0u8; rows];
         // Drawing and counting are separate loops, for the reason that `in_fours` gives.
         let mut drawn = [0; 64];
         for first in (0..rows).step_by(drawn.len()) {
             let drawn = &mut drawn[..(rows - first).min(64)];
-            drawn.fill_with(|| draws.below(rows));
+            drawn.fill_with(|| rng.below(rows));
             in_fours!(drawn, |row| *row, |_, row| {
                 copies[row] = copies[row].saturating_add(1);
             });
@@ -54,9 +55,9 @@ impl Link {
 }
 
 /// A stream of random draws.
-pub struct Draws(ChaCha8Rng);
+pub struct SeededRng(ChaCha8Rng);
 
-impl Draws {
+impl SeededRng {
     pub fn new(seed: u64, purpose: Purpose) -> Self {
         let mut key = [0u8; 32];
         key[..8].copy_from_slice(&seed.to_le_bytes());
@@ -90,6 +91,7 @@ impl Draws {
     }
 
     /// A draw from a library's distribution, for results that are not stored.
+    #[cfg(feature = "analysis")]
     pub fn sample<T>(&mut self, distribution: impl rand_distr::Distribution<T>) -> T {
         distribution.sample(&mut self.0)
     }
@@ -107,16 +109,16 @@ mod tests {
     #[test]
     fn the_stream_is_chacha8() {
         // The published ChaCha8 keystream of the all-zero key begins 3e 00 ef 2f 89 5f 40 d6 7f 5b b8 e8 1f 09 a5 a1.
-        let link = chain(0, 1)[0];
-        assert_eq!(link.growing.to_le_bytes(), [0x3e, 0x00, 0xef, 0x2f, 0x89, 0x5f, 0x40, 0xd6]);
-        assert_eq!(link.imputation.to_le_bytes(), [0x7f, 0x5b, 0xb8, 0xe8, 0x1f, 0x09, 0xa5, 0xa1]);
+        let seeds = chain(0, 1)[0];
+        assert_eq!(seeds.growing.to_le_bytes(), [0x3e, 0x00, 0xef, 0x2f, 0x89, 0x5f, 0x40, 0xd6]);
+        assert_eq!(seeds.imputation.to_le_bytes(), [0x7f, 0x5b, 0xb8, 0xe8, 0x1f, 0x09, 0xa5, 0xa1]);
     }
 
     #[test]
     fn bounded_draws_are_pinned() {
         // The words above, 0x2fef003e, 0xd6405f89, 0xe8b85b7f and 0xa1a5091f, times 1000 / 2^32.
-        let mut draws = Draws::new(0, Purpose::Chain);
-        assert_eq!([(); 4].map(|()| draws.below(1000)), [187, 836, 909, 631]);
+        let mut rng = SeededRng::new(0, Purpose::Chain);
+        assert_eq!([(); 4].map(|()| rng.below(1000)), [187, 836, 909, 631]);
     }
 
     #[test]

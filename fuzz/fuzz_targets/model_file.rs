@@ -1,13 +1,14 @@
-//! The input is a model file's body, which gets a valid header and checksum.
+//! The input is a format version and a model file's body, which get a valid header and checksum.
 #![no_main]
 
 use riskforest::Predictor;
-use riskforest::predict::Description;
+use riskforest::api::Description;
 use sha2::{Digest, Sha256};
 
-libfuzzer_sys::fuzz_target!(|body: &[u8]| {
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let Some((version, body)) = input.split_first() else { return };
     let file =
-        [b"RISKFRST\x01\0\0\0".as_slice(), &(body.len() as u64).to_le_bytes(), &Sha256::digest(body), body].concat();
+        [b"RISKFRST".as_slice(), &[1 + version % 2, 0, 0, 0], &(body.len() as u64).to_le_bytes(), &Sha256::digest(body), body].concat();
     let Ok(predictor) = Predictor::from_bytes(&file) else { return };
     serde_json::to_string(&Description::new("", &predictor)).unwrap();
     let usual = predictor.card().fields.iter().skip(1).map(|field| {

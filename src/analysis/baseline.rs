@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::groups::groups;
-use crate::data::{Cohort, Column};
+use crate::cohort::{Cohort, Column};
 use crate::schema::Field;
 
 /// A field with more levels shows only its commonest, to keep the table short.

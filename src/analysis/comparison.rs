@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::cox_model::{CoxModel, Method};
 use super::selection::{SelectedModel, SelectionOptions, select};
 use super::terms::Terms;
-use crate::data::Cohort;
+use crate::cohort::Cohort;
 use crate::error::{Error, Result};
 use crate::model::{About, ForestKind, Model};
 use crate::schema::text;

@@ -4,7 +4,7 @@
 use serde::Serialize;
 
 use super::correlation::r_squared;
-use crate::data::Cohort;
+use crate::cohort::Cohort;
 use crate::error::Result;
 use crate::model::{Model, Settings};
 use crate::train::{scoring, train_with};

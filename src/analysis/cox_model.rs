@@ -3,7 +3,7 @@
 use nalgebra::DVector;
 
 use super::terms::Terms;
-use crate::data::Cohort;
+use crate::cohort::Cohort;
 use crate::error::{Error, Result};
 use crate::regression::lasso::{self, PathPoint};
 use crate::regression::stepwise::{SubsetFit, stepwise};

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::cox_model::{CoxModel, Method};
 use super::terms::{Term, Terms};
-use crate::data::Cohort;
+use crate::cohort::Cohort;
 use crate::error::{Error, Result};
 use crate::regression::lasso::PathPoint;
 use crate::schema::text;

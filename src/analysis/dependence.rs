@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::data::{Cohort, Column};
+use crate::cohort::{Cohort, Column};
 use crate::error::Result;
 use crate::model::Model;
 use crate::train::scoring;

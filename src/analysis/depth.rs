@@ -1,6 +1,6 @@
 //! Minimal depth (Ishwaran and others, 2010): the nearer to the root a field first splits, the more it matters.
 
-use crate::model::{ForestKind, Model, Node, Settings};
+use crate::model::{CandidateDraw, Model, Node, Settings};
 
 pub struct MinimalDepth {
     /// For each field, the depth of its shallowest split, averaged over the trees. A tree that never splits on the
@@ -41,7 +41,10 @@ pub fn minimal_depth(model: &Model) -> MinimalDepth {
     }
     // A relative risk tree has only some of the fields, and one that it lacks counts at the tree's full depth.
     let Settings { forest, mtry, force, .. } = &model.card.settings;
-    let in_tree = if *forest == ForestKind::RelativeRisk { (*mtry as usize + force.len()).min(fields) } else { fields };
+    let in_tree = match forest.design().candidate_draw {
+        CandidateDraw::OnceForEachTree => (*mtry as usize + force.len()).min(fields),
+        CandidateDraw::AtEachNode => fields,
+    };
     let present = in_tree as f64 / fields as f64;
     let threshold = present * null_mean(&shapes, in_tree) + (1.0 - present) * mean_height(&shapes);
     MinimalDepth { depths: totals.iter().map(|&total| total as f64 / trees).collect(), threshold }
@@ -71,8 +74,8 @@ mod tests {
 
     #[test]
     fn the_threshold_is_that_of_max_subtree() {
-        let oracle: serde_json::Value = serde_json::from_str(include_str!("../../tests/oracle/values.json")).unwrap();
-        let shapes: Vec<Vec<u32>> = serde_json::from_value(oracle["minimal_depth"]["shapes"].clone()).unwrap();
-        assert!((null_mean(&shapes, 6) - oracle["minimal_depth"]["threshold"].as_f64().unwrap()).abs() < 1e-9);
+        let oracle = crate::test_support::oracle("minimal_depth");
+        let shapes: Vec<Vec<u32>> = serde_json::from_value(oracle["shapes"].clone()).unwrap();
+        assert!((null_mean(&shapes, 6) - oracle["threshold"].as_f64().unwrap()).abs() < 1e-9);
     }
 }

@@ -6,14 +6,14 @@ use nalgebra::DMatrix;
 use serde::Serialize;
 
 use super::terms::Terms;
-use crate::data::Cohort;
+use crate::cohort::Cohort;
 use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::regression::linear::least_squares;
 use crate::regression::mars::{self, Hinge};
 use crate::regression::spike_slab::posterior_means;
 use crate::schema::number::significant;
-use crate::seed::{Draws, Purpose};
+use crate::seed::{Purpose, SeededRng};
 use crate::train::scoring;
 
 /// This share of the rows is kept out of the fit, to measure how well the equation follows the forest.
@@ -64,7 +64,7 @@ pub fn distill(model: &Model, cohort: &Cohort, options: &DistillOptions) -> Resu
     let [fitted, tested] = cohort.partition(0.0..TESTED_SHARE, options.seed).map(|rows| cohort.subset(&rows));
     let (y, target) = (scoring::ensemble_log_risks(model, &fitted)?, scoring::ensemble_log_risks(model, &tested)?);
     let all = Terms::new(&fitted, 0..cohort.fields.len())?;
-    let means = posterior_means(&all.standardised(&fitted), &y, &mut Draws::new(options.seed, Purpose::Sampling));
+    let means = posterior_means(&all.standardised(&fitted), &y, &mut SeededRng::new(options.seed, Purpose::Sampling));
     let largest = means.iter().fold(0.0f64, |largest, mean| largest.max(mean.abs()));
     if largest < MIN_COEFFICIENT || target.iter().all(|&value| value == target[0]) {
         return Err(Error::Cohort(
@@ -82,7 +82,7 @@ pub fn distill(model: &Model, cohort: &Cohort, options: &DistillOptions) -> Resu
     let predicted = mars::predict(&equation, &terms.in_own_units(&tested));
     let quadratic =
         with_products(&terms.standardised(&tested)) * least_squares(&with_products(&terms.standardised(&fitted)), &y);
-    let has_gaps = terms.0.iter().any(|term| cohort.columns[term.field].ranks.contains(&crate::data::Column::GAP));
+    let has_gaps = terms.0.iter().any(|term| cohort.columns[term.field].ranks.contains(&crate::cohort::Column::GAP));
     let notes = [
         Some(
             "the equation follows the forest's own mean of ln(theta), before calibration, and holds only within the cohort's ranges",

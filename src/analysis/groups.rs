@@ -1,6 +1,6 @@
 //! Divides a cohort by one field.
 
-use crate::data::Column;
+use crate::cohort::Column;
 use crate::schema::Field;
 
 /// The rows whose value lies over `above` and at or under `up_to`.

@@ -78,7 +78,7 @@ fn relative_depths(tree: &Tree, places: &[Option<usize>], count: usize) -> Vec<f
 mod tests {
     use super::*;
     use crate::model::Node;
-    use crate::seed::Link;
+    use crate::seed::TreeSeeds;
 
     #[test]
     fn relative_depths_of_a_small_tree() {
@@ -87,11 +87,10 @@ mod tests {
             (|field| Node::Split { field, cut: 0, left_share: 0 }, Node::Leaf { rows: 1, risk: 1.0, jumps: 0 });
         let nodes = vec![split(0), split(1), split(2), leaf, leaf, leaf, leaf];
         let tree = Tree {
-            link: Link { growing: 0, imputation: 0 },
+            seeds: TreeSeeds { growing: 0, imputation: 0 },
             nodes,
-            jumps: vec![],
             level_sets: vec![],
-            baseline: vec![],
+            curves: crate::model::LeafCurves::KaplanMeier(vec![]),
         };
         let third = 1.0 / 3.0;
         assert_eq!(

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::groups::{Group, groups};
-use crate::data::Cohort;
+use crate::cohort::Cohort;
 use crate::survival::Scores;
 
 /// A cell with fewer rows is left blank.

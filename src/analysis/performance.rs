@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::groups::groups;
-use crate::data::Cohort;
+use crate::cohort::Cohort;
 use crate::model::Card;
 use crate::survival::{Censoring, Estimate, LifeTable, Outcome, Scores, count_events, cox, harrell, observed_risk};
 
@@ -117,7 +117,7 @@ pub fn performance(
         return Performance::default();
     }
     let censoring = Censoring::new(&scores.outcomes);
-    let point = |[time, brier, no_covariates]: [f64; 3]| BrierPoint {
+    let point = |crate::survival::BrierPoint { time, brier, brier_no_covariates: no_covariates }| BrierPoint {
         time,
         brier,
         no_covariates,

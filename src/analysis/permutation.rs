@@ -1,22 +1,23 @@
 //! Permutation importance: what happens to the relative risk when one field's values are shuffled among the rows.
 
-use std::array::from_fn;
+use std::borrow::Cow;
 
 use rayon::prelude::*;
 
-use crate::data::Cohort;
+use crate::cohort::Cohort;
 use crate::error::Result;
 use crate::model::Model;
-use crate::predict::Swaps;
-use crate::seed::{Draws, Purpose};
+use crate::predict::{PatientBlock, PatientSet, PermutationScorer, Pipeline};
+use crate::seed::{Purpose, SeededRng};
 use crate::survival::{Outcome, harrell};
-use crate::train::FittedTrend;
+use crate::train::AdditiveFit;
 use crate::train::scoring::{Trees, in_blocks};
 
-/// A larger cohort is thinned evenly to about this many rows.
+/// A larger cohort is thinned evenly to about this many rows, which is plenty to rank fields by.
 const MOST_ROWS: usize = 30_000;
 
 /// The rows that were scored, with and without each field shuffled.
+#[derive(Default)]
 pub struct Shuffled {
     outcomes: Vec<Outcome>,
     log_risks: Vec<f64>,
@@ -32,6 +33,7 @@ impl Shuffled {
 
     /// By field: the spread of its effect on ln(relative risk), as a standard deviation. It needs no outcomes.
     pub fn effects(&self) -> Vec<f64> {
+        // A change is the difference of two patients' effects, so it has twice their variance.
         let rows = self.outcomes.len().max(1) as f64;
         let effect =
             |field: usize| (self.changes(field).map(|change| change * change).sum::<f64>() / (2.0 * rows)).sqrt();
@@ -51,45 +53,54 @@ impl Shuffled {
     }
 }
 
-/// Out of bag, `cross_fitted` gives the trend of models that have not seen each row.
-pub fn shuffle(model: &Model, cohort: &Cohort, trees: Trees, cross_fitted: Option<&FittedTrend>) -> Result<Shuffled> {
+/// Gives each row, one field at a time, the value of a random other row, its *donor*.
+///
+/// Out of bag, `cross_fitted` gives the additive effects of models that have not seen each row.
+pub fn shuffle(model: &Model, cohort: &Cohort, trees: Trees, cross_fitted: Option<&AdditiveFit>) -> Result<Shuffled> {
     let mut donors: Vec<usize> = (0..cohort.rows()).collect();
-    Draws::new(model.card.settings.seed, Purpose::Permutation).shuffle(&mut donors);
-    let swaps = Swaps::new(model)?;
+    SeededRng::new(model.card.settings.seed, Purpose::Permutation).shuffle(&mut donors);
+    let (pipeline, _) = Pipeline::for_times(Cow::Borrowed(model), &[])?;
+    let scorer = PermutationScorer::new(&pipeline);
     let (fields, stride) = (cohort.fields.len(), cohort.rows().div_ceil(MOST_ROWS));
-    let trend = |row: usize, field: usize, of: usize| match (cross_fitted, &model.card.calibration) {
-        (Some(fitted), _) => fitted.effect_without(row, field, cohort.columns[field].ranks[of]),
-        (None, Some(calibration)) => calibration.trends[field].at(cohort.columns[field].value(of)),
+    let effect = |row: usize, field: usize, source_row: usize| match (cross_fitted, &model.card.calibration) {
+        (Some(fitted), _) => fitted.effect_without(row, field, cohort.columns[field].ranks[source_row]),
+        (None, Some(calibration)) => calibration.effects[field].at(cohort.columns[field].value(source_row)),
         (None, None) => 0.0,
     };
-    let [forest_weight, trend_weight] =
-        model.card.calibration.as_ref().map_or([1.0, 0.0], |c| [c.weights.forest, c.weights.trend]);
 
-    let blocks = in_blocks(model, cohort.rows(), trees, &mut vec![(); cohort.rows()], |rows, chosen, _| {
-        let kept: Vec<usize> = rows.clone().filter(|row| row % stride == 0).collect();
-        let chosen = |tree: usize| match chosen.map(|chosen| chosen(tree)) {
-            Some(marks) if stride == 1 => marks,
-            marks => from_fn(|word| {
-                let is_marked = |at: usize| marks.is_none_or(|marks| marks[at / 64] >> (at % 64) & 1 == 1);
-                let rows = kept.iter().skip(64 * word).take(64).map(|row| row - rows.start);
-                rows.rev().fold(0, |word, at| word << 1 | u64::from(is_marked(at)))
-            }),
+    let parts = in_blocks(model, cohort.rows(), trees, &mut vec![(); cohort.rows()], |block, _| {
+        let kept: Vec<usize> = block.rows.clone().filter(|row| row % stride == 0).collect();
+        let thinned = |all: PatientSet| match stride {
+            1 => all,
+            _ => PatientSet::matching(&kept, |row| all.contains(row - block.rows.start)),
         };
-        let own = |at: usize, field: usize| cohort.columns[field].value(kept[at]);
+        let scored_by = block.scored_by.map(|scored_by| move |tree: usize| thinned(scored_by(tree)));
+        let patients = PatientBlock {
+            patients: kept.len(),
+            value: |at: usize, field: usize| cohort.columns[field].value(kept[at]),
+            scored_by: scored_by.as_ref().map(|scored_by| scored_by as _),
+        };
         let donated = |at: usize, field: usize| cohort.columns[field].value(donors[kept[at]]);
-        let (mut scored, mut changes) = (Vec::new(), Vec::new());
-        let swapped = swaps.score(kept.len(), own, donated, chosen);
-        for (&row, swapped) in kept.iter().zip(swapped).filter(|(_, swapped)| swapped.trees > 0) {
-            let own_trend: f64 = (0..fields).map(|field| trend(row, field, row)).sum();
-            let forest = libm::log(swapped.risk / f64::from(swapped.trees));
-            scored.push((cohort.outcomes[row], forest_weight * forest + trend_weight * own_trend));
-            changes.extend(swapped.changes.iter().enumerate().map(|(field, change)| {
-                let by_trend = trend(row, field, donors[row]) - trend(row, field, row);
-                (forest_weight * libm::log1p(change / swapped.risk) + trend_weight * by_trend) as f32
+        let mut part = Shuffled::default();
+        for (&row, sums) in kept.iter().zip(scorer.score(&patients, donated)).filter(|(_, sums)| sums.trees > 0) {
+            let additive_score: f64 = (0..fields).map(|field| effect(row, field, row)).sum();
+            let log_risk =
+                |risk_sum: f64, additive_score| pipeline.log_risk(risk_sum / f64::from(sums.trees), additive_score);
+            let own = log_risk(sums.risk, additive_score);
+            part.outcomes.push(cohort.outcomes[row]);
+            part.log_risks.push(own);
+            part.changes.extend(sums.changes.iter().enumerate().map(|(field, change)| {
+                let additive_change = effect(row, field, donors[row]) - effect(row, field, row);
+                (log_risk(sums.risk + change, additive_score + additive_change) - own) as f32
             }));
         }
-        (scored, changes)
+        part
     });
-    let (outcomes, log_risks) = blocks.iter().flat_map(|(scored, _)| scored.iter().copied()).unzip();
-    Ok(Shuffled { outcomes, log_risks, changes: blocks.into_iter().flat_map(|(_, changes)| changes).collect(), fields })
+    let mut all = Shuffled { fields, ..Shuffled::default() };
+    for part in parts {
+        all.outcomes.extend(part.outcomes);
+        all.log_risks.extend(part.log_risks);
+        all.changes.extend(part.changes);
+    }
+    Ok(all)
 }

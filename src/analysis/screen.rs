@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::terms::Terms;
-use crate::data::Cohort;
+use crate::cohort::Cohort;
 use crate::error::Result;
 use crate::survival::chi_squared_tail;
 use crate::survival::cox;

@@ -5,13 +5,13 @@
 use serde::Serialize;
 
 use super::permutation;
-use crate::data::Cohort;
+use crate::cohort::Cohort;
 use crate::error::{Error, Result};
 use crate::model::{About, Model, Settings};
 use crate::schema::{LeftOut, Reason};
 use crate::survival::{Sample, Scores, Validation, harrell};
 use crate::train::scoring::{self, Trees};
-use crate::train::{TrainOptions, train, train_unjudged, train_with};
+use crate::train::{TrainOptions, train, train_with, train_without_validation};
 
 const FOLDS: usize = 5;
 /// A forest is grown for every fold and size, so these forests are limited to this many trees to save time.
@@ -158,7 +158,8 @@ pub fn select(
         let settings = TrainOptions { mtry, ..options.clone() }.settings(part)?;
         Ok(Settings { trees, selected_from: Some(cohort.fields.len() as u32), ..settings })
     };
-    let fit = |part: &Cohort| train_unjudged(part, settings_for(part, settings.trees.min(MAX_FOLD_TREES))?, about);
+    let fit =
+        |part: &Cohort| train_without_validation(part, settings_for(part, settings.trees.min(MAX_FOLD_TREES))?, about);
 
     // By fold and size, the scores of the rows that the fold left out.
     let (mut folds, mut min_sizes) = (Vec::<Vec<Scores>>::new(), Vec::new());

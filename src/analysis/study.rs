@@ -13,9 +13,9 @@ use super::panels::{RiskPanels, SurvivalPanels, panels};
 use super::performance::{Performance, performance};
 use super::permutation;
 use super::selection::{CrossValidated, Selection};
-use crate::data::Cohort;
+use crate::cohort::Cohort;
 use crate::error::{Error, Result};
-use crate::model::{Card, ForestKind, Model};
+use crate::model::{CandidateDraw, Card, Model};
 use crate::schema::{Encoder, text};
 use crate::survival::{Sample, Validation};
 use crate::train::scoring::{self, Trees};
@@ -127,12 +127,14 @@ pub fn study(
         None => (if external { Sample::External } else { Sample::Unverified }, Cow::Borrowed(cohort)),
     };
     let times = scoring::validation_times(card, &horizon_times);
-    let (trees, scores, trend) = match sample {
-        Sample::OutOfBag => out_of_bag(model, &rows, &times).map(|pass| (Trees::OutOfBag, pass.scores, pass.trend))?,
+    let (trees, scores, additive) = match sample {
+        Sample::OutOfBag => {
+            out_of_bag(model, &rows, &times).map(|pass| (Trees::OutOfBag, pass.scores, pass.additive))?
+        }
         _ => (Trees::All, scoring::scores(model, &rows, &times)?, None),
     };
 
-    let (depth, shuffled) = (minimal_depth(model), permutation::shuffle(model, &rows, trees, trend.as_ref())?);
+    let (depth, shuffled) = (minimal_depth(model), permutation::shuffle(model, &rows, trees, additive.as_ref())?);
     let (effects, concordance_losses) = (shuffled.effects(), shuffled.importances());
     let mut ranking: Vec<usize> = (0..card.fields.len()).collect();
     ranking.sort_by(|&a, &b| effects[b].total_cmp(&effects[a]));
@@ -181,7 +183,9 @@ pub fn study(
         permutation: concordance_losses[field].filter(|_| scores.has_enough_events()),
         effect: effects[field],
     };
-    let is_relative_risk = is_training_file && card.settings.forest == ForestKind::RelativeRisk;
+    // The 2004 paper's checks are about the number of fields that each tree is given.
+    let checks_convergence =
+        is_training_file && card.settings.forest.design().candidate_draw == CandidateDraw::OnceForEachTree;
     Ok(Study {
         validation,
         data_digest,
@@ -195,7 +199,7 @@ pub fn study(
             .collect::<Result<_>>()?,
         risk_panels,
         survival_panels,
-        convergence: is_relative_risk
+        convergence: checks_convergence
             .then(|| convergence(model, &training_rows(cohort, &card.settings)))
             .transpose()?,
         baseline: baseline::table(&rows),

@@ -6,7 +6,7 @@
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-use crate::data::Cohort;
+use crate::cohort::Cohort;
 use crate::error::{Error, Result};
 use crate::regression::linear::independent;
 use crate::schema::Kind;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::performance::{kaplan_meier_points, mean_curve};
 use super::screen::{Interaction, screen};
 use super::terms::Terms;
-use crate::data::Cohort;
+use crate::cohort::Cohort;
 use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::regression::column;
@@ -143,8 +143,8 @@ pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> R
         cox::fit(outcomes, &others, &vec![0.0; others.ncols()], None).map_err(|failure| terms.explain(failure))?;
     let statistics = scan(outcomes, &values, &cuts, &others, &fit);
     let threshold = peak(&cuts, &statistics);
-    let resample = |link: seed::Link| {
-        let rows: Vec<usize> = link
+    let resample = |seeds: seed::TreeSeeds| {
+        let rows: Vec<usize> = seeds
             .bootstrap(values.len())
             .into_iter()
             .zip(0..)
@@ -156,7 +156,10 @@ pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> R
             &outcomes,
             &others,
             fit.coefficients.as_slice(),
-            Some([fit.coefficients.as_slice(), &vec![BOOTSTRAP_PRIOR_PRECISION; others.ncols()]]),
+            Some(cox::Prior {
+                means: fit.coefficients.as_slice(),
+                precisions: &vec![BOOTSTRAP_PRIOR_PRECISION; others.ncols()],
+            }),
         )
         .ok()?;
         Some(peak(&cuts, &scan(&outcomes, &values, &cuts, &others, &fit)))

@@ -8,7 +8,6 @@ use super::cohort::CohortSummary;
 use super::field::{DescribedField, fields_by_share};
 use super::settings::{Calibration, Settings};
 use super::validation::Validation;
-use crate::model::FORMAT_VERSION;
 use crate::predict::Predictor;
 
 /// A model's fields, limits, follow-up and validation figures.
@@ -48,11 +47,11 @@ impl<'a> Description<'a> {
         let card = predictor.card();
         let kaplan_meier = card.life_table.kaplan_meier();
         let survival_at = |time: f64| kaplan_meier[card.life_table.step(time)];
-        let time = &predictor.display_timeline().times;
+        let time = predictor.display_timeline().times();
         Self {
             name,
             digest: predictor.digest(),
-            format_version: FORMAT_VERSION,
+            format_version: predictor.format_version(),
             about: About::from(&card.about),
             fields: fields_by_share(predictor).into_iter().map(DescribedField::from).collect(),
             completeness_floor: card.completeness_floor,
@@ -63,7 +62,7 @@ impl<'a> Description<'a> {
                 survival: time.iter().copied().map(survival_at).collect(),
                 horizon_survival: card.cohort.horizons.iter().map(|horizon| survival_at(horizon.time)).collect(),
             },
-            calibration: card.calibration.as_ref().map(|calibration| calibration.weights.into()),
+            calibration: card.calibration.as_ref().map(|calibration| calibration.coefficients.into()),
             validation: card.validation.as_ref().map(Validation::from),
             risk_percentiles: &card.risk_percentiles,
         }

@@ -22,7 +22,7 @@ pub struct TimesJson(Box<RawValue>);
 impl TimesJson {
     pub fn new(timeline: &Timeline) -> Self {
         // Writing a list of numbers cannot fail.
-        Self(to_raw_value(&timeline.times).unwrap_or_default())
+        Self(to_raw_value(&timeline.times()).unwrap_or_default())
     }
 }
 

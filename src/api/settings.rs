@@ -100,12 +100,12 @@ pub struct Calibration {
     cohort_power: f64,
 }
 
-impl From<model::Weights> for Calibration {
-    fn from(coefficients: model::Weights) -> Self {
+impl From<model::CalibrationCoefficients> for Calibration {
+    fn from(coefficients: model::CalibrationCoefficients) -> Self {
         Self {
             risk_intercept: coefficients.risk_intercept,
             forest: coefficients.forest,
-            trend: coefficients.trend,
+            trend: coefficients.additive,
             curve_intercept: coefficients.curve_intercept,
             curve_power: coefficients.curve_power,
             shape: coefficients.shape,

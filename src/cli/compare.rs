@@ -19,7 +19,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     console::check_outputs(&[args.outputs.report.as_deref()], &args.training.inputs())?;
     let (cohort, config) = args.training.load()?;
-    let bar = console::progress("fitting models", SelectionOptions::default().steps(cohort.fields.len()) as u64);
+    let bar = console::progress("fitting models", SelectionOptions::default().steps(cohort.fields().len()) as u64);
     let found = compare(&cohort, &config.train, &config.about, &|| bar.inc(1))?;
     bar.finish_and_clear();
     args.outputs.emit_findings(&found, &Findings::of_comparison(&found))

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use riskforest::Cohort;
 use riskforest::Error;
-use riskforest::data::{Cohort, ReadOptions, Source, read_cohort};
+use riskforest::data::{ReadOptions, Source, read_cohort};
 use riskforest::model::About;
 use riskforest::schema::text;
 use riskforest::train::TrainOptions;

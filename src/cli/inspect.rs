@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use riskforest::api::{Description, fields_by_share};
-use riskforest::model;
+use riskforest::format;
 use riskforest::predict::Predictor;
 use riskforest::report::{percent, training_facts};
 use riskforest::schema::{Field, Kind, text};
@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (name, predictor) = (model::name_of(&args.model), Predictor::open(&args.model)?);
+    let (name, predictor) = (format::name_of(&args.model), Predictor::open(&args.model)?);
     if args.json {
         return console::print_json(&Description::new(&name, &predictor));
     }

@@ -105,10 +105,12 @@ pub fn run() -> ExitCode {
     if fault.downcast_ref::<std::io::Error>().is_some_and(|fault| fault.kind() == std::io::ErrorKind::BrokenPipe) {
         return ExitCode::FAILURE;
     }
-    console::note(&format!("error: {fault:#}"));
-    if matches!(fault.downcast_ref(), Some(Error::Options(_))) {
-        ExitCode::from(USAGE_ERROR)
-    } else {
-        ExitCode::FAILURE
-    }
+    let (message, status) = match fault.downcast_ref() {
+        // The library names a setting as its own options do, and each has a flag of that name.
+        Some(Error::Setting { name, fault }) => (format!("--{} {fault}", name.replace('_', "-")), USAGE_ERROR.into()),
+        Some(Error::Options(_)) => (format!("{fault:#}"), USAGE_ERROR.into()),
+        _ => (format!("{fault:#}"), ExitCode::FAILURE),
+    };
+    console::note(&format!("error: {message}"));
+    status
 }

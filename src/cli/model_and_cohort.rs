@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use riskforest::data::{Cohort, Source, read_cohort_for};
-use riskforest::model::{self, Model};
+use riskforest::data::{Source, read_cohort_for};
+use riskforest::format::{self, ModelFile};
+use riskforest::{Cohort, Model, TimeUnit};
 
 use super::console;
 use super::flags::{OutcomeFlags, Threads};
@@ -31,18 +32,18 @@ impl ModelAndCohort {
     pub fn load(&self, report: Option<&Path>) -> Result<(Loaded, Cohort)> {
         self.threads.apply()?;
         console::check_outputs(&[report], &[Some(&self.model), Some(&self.data)])?;
-        let (model, digest) = Model::load_with_digest(&self.model)?;
+        let ModelFile { model, digest, .. } = ModelFile::open(&self.model)?;
         let cohort = read_cohort_for(
             Source::open(&self.data)?,
-            &model.card.fields,
-            &model.card.cohort.coding,
+            &model.card().fields,
+            &model.card().cohort.coding,
             &self.outcome.clone().into(),
         )?;
-        if cohort.coding.is_dated() && model.card.about.time_unit != Some(model::TimeUnit::Days) {
+        if cohort.coding().is_dated() && model.card().about.time_unit != Some(TimeUnit::Days) {
             return Err(
                 riskforest::Error::Options("dates give days, and the model's times are not in days".into()).into()
             );
         }
-        Ok((Loaded { name: model::name_of(&self.model), digest, model }, cohort))
+        Ok((Loaded { name: format::name_of(&self.model), digest, model }, cohort))
     }
 }

@@ -41,8 +41,8 @@ impl Outputs {
             #[serde(flatten)]
             study: &'a Study,
         }
-        let json = Json { model: ModelId { name, digest }, settings: &model.card.settings, study };
-        self.emit(&json, || model_report(name, digest, &model.card, study), table)
+        let json = Json { model: ModelId { name, digest }, settings: &model.card().settings, study };
+        self.emit(&json, || model_report(name, digest, &model.card(), study), table)
     }
 
     pub fn emit_findings(&self, result: &impl Serialize, findings: &Findings) -> Result<()> {

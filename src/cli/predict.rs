@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
-use riskforest::Model;
 use riskforest::data::{Source, Table};
+use riskforest::format::ModelFile;
 use riskforest::output::Replacement;
-use riskforest::predict::{Ensemble, Predictor};
+use riskforest::predict::Predictor;
 
 use super::console;
 use super::flags::Threads;
-use super::scorer::{Refusal, ScoredRows, Scorer, ScoringOptions, wanted_times};
+use super::scorer::{Refusal, ScoredRows, Scorer, ScoringOptions, WantedTimes};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -82,12 +82,14 @@ pub fn run(args: Args) -> Result<()> {
 /// Loads the model and opens the table at the same time. Unless risks are to be explained, the forest is prepared only
 /// for the times wanted.
 fn open(model: &Path, data: &Path, options: &ScoringOptions) -> Result<(Predictor, Table)> {
-    let (model, digest) = Model::load_with_digest(model)?;
+    let file = ModelFile::open(model)?;
+    let times = WantedTimes::new(file.model.card(), options)?.values;
+    let names: Vec<String> = file.model.card().fields.iter().map(|field| field.name.clone()).collect();
     let compile = || match options.explain {
-        None => Ensemble::for_timeline(&model, &wanted_times(&model, options)?.1),
-        Some(_) => Ensemble::new(&model),
+        None => Predictor::for_times(file, &times),
+        Some(_) => Predictor::new(file),
     };
-    let names: Vec<&str> = model.card.fields.iter().map(|field| field.name.as_str()).collect();
-    let (table, ensemble) = rayon::join(|| Table::open(Source::open(data)?, &names), compile);
-    Ok((Predictor::assemble(model, digest, ensemble?), table?))
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    let (table, predictor) = rayon::join(|| Table::open(Source::open(data)?, &names), compile);
+    Ok((predictor?, table?))
 }

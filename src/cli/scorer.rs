@@ -6,7 +6,7 @@ use riskforest::data::{Row, Table, identifier_columns};
 use riskforest::predict::{Explanation, Patient, Prediction, Predictor, Timeline};
 use riskforest::schema::number::{self, Notation};
 use riskforest::schema::{Input, Problem, text};
-use riskforest::{Error, Model};
+use riskforest::{Card, Error};
 
 use super::console;
 
@@ -64,10 +64,10 @@ pub struct ScoredRows {
 impl<'a> Scorer<'a> {
     pub fn new(predictor: &'a Predictor, table: &Table, options: &ScoringOptions) -> Result<Self> {
         let card = predictor.card();
-        let (time_names, timeline) = wanted_times(predictor.model(), options)?;
-        let explained = (options.explain).map(|time| {
-            timeline_of("--explain", predictor.model(), &[time.unwrap_or_else(|| predictor.main_horizon())])
-        });
+        let WantedTimes { values: times, names: time_names } = WantedTimes::new(card, options)?;
+        let timeline = timeline_of("--times", predictor, &times)?;
+        let explained = (options.explain)
+            .map(|time| timeline_of("--explain", predictor, &[time.unwrap_or_else(|| predictor.main_horizon())]));
         let columns = locate_fields(predictor, table, &options.missing)?;
         let coding = &card.cohort.coding;
         let outcome: Vec<_> =
@@ -93,7 +93,7 @@ impl<'a> Scorer<'a> {
         names.push("relative_risk".into());
         names.extend(self.time_names.iter().map(|time| format!("survival_{time}")));
         if let Some(timeline) = &self.explained {
-            names.extend(["risk", "baseline_risk"].map(|name| format!("{name}_{}", timeline.times[0])));
+            names.extend(["risk", "baseline_risk"].map(|name| format!("{name}_{}", timeline.times()[0])));
             names.extend(self.predictor.card().fields.iter().map(|field| format!("contribution_{}", field.name)));
             names.push("worth_knowing".into());
         }
@@ -168,19 +168,27 @@ impl<'a> Scorer<'a> {
     }
 }
 
-/// The times at which to give survival, and their names as they were typed.
-pub fn wanted_times(model: &Model, options: &ScoringOptions) -> Result<(Vec<String>, Timeline), Error> {
-    let names: Vec<String> = match options.times.as_slice() {
-        [] => model.card.cohort.horizons.iter().map(|horizon| horizon.time.to_string()).collect(),
-        times => times.iter().map(|time| time.trim().to_owned()).collect(),
-    };
-    let parse = |time: &String| time.parse().map_err(|_| Error::Options(format!("--times: {time:?} is not a number")));
-    let times: Vec<f64> = names.iter().map(parse).collect::<Result<_, _>>()?;
-    Ok((names, timeline_of("--times", model, &times)?))
+/// The times at which to give survival.
+pub struct WantedTimes {
+    pub values: Vec<f64>,
+    /// As they were typed.
+    names: Vec<String>,
 }
 
-fn timeline_of(flag: &str, model: &Model, times: &[f64]) -> Result<Timeline, Error> {
-    Timeline::checked(model, times).map_err(|problem| Error::Options(format!("{flag}: {}", problem.message)))
+impl WantedTimes {
+    pub fn new(card: &Card, options: &ScoringOptions) -> Result<Self, Error> {
+        let names: Vec<String> = match options.times.as_slice() {
+            [] => card.cohort.horizons.iter().map(|horizon| horizon.time.to_string()).collect(),
+            times => times.iter().map(|time| time.trim().to_owned()).collect(),
+        };
+        let parse =
+            |time: &String| time.parse().map_err(|_| Error::Options(format!("--times: {time:?} is not a number")));
+        Ok(Self { values: names.iter().map(parse).collect::<Result<_, _>>()?, names })
+    }
+}
+
+fn timeline_of(flag: &str, predictor: &Predictor, times: &[f64]) -> Result<Timeline, Error> {
+    predictor.timeline(times).map_err(|problem| Error::Options(format!("{flag}: {}", problem.message)))
 }
 
 /// Finds each field's column. A field without one is an error unless it is in `missing`, because a misspelt header

@@ -19,7 +19,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let (cohort, config) = args.training.load()?;
     let options = SelectionOptions { max_fields: args.max_fields };
-    let bar = console::progress("fitting nested models", options.steps(cohort.fields.len()) as u64);
+    let bar = console::progress("fitting nested models", options.steps(cohort.fields().len()) as u64);
     let SelectedModel { model, cohort: small, selection } =
         select(&cohort, &config.train, &config.about, &options, &|| bar.inc(1))?;
     bar.finish_and_clear();

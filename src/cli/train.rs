@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use indicatif::DecimalBytes;
 use riskforest::analysis::{Selection, study};
-use riskforest::data::Cohort;
-use riskforest::model::{Model, digest, name_of};
+use riskforest::format::{digest, name_of};
 use riskforest::output::Replacement;
 use riskforest::report::training_facts;
+use riskforest::{Cohort, Model};
 
 use super::config::{Config, TrainingArgs};
 use super::console::{self, typed};
@@ -49,8 +49,8 @@ impl Args {
         let bytes = model.to_bytes()?;
         Replacement::write(&self.out, &bytes)?;
         let (file, data) = (typed(&self.out), typed(&self.training.data));
-        let mut lines = training_facts(&model.card);
-        lines.extend(model.card.validation.iter().flat_map(summary::validation));
+        let mut lines = training_facts(model.card());
+        lines.extend(model.card().validation.iter().flat_map(summary::validation));
         lines.extend([
             line("Model file", format!("{}, {}", self.out.display(), DecimalBytes(bytes.len() as u64))),
             line("Next", format!("riskforest evaluate {file} {data} --report report.html")),

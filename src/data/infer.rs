@@ -2,33 +2,29 @@
 
 use super::cells::{Cells, Origin};
 use super::dates::looks_like_date;
-use super::levels::{apply_stated_levels, levels};
+use super::levels::{DistinctCell, apply_stated_levels};
 use super::options::FieldOptions;
+use crate::cohort::describe::{Accepted, MAX_CODES, describe_numbers};
 use crate::error::Result;
 use crate::limits::MAX_LEVELS;
+use crate::schema::levels::{Spelling, levels_of};
 use crate::schema::number::{self, Notation, Unreadable};
-use crate::schema::{Field, Kind, Level, Range, text};
+use crate::schema::{Field, Kind, text};
 
-/// A numeric field is coded if it has at most this many values, each seen at least this often.
-const MAX_CODES: usize = 5;
-const MIN_CODE_ROWS: u32 = 5;
-/// The default limits lie this many training ranges beyond either end.
-const LIMIT_RANGES: f64 = 5.0;
 /// A column with more distinct numbers than this is a measurement, whatever text is mixed in.
 const MAX_NUMBERS_AMONG_LEVELS: usize = 10;
 
-/// One distinct text of a column that is not a gap.
-pub struct Seen<'a> {
-    pub code: usize,
-    pub text: &'a str,
-    pub number: std::result::Result<f64, Unreadable>,
-    pub rows: u32,
-}
+/// A word among numbers is a slip, and not a level, if fewer rows than this hold words.
+const MIN_WORD_ROWS: usize = 5;
+/// A cell with more words than this reads as a sentence.
+const MAX_WORDS_IN_LEVEL: usize = 5;
+/// A column is suspected of being free text only if it has more distinct texts than this.
+const MAX_LEVELS_UNQUESTIONED: usize = 20;
 
 /// The field that a column makes. It has no levels and no range if the column is empty.
 pub fn field(cells: &Cells, stated: &FieldOptions, origin: &Origin) -> Result<Field> {
-    let mut seen: Vec<Seen<'_>> = (cells.texts().zip(cells.counts()).enumerate())
-        .map(|(code, (text, rows))| Seen { code, text, number: number::parse(text, cells.notation), rows })
+    let mut seen: Vec<DistinctCell<'_>> = (cells.texts().zip(cells.counts()).enumerate())
+        .map(|(code, (text, rows))| DistinctCell { code, text, number: number::parse(text, cells.notation), rows })
         .filter(|seen| seen.number.is_ok() || !text::is_gap(seen.text))
         .collect();
     let may_be_numeric = stated.kind.is_none_or(|kind| kind == Kind::Numeric);
@@ -45,11 +41,15 @@ pub fn field(cells: &Cells, stated: &FieldOptions, origin: &Origin) -> Result<Fi
         levels: Vec::new(),
         range: None,
         limits: None,
-        example: stated.example.as_ref().map(crate::schema::written::spelled),
+        example: stated.example.clone(),
     };
     match field.kind {
-        Kind::Numeric => describe_numbers(&mut field, &seen, stated),
-        Kind::Ordered | Kind::Unordered => field.levels = levels(&seen),
+        Kind::Numeric => describe_numbers(&mut field, &counted_numbers(&seen), accepted_numbers(stated)),
+        Kind::Ordered | Kind::Unordered => {
+            let spellings =
+                seen.iter().map(|cell| Spelling { text: cell.text, number: cell.number.ok(), rows: cell.rows });
+            field.levels = levels_of(&spellings.collect::<Vec<_>>());
+        }
     }
     if field.levels.len() > MAX_LEVELS {
         let count = field.levels.len();
@@ -59,10 +59,11 @@ pub fn field(cells: &Cells, stated: &FieldOptions, origin: &Origin) -> Result<Fi
     Ok(field)
 }
 
-fn kind(cells: &Cells, seen: &[Seen<'_>], stated: &FieldOptions, origin: &Origin) -> Result<Kind> {
-    let (numbers, words): (Vec<&Seen<'_>>, Vec<&Seen<'_>>) = seen.iter().partition(|seen| seen.number.is_ok());
+fn kind(cells: &Cells, seen: &[DistinctCell<'_>], stated: &FieldOptions, origin: &Origin) -> Result<Kind> {
+    let (numbers, words): (Vec<&DistinctCell<'_>>, Vec<&DistinctCell<'_>>) =
+        seen.iter().partition(|seen| seen.number.is_ok());
     let name = &cells.name;
-    let refuse = |at: &Seen<'_>, fault: String| Err(origin.first(cells, at.code).error(fault));
+    let refuse = |at: &DistinctCell<'_>, fault: String| Err(origin.first(cells, at.code).error(fault));
     let Some(&word) = words.first() else { return Ok(stated.kind.unwrap_or(Kind::Numeric)) };
     if let Some(garbled) = words.iter().find(|seen| seen.text.contains(['\u{fffd}', '\0'])) {
         return refuse(garbled, "the text is not in the encoding of the rest of the file; save it as UTF-8".into());
@@ -74,8 +75,9 @@ fn kind(cells: &Cells, seen: &[Seen<'_>], stated: &FieldOptions, origin: &Origin
         return refuse(ambiguous, Unreadable::Ambiguous.explain(ambiguous.text));
     }
     let keys: foldhash::HashSet<_> = words.iter().map(|seen| text::key(seen.text)).collect();
-    let has_twin =
-        |seen: &&&Seen<'_>| text::key(seen.text).strip_suffix(['.', ',', ';']).is_some_and(|bare| keys.contains(bare));
+    let has_twin = |seen: &&&DistinctCell<'_>| {
+        text::key(seen.text).strip_suffix(['.', ',', ';']).is_some_and(|bare| keys.contains(bare))
+    };
     if let Some(twin) = words.iter().find(has_twin) {
         return refuse(
             twin,
@@ -84,12 +86,14 @@ fn kind(cells: &Cells, seen: &[Seen<'_>], stated: &FieldOptions, origin: &Origin
     }
     let shown = text::quoted(word.text);
     let remedy = format!("or pass --ignore {name}, or give the field kind = \"unordered\" in the config");
-    let rows = |group: &[&Seen<'_>]| group.iter().map(|seen| seen.rows as usize).sum::<usize>();
+    let rows = |group: &[&DistinctCell<'_>]| group.iter().map(|seen| seen.rows as usize).sum::<usize>();
     let (word_rows, observed) = (rows(&words), rows(&words) + rows(&numbers));
-    let dates: Vec<&Seen<'_>> = words.iter().copied().filter(|seen| looks_like_date(seen.text)).collect();
+    let dates: Vec<&DistinctCell<'_>> = words.iter().copied().filter(|seen| looks_like_date(seen.text)).collect();
     let yes_or_no = seen.iter().all(|seen| text::truth(seen.text).is_some());
     let bounded = numbers.len() > MAX_CODES && words.iter().any(|seen| text::trim(seen.text).starts_with(['<', '>']));
-    let stray = bounded || numbers.len() > MAX_NUMBERS_AMONG_LEVELS || (numbers.len() > words.len() && word_rows < 5);
+    let stray = bounded
+        || numbers.len() > MAX_NUMBERS_AMONG_LEVELS
+        || (numbers.len() > words.len() && word_rows < MIN_WORD_ROWS);
     if stated.kind == Some(Kind::Numeric) || (stray && !yes_or_no) {
         return refuse(
             word,
@@ -103,8 +107,9 @@ fn kind(cells: &Cells, seen: &[Seen<'_>], stated: &FieldOptions, origin: &Origin
     if words.len() > MAX_CODES && words.iter().all(|seen| is_number_with_unit(seen.text, cells.notation)) {
         return refuse(word, format!("{shown} is a number with a unit or sign; write the number alone, {remedy}"));
     }
-    let sentences = words.iter().filter(|seen| seen.text.split_whitespace().count() > 5 && seen.rows < 3).count();
-    if words.len() > 20 && (words.len() * 2 > observed || sentences * 2 > words.len()) {
+    let sentences =
+        words.iter().filter(|seen| seen.text.split_whitespace().count() > MAX_WORDS_IN_LEVEL && seen.rows < 3).count();
+    if words.len() > MAX_LEVELS_UNQUESTIONED && (words.len() * 2 > observed || sentences * 2 > words.len()) {
         let count = words.len();
         return refuse(
             word,
@@ -121,23 +126,17 @@ fn is_number_with_unit(cell: &str, notation: Notation) -> bool {
     number::parse(amount, notation) != Err(Unreadable::NotANumber)
 }
 
-fn describe_numbers(field: &mut Field, seen: &[Seen<'_>], stated: &FieldOptions) {
+/// The distinct numbers in rising order, each with its rows, however they were spelled.
+fn counted_numbers(seen: &[DistinctCell<'_>]) -> Vec<(f64, u32)> {
     let mut spelled: Vec<(f64, u32)> = seen.iter().filter_map(|seen| Some((seen.number.ok()?, seen.rows))).collect();
     spelled.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     let merge = |same: &[(f64, u32)]| (same[0].0, same.iter().map(|(_, rows)| rows).sum());
-    let values: Vec<(f64, u32)> = spelled.chunk_by(|a, b| a.0 == b.0).map(merge).collect();
-    let (Some(&(min, _)), Some(&(max, _))) = (values.first(), values.last()) else { return };
-    let quantile = |share: f64| super::column::quantile(&values, share).unwrap_or(max);
-    field.range =
-        Some(Range { min, usual_low: quantile(0.05), median: quantile(0.5), usual_high: quantile(0.95), max });
-    let few = values.len() <= MAX_CODES && values.iter().all(|&(_, rows)| rows >= MIN_CODE_ROWS);
-    if stated.levels.is_some() || !stated.level_names.is_empty() || (few && stated.limits.is_none()) {
-        field.levels =
-            values.iter().map(|&(value, rows)| Level { value: value.to_string(), label: None, rows }).collect();
-        return;
+    spelled.chunk_by(|a, b| a.0 == b.0).map(merge).collect()
+}
+
+fn accepted_numbers(stated: &FieldOptions) -> Accepted {
+    if stated.levels.is_some() || !stated.level_names.is_empty() {
+        return Accepted::Codes;
     }
-    let margin = LIMIT_RANGES * (max - min);
-    let low = if min < 0.0 { min - margin } else { (min - margin).max(0.0) };
-    let tidy = |limit: f64| number::significant(limit, 15);
-    field.limits = stated.limits.or(Some([tidy(low), tidy(max + margin)]));
+    stated.limits.map_or(Accepted::FromData, Accepted::Within)
 }

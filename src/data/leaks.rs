@@ -3,10 +3,9 @@
 //! The thresholds are rules of thumb. They are strict on purpose, because a leak stops training and a field that is
 //! merely a strong predictor must not.
 
-use super::cohort::Cohort;
-use super::column::Column;
+use crate::cohort::{Cohort, Column};
 use crate::schema::Field;
-use crate::survival::ties;
+use crate::survival::{TiedRows, risk_set_sweep};
 
 /// A match with the outcome counts only if the odds against it arising by chance are at least e to this power, which
 /// is about 500 million to one.
@@ -134,7 +133,7 @@ fn time_correlation(cohort: &Cohort, column: &Column, by_value: &[StatusCounts],
     let field_ranks: Vec<f64> = sizes.map(centred_rank).collect();
     // The cohort is sorted by falling time, so a row's position gives the rank of its time.
     let (mut later, mut product, mut spread) = (-rows / 2.0, 0.0, 0.0);
-    for [censored, events] in ties(&cohort.outcomes) {
+    for TiedRows { censored, events, .. } in risk_set_sweep(&cohort.outcomes) {
         let counted = if events_only { events } else { censored.start..events.end };
         let tied = column.ranks[counted].iter().filter_map(|&rank| field_ranks.get(rank as usize));
         let [size, sum, squares] =

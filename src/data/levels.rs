@@ -1,60 +1,27 @@
-//! A category's levels, from the column's spellings and the config.
+//! Applies what the config says about a field's levels and limits, and checks it against the column.
 
 use std::collections::BTreeMap;
 
 use super::cells::{Cells, Origin};
-use super::infer::Seen;
 use super::options::FieldOptions;
 use crate::error::Result;
-use crate::schema::number::{self, Notation};
-use crate::schema::{Field, Kind, Level, text};
+use crate::schema::levels::LevelKey;
+use crate::schema::number::Unreadable;
+use crate::schema::{Field, Kind, text};
 
-/// A level in the form in which its spellings are equal, and by which levels are sorted.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum LevelKey {
-    Truth(bool),
-    /// The bits of the number, flipped so that they sort as the number does.
-    Number(i64),
-    Word(String),
-}
-
-impl LevelKey {
-    fn new(cell: &str, number: Option<f64>) -> Self {
-        match number.map(|number| number.to_bits() as i64) {
-            Some(bits) => Self::Number(if bits < 0 { bits ^ i64::MAX } else { bits }),
-            None => Self::Word(text::key(cell).into_owned()),
-        }
-    }
-
-    fn plain(value: &str) -> Self {
-        Self::new(value, number::parse(value, Notation::Plain).ok())
-    }
-}
-
-/// The levels, in an order that does not depend on the rows', each in its commonest spelling.
-pub fn levels(seen: &[Seen<'_>]) -> Vec<Level> {
-    let yes_or_no = seen.iter().all(|seen| text::truth(seen.text).is_some());
-    let mut spellings: BTreeMap<LevelKey, BTreeMap<String, u32>> = BTreeMap::new();
-    for seen in seen {
-        let key = match text::truth(seen.text) {
-            Some(truth) if yes_or_no => LevelKey::Truth(truth),
-            _ => LevelKey::new(seen.text, seen.number.ok()),
-        };
-        let spelling = seen.number.map_or_else(|_| text::tidy(seen.text), |number| number.to_string());
-        *spellings.entry(key).or_default().entry(spelling).or_default() += seen.rows;
-    }
-    let level = |spellings: BTreeMap<String, u32>| Level {
-        rows: spellings.values().sum(),
-        value: spellings.into_iter().max_by_key(|(_, rows)| *rows).map(|(spelling, _)| spelling).unwrap_or_default(),
-        label: None,
-    };
-    spellings.into_values().map(level).collect()
+/// One distinct text of a column that is not a gap.
+pub struct DistinctCell<'a> {
+    /// Its position among the column's distinct texts.
+    pub code: usize,
+    pub text: &'a str,
+    pub number: std::result::Result<f64, Unreadable>,
+    pub rows: u32,
 }
 
 pub fn apply_stated_levels(
     field: &mut Field,
     cells: &Cells,
-    seen: &[Seen<'_>],
+    seen: &[DistinctCell<'_>],
     stated: &FieldOptions,
     origin: &Origin,
 ) -> Result<()> {

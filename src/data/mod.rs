@@ -1,8 +1,6 @@
-//! From a file to a [`Cohort`]. Every command reads through [`Table`].
+//! From a file to a [`Cohort`](crate::Cohort). Every command reads through [`Table`].
 
 mod cells;
-mod cohort;
-mod column;
 mod compression;
 mod dates;
 mod delimited;
@@ -22,8 +20,6 @@ mod stream;
 mod table;
 mod workbook;
 
-pub use cohort::Cohort;
-pub use column::Column;
 pub use identifiers::identifier_columns;
 pub use options::{DateOrder, FieldOptions, OutcomeOptions, ReadOptions};
 pub use read::{read_cohort, read_cohort_for};

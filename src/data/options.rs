@@ -70,5 +70,5 @@ pub struct FieldOptions {
     /// Whether to refuse a patient who lacks this field, instead of imputing it.
     pub required: bool,
     /// A value for the calculator's example patient.
-    pub example: Option<toml::Value>,
+    pub example: Option<String>,
 }

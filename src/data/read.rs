@@ -4,13 +4,12 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::cells::{self, Cells, Origin};
-use super::cohort::Cohort;
-use super::column::Column;
 use super::options::{FieldOptions, OutcomeOptions, ReadOptions};
 use super::outcome::take_outcomes;
 use super::source::Source;
 use super::table::Table;
 use super::{identifiers, infer, leaks};
+use crate::cohort::{Cohort, Column};
 use crate::error::{Error, Result};
 use crate::schema::{Encoder, Field, Input, LeftOut, OutcomeCoding, Reason, text};
 

@@ -130,7 +130,7 @@ impl Mapping {
             ));
         }
         let sources: Vec<Source> = sources.into_iter().flatten().collect();
-        let best = completeness(predictor.splitting(), |field| !matches!(sources[field], Source::None {}));
+        let best = completeness(predictor.rows_split_by_field(), |field| !matches!(sources[field], Source::None {}));
         if best < card.completeness_floor || best == 0.0 {
             return Err(format!(
                 "the mapped fields reach a completeness of {best:.2}, and the model needs {:.2}",

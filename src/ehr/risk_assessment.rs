@@ -28,7 +28,7 @@ pub fn risk_assessment(scored: &ChartPrediction<'_>) -> Value {
     let ChartPrediction { id, model, predictor, mapping, reading, prediction, .. } = *scored;
     let card = predictor.card();
     let (cohort_survival, start) = (card.life_table.kaplan_meier(), reading.at.day());
-    let horizons = mapping.horizons.iter().zip(&prediction.survival).zip(mapping.timeline.time_steps());
+    let horizons = mapping.horizons.iter().zip(&prediction.survival).zip(mapping.timeline.steps());
     let predictions = horizons.map(|((Horizon { label, length, .. }, survival), step)| {
         let (risk, cohort_risk) = (1.0 - survival, 1.0 - cohort_survival[step]);
         json!({

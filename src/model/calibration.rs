@@ -1,113 +1,61 @@
-//! The maps from a forest's raw values to the calibrated ones.
+//! What a model stores in order to turn a forest's raw values into calibrated ones.
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use super::AdditiveEffect;
 
-/// No leaf that a patient reaches need have had an event yet, so this share of the cohort's hazard is added.
-const COHORT_SHARE: f64 = 0.02;
-/// The forest's survival counts as no less than this, and the calibrated hazard as no more than its exponential.
-const LEAST_SURVIVAL: f64 = 1e-6;
-const MOST_LOG_HAZARD: f64 = 6.0;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// The additive model, and how it is blended with the forest.
+#[derive(Debug, Clone, PartialEq)]
 pub struct Calibration {
-    pub weights: Weights,
-    /// One for each field. Their sum is the patient's trend.
-    pub trends: Vec<Trend>,
+    pub coefficients: CalibrationCoefficients,
+    pub bounds: CalibrationBounds,
+    /// One for each field.
+    pub effects: Vec<AdditiveEffect>,
 }
 
-/// With R the forest's relative risk, L the patient's trend, C(t) the cohort's Nelson-Aalen curve and F(t) the
-/// forest's -ln survival plus 0.02 C(t):
+/// With R the forest's relative risk, L the sum of the patient's additive effects, C(t) the cohort's Nelson-Aalen
+/// curve, and F(t) the forest's -ln survival plus a small share of C(t):
 ///
-/// - ln relative risk = `risk_intercept` + `forest` ln R + `trend` L
+/// - ln relative risk = `risk_intercept` + `forest` ln R + `additive` L
 /// - ln H(t) = `curve_intercept` + `curve_power` ln relative risk + `shape` ln (F(t) / R) + `cohort_power` ln C(t)
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
-#[schema(as = Calibration)]
-pub struct Weights {
+///
+/// The calibrated survival is exp(-H(t)).
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct CalibrationCoefficients {
     pub risk_intercept: f64,
     pub forest: f64,
-    pub trend: f64,
+    pub additive: f64,
     pub curve_intercept: f64,
     pub curve_power: f64,
-    /// 0 is proportional hazards. Neither this nor `cohort_power` is negative, so a curve cannot rise.
+    /// 0 gives proportional hazards. Neither this nor `cohort_power` is negative, so a survival curve cannot rise.
     pub shape: f64,
     pub cohort_power: f64,
 }
 
-/// The cohort's cumulative hazard at one time, and its logarithm.
-#[derive(Debug, Clone, Copy)]
-pub struct CohortHazard {
-    pub value: f64,
-    pub log: f64,
+/// The constants that keep the calibration's logarithms finite. They are stored, so that a later release can choose
+/// others without changing an existing model's answers.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct CalibrationBounds {
+    /// The share of C(t) in F(t). Without it F(t) would be 0 until one of the patient's leaves has had an event.
+    pub cohort_share: f64,
+    /// The forest's survival counts as no less than this.
+    pub min_forest_survival: f64,
+    /// ln H(t) is no more than this.
+    pub max_log_hazard: f64,
+    /// ln relative risk is no farther from 0 than this.
+    pub max_log_risk: f64,
 }
 
-impl CohortHazard {
-    pub fn new(value: f64) -> Self {
-        Self { value, log: libm::log(value) }
-    }
-
-    /// F, for the forest's survival at this time.
-    pub fn forest_hazard(self, survival: f64) -> f64 {
-        COHORT_SHARE * self.value - libm::log(survival.max(LEAST_SURVIVAL))
-    }
-}
-
-/// A patient's logarithms of relative risk: the forest's own, and the one that is reported.
-#[derive(Debug, Clone, Copy)]
-pub struct LogRisk {
-    pub forest: f64,
-    pub reported: f64,
-}
-
-impl Weights {
-    pub fn log_risk(&self, forest: f64, trend: f64) -> LogRisk {
-        LogRisk {
-            forest,
-            reported: (self.risk_intercept + self.forest * forest + self.trend * trend).clamp(-50.0, 50.0),
-        }
-    }
-
-    /// Turns the forest's `survival` at some times into the calibrated one, and gives the cumulative `hazards`.
-    ///
-    /// Each function has its own loop, in which the times do not wait for each other.
-    pub fn curve(&self, risk: LogRisk, cohort: &[CohortHazard], survival: &mut [f64], hazards: &mut [f64]) {
-        let level = self.curve_intercept + self.curve_power * risk.reported - self.shape * risk.forest;
-        for ((hazard, &survival), cohort) in hazards.iter_mut().zip(&*survival).zip(cohort) {
-            *hazard = cohort.forest_hazard(survival);
-        }
-        for (hazard, cohort) in hazards.iter_mut().zip(cohort) {
-            *hazard = (level + (self.shape * libm::log(*hazard) + self.cohort_power * cohort.log)).min(MOST_LOG_HAZARD);
-        }
-        for (hazard, cohort) in hazards.iter_mut().zip(cohort) {
-            *hazard = if cohort.value == 0.0 { 0.0 } else { libm::exp(*hazard) };
-        }
-        survival.iter_mut().zip(&*hazards).for_each(|(survival, hazard)| *survival = libm::exp(-hazard));
+impl CalibrationBounds {
+    /// F(t), from the forest's survival and the cohort's cumulative hazard at one time.
+    #[inline(always)]
+    pub fn forest_hazard(&self, survival: f64, cohort_hazard: f64) -> f64 {
+        self.cohort_share * cohort_hazard - libm::log(survival.max(self.min_forest_survival))
     }
 }
 
 impl Calibration {
-    /// A patient's trend. `value` gives each field's encoded value.
-    pub fn trend(&self, value: impl Fn(usize) -> f64) -> f64 {
-        let used = self.trends.iter().enumerate().filter(|(_, trend)| !trend.thresholds.is_empty());
-        used.map(|(field, trend)| trend.at(value(field))).sum()
-    }
-}
-
-/// One field's additive effect on ln(relative risk), in small steps. Like a tree, it sees only the order of values.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Trend {
-    /// Rising. With none, the field has no effect.
-    pub thresholds: Vec<f64>,
-    /// Up to each threshold, and then beyond the last.
-    pub effects: Vec<f32>,
-}
-
-impl Trend {
-    /// A gap has no effect, as the average training patient has none.
-    pub fn at(&self, value: f64) -> f64 {
-        if value.is_nan() || self.thresholds.is_empty() {
-            return 0.0;
-        }
-        self.effects[self.thresholds.partition_point(|&threshold| threshold < value)].into()
+    /// L: the sum of a patient's additive effects. `value` gives each field's encoded value.
+    pub fn additive_score(&self, value: impl Fn(usize) -> f64) -> f64 {
+        let used = self.effects.iter().enumerate().filter(|(_, effect)| !effect.thresholds.is_empty());
+        used.map(|(field, effect)| effect.at(value(field))).sum()
     }
 }

@@ -1,51 +1,76 @@
 //! What a model says about itself: its fields, its cohort and how well it did.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
-use super::{Calibration, Settings};
+use super::calibration::Calibration;
+use super::settings::Settings;
 use crate::schema::{Field, LeftOut, OutcomeCoding};
 use crate::survival::{LifeTable, Validation};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// Everything about a model but its trees.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Card {
+    /// The version of the training method that made the model.
+    pub recipe: Recipe,
+    /// What the trainer stated.
     pub about: About,
+    /// The predictors, in order of their names.
     pub fields: Vec<Field>,
+    /// How the forest was grown.
     pub settings: Settings,
+    /// The training rows.
     pub cohort: CohortSummary,
     /// The life table of the training rows. Trees count time in its steps.
+    #[doc(hidden)]
     pub life_table: LifeTable,
     /// A patient less complete than this is refused.
     pub completeness_floor: f64,
+    #[doc(hidden)]
     pub calibration: Option<Calibration>,
+    /// The model's figures on rows that it had not seen.
     pub validation: Option<Validation>,
     /// The 1st to 99th percentiles of the training rows' out-of-bag relative risk. Empty without calibration.
     pub risk_percentiles: Vec<f64>,
 }
 
+/// A version of the training method. One cohort and one set of settings give the same model, to the bit, under one
+/// recipe. The number rises whenever a release trains differently; it has no bearing on prediction.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Recipe(pub u32);
+
+impl Recipe {
+    /// The recipe of every format 1 model.
+    pub const FIRST: Self = Self(1);
+    /// The recipe by which this release trains.
+    pub const CURRENT: Self = Self(1);
+
+    /// The last release that trained by an earlier recipe, and so can verify its models.
+    pub fn last_release(self) -> Option<&'static str> {
+        (self == Self::FIRST).then_some("0.1.0 (commit d6f7fe5)")
+    }
+}
+
 /// What the trainer stated about the model.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema, clap::Args)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct About {
-    #[arg(skip)]
+    /// A name for people.
     pub title: Option<String>,
-    #[arg(skip)]
+    /// The trainer's own version of the model.
     pub version: Option<String>,
     /// The event, in words.
-    #[arg(skip)]
     pub outcome: Option<String>,
     /// When follow-up starts.
-    #[arg(skip)]
     pub time_origin: Option<String>,
     /// Whom the model is for.
-    #[arg(skip)]
     pub population: Option<String>,
-    /// The unit of time; without it, nothing claims a unit
-    #[arg(long, value_name = "U", ignore_case = true)]
+    /// The unit of time. Without it, no answer claims a unit.
     pub time_unit: Option<TimeUnit>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
+/// The unit of a cohort's follow-up times.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum TimeUnit {
     Days,
@@ -77,6 +102,7 @@ impl TimeUnit {
         if self == Self::Days { days.floor() } else { crate::schema::number::significant(days / self.days(), 6) }
     }
 
+    /// The unit as a plural word.
     pub fn name(self) -> &'static str {
         match self {
             Self::Days => "days",
@@ -88,21 +114,26 @@ impl TimeUnit {
 }
 
 /// The training rows.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct CohortSummary {
+    /// The rows that the forest was grown on.
     pub rows: u32,
+    /// Those of them that had the event.
     pub events: u32,
     /// Rows of the cohort file that were kept out of training.
     pub held_out_rows: u32,
     /// A digest of the content of the cohort file: its outcomes and the model's fields.
     pub digest: String,
+    /// How the file wrote the outcome.
     pub coding: OutcomeCoding,
+    /// The file's columns that the model does not use, each with the reason.
     pub left_out: Vec<LeftOut>,
     /// The longest follow-up. A later time is refused.
     pub follow_up_end: f64,
     /// The last time with ten patients at risk. A later time gets a warning.
     pub reliable_end: f64,
-    /// By the reverse Kaplan-Meier method.
+    /// The median follow-up, by the reverse Kaplan-Meier method.
     pub median_follow_up: Option<f64>,
     /// Round times at which to report risk.
     pub horizons: Vec<Horizon>,
@@ -111,13 +142,19 @@ pub struct CohortSummary {
 }
 
 impl CohortSummary {
+    /// A time is reliable while this many training patients are still at risk.
+    pub const RELIABLE_AT_RISK: u32 = 10;
+
+    /// Each horizon's time and label.
     pub fn labelled_horizons(&self) -> impl Iterator<Item = (f64, &str)> {
         self.horizons.iter().map(|horizon| (horizon.time, horizon.label.as_str()))
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+/// A round time, with a label for people.
+#[derive(Debug, Clone, PartialEq)]
 pub struct Horizon {
+    /// In the model's own unit.
     pub time: f64,
     /// Such as "5 years".
     pub label: String,

@@ -2,10 +2,19 @@
 
 use rayon::prelude::*;
 
-use super::{Calibration, Card, ForestKind, Jump, Model, Node, Tree, Trend};
+use super::{AdditiveEffect, Calibration, Card, CurveKind, Jump, LeafCurves, Model, Node, Tree};
 use crate::limits::{MAX_COLUMNS, MAX_LEVELS, MAX_ROWS};
 use crate::schema::{Field, Kind};
 
+/// No relative risk or baseline hazard is above this, and no relative risk under its inverse. It keeps the fixed-point
+/// sums of prediction from overflowing.
+const MAX_RISK: f32 = 1e9;
+/// No coefficient or additive effect is farther from 0 than this, which keeps every exponential finite.
+const MAX_COEFFICIENT: f64 = 50.0;
+const MAX_TIME: f64 = 1e100;
+const MAX_HORIZONS: usize = 16;
+
+/// The first fault found, if any.
 type Verdict = Result<(), &'static str>;
 
 fn ensure(holds: bool, fault: &'static str) -> Verdict {
@@ -17,7 +26,7 @@ fn rises(values: &[f64]) -> bool {
 }
 
 impl Model {
-    pub(super) fn check(&self) -> Verdict {
+    pub(crate) fn check(&self) -> Verdict {
         check_card(&self.card)?;
         ensure(!self.trees.is_empty() && self.trees.len() == self.card.settings.trees as usize, "trees are missing")?;
         let fit = |thresholds: &Vec<f64>| thresholds.len() < usize::from(u16::MAX) && rises(thresholds);
@@ -27,6 +36,7 @@ impl Model {
     }
 
     fn check_tree(&self, tree: &Tree) -> Verdict {
+        // `open` counts the children that are still to come.
         let (mut open, mut all_rows, mut all_jumps) = (1usize, 0u64, 0u64);
         for node in &tree.nodes {
             open = open.checked_sub(1).ok_or("a tree has nodes after its last leaf")?;
@@ -43,27 +53,28 @@ impl Model {
                     open += 2;
                 }
                 Node::Leaf { rows, risk, jumps } => {
-                    ensure(rows > 0 && (1e-9..1e9).contains(&risk), "a leaf is not valid")?;
+                    ensure(rows > 0 && (1.0 / MAX_RISK..MAX_RISK).contains(&risk), "a leaf is not valid")?;
                     all_rows += u64::from(rows);
                     all_jumps += u64::from(jumps);
                 }
             }
         }
         ensure(open == 0 && all_rows <= MAX_ROWS as u64, "a tree's shape is not valid")?;
-        ensure(all_jumps == tree.jumps.len() as u64, "a tree's jumps do not match its leaves")?;
+        ensure(all_jumps == tree.curves.jumps().len() as u64, "a tree's jumps do not match its leaves")?;
         let steps = self.card.life_table.times.len();
         let is_counted = |jump: &Jump| (jump.steps > 0) & (jump.events > 0) & (jump.events <= jump.at_risk);
         let is_within = |jumps: &[Jump]| jumps.iter().map(|jump| u64::from(jump.steps)).sum::<u64>() <= steps as u64;
-        let curves_fit = tree.jumps.iter().all(is_counted) && tree.leaves().all(|(_, _, jumps)| is_within(jumps));
-        ensure(curves_fit, "a leaf's curve is not valid")?;
-        let baseline_fits = match self.card.settings.forest {
-            ForestKind::Survival => tree.baseline.is_empty(),
-            ForestKind::RelativeRisk => {
-                let bounded = tree.baseline.iter().all(|hazard| (0.0..1e9).contains(hazard));
-                tree.jumps.is_empty() && tree.baseline.len() == steps + 1 && bounded && tree.baseline.is_sorted()
+        match (&tree.curves, self.card.settings.forest.design().curves) {
+            (LeafCurves::KaplanMeier(jumps), CurveKind::KaplanMeier) => ensure(
+                jumps.iter().all(is_counted) && tree.leaves().all(|leaf| is_within(leaf.jumps)),
+                "a leaf's curve is not valid",
+            ),
+            (LeafCurves::ScaledBaseline(baseline), CurveKind::ScaledBaseline) => {
+                let bounded = baseline.iter().all(|hazard| (0.0..MAX_RISK).contains(hazard));
+                ensure(baseline.len() == steps + 1 && bounded && baseline.is_sorted(), "a tree's baseline is not valid")
             }
-        };
-        ensure(baseline_fits, "a tree's baseline is not valid")
+            _ => Err("a tree is of the wrong kind"),
+        }
     }
 }
 
@@ -79,29 +90,34 @@ fn check_card(card: &Card) -> Verdict {
     let follow_up = 0.0..=cohort.follow_up_end;
     let mut times =
         cohort.horizons.iter().chain(&cohort.at_risk).map(|horizon| horizon.time).chain([cohort.reliable_end]);
-    let has_horizon = (1..=2).contains(&cohort.coding.time_columns.len()) && (1..=16).contains(&cohort.horizons.len());
+    let has_horizon =
+        (1..=2).contains(&cohort.coding.time_columns.len()) && (1..=MAX_HORIZONS).contains(&cohort.horizons.len());
     ensure(
-        has_horizon && cohort.follow_up_end <= 1e100 && times.all(|time| follow_up.contains(&time)),
+        has_horizon && cohort.follow_up_end <= MAX_TIME && times.all(|time| follow_up.contains(&time)),
         "the follow-up is not valid",
     )?;
     let forced_exist = settings.force.iter().all(|name| card.fields.iter().any(|field| field.name == *name));
     let candidates = (1..=card.fields.len()).contains(&(settings.mtry as usize + settings.force.len()));
     let sized = settings.min_leaf_rows > 0 && (0.0..1.0).contains(&settings.holdout);
     ensure(forced_exist && candidates && sized, "the settings are not valid")?;
-    let calibrated = card.calibration.as_ref().is_none_or(|Calibration { weights: w, trends }| {
-        let small = |term: &f64| term.abs() <= 50.0;
-        let fits = |Trend { thresholds, effects }: &Trend| {
-            let stepped = thresholds.is_empty() || effects.len() == thresholds.len() + 1;
-            stepped && rises(thresholds) && effects.iter().all(|&effect| small(&effect.into()))
-        };
-        let weighted = [w.risk_intercept, w.forest, w.trend, w.curve_intercept, w.curve_power].iter().all(small);
-        weighted
-            && [w.shape, w.cohort_power].iter().all(|power| (0.0..=50.0).contains(power))
-            && trends.len() == card.fields.len()
-            && trends.iter().all(fits)
-    });
+    let calibrated = card.calibration.as_ref().is_none_or(|part| calibration_fits(part, card.fields.len()));
     let percentiles = [0, 99].contains(&card.risk_percentiles.len()) && card.risk_percentiles.is_sorted();
     ensure(calibrated && percentiles && (0.0..=1.0).contains(&card.completeness_floor), "the calibration is not valid")
+}
+
+fn calibration_fits(Calibration { coefficients: c, bounds, effects }: &Calibration, fields: usize) -> bool {
+    let is_small = |term: &f64| term.abs() <= MAX_COEFFICIENT;
+    let is_power = |power: &f64| (0.0..=MAX_COEFFICIENT).contains(power);
+    let is_share = |share: &f64| (f64::EPSILON..1.0).contains(share);
+    let effect_fits = |AdditiveEffect { thresholds, effects }: &AdditiveEffect| {
+        let stepped = thresholds.is_empty() || effects.len() == thresholds.len() + 1;
+        stepped && rises(thresholds) && effects.iter().all(|&effect| is_small(&effect.into()))
+    };
+    [c.risk_intercept, c.forest, c.additive, c.curve_intercept, c.curve_power].iter().all(is_small)
+        && [c.shape, c.cohort_power, bounds.max_log_hazard, bounds.max_log_risk].iter().all(is_power)
+        && [bounds.cohort_share, bounds.min_forest_survival].iter().all(is_share)
+        && effects.len() == fields
+        && effects.iter().all(effect_fits)
 }
 
 fn field_fits(field: &Field) -> bool {

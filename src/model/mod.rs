@@ -1,44 +1,41 @@
-//! The stored forest, its card and its file format.
-//!
-//! Every type that [`Model`] holds is written to the file by position. Changing one needs a new format version.
+//! A trained model in memory. How it is laid out in a file is the business of [`crate::format`].
 
+mod additive;
 mod calibration;
 mod card;
 mod check;
-mod file;
+mod forest_kind;
 mod settings;
 mod tree;
 
 use rayon::prelude::*;
 
-pub use calibration::{Calibration, CohortHazard, LogRisk, Trend, Weights};
-pub use card::{About, Card, CohortSummary, Horizon, TimeUnit};
-pub use file::{FORMAT_VERSION, digest, name_of, read_bytes};
-pub use settings::{ForestKind, Preset, Settings};
-pub use tree::{Jump, Node, Span, Tree};
+pub use additive::AdditiveEffect;
+pub use calibration::{Calibration, CalibrationBounds, CalibrationCoefficients};
+pub use card::{About, Card, CohortSummary, Horizon, Recipe, TimeUnit};
+pub use forest_kind::{CandidateDraw, CurveKind, ForestDesign, ForestKind, SplitStatistic};
+pub use settings::{Preset, Settings};
+pub use tree::{Jump, Leaf, LeafCurves, LeafValues, Node, Span, Tree};
 
 /// A trained forest with everything needed to use it. It holds no patient rows.
+///
+/// A model comes from [`train`](crate::train()) or from a file that has been checked, and cannot be changed afterwards.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Model {
-    pub card: Card,
+    pub(crate) card: Card,
     /// For each field, the rising thresholds that its splits point to.
-    pub thresholds: Vec<Vec<f64>>,
-    pub trees: Vec<Tree>,
+    pub(crate) thresholds: Vec<Vec<f64>>,
+    pub(crate) trees: Vec<Tree>,
 }
 
 impl Model {
-    /// Whether a value that is not a gap goes left at a split of `tree`.
-    pub fn goes_left(&self, tree: &Tree, field: u16, cut: u32, value: f64) -> bool {
-        if self.card.fields[usize::from(field)].splits_by_set() {
-            let level = value as usize;
-            tree.level_sets[cut as usize + level / 16] >> (level % 16) & 1 == 1
-        } else {
-            value <= self.thresholds[usize::from(field)][cut as usize]
-        }
+    /// The model's fields, settings, training cohort and validation figures.
+    pub fn card(&self) -> &Card {
+        &self.card
     }
 
     /// For each field, the in-bag rows that pass through its splits, summed over the forest.
-    pub fn splitting(&self) -> Vec<u64> {
+    pub(crate) fn rows_split_by_field(&self) -> Vec<u64> {
         let none = || vec![0; self.card.fields.len()];
         let add_tree = |mut rows_split: Vec<u64>, tree: &Tree| {
             for (node, span) in tree.nodes.iter().zip(tree.spans()) {

@@ -1,34 +1,29 @@
 //! The settings that a forest was grown with.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum ForestKind {
-    /// Log-rank trees, with candidate fields drawn at each node
-    Survival,
-    /// Poisson trees, with fields drawn once for each tree
-    RelativeRisk,
-}
+use super::forest_kind::{CandidateDraw, ForestKind};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
+/// The settings of one of the two source papers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Preset {
-    /// 35 relative risk trees on the forced fields and 5 more, 20 rows a leaf
+    /// 35 relative risk trees on the forced fields and 5 more, with 20 rows a leaf.
     #[serde(rename = "paper-2004")]
-    #[value(name = "paper-2004")]
     Paper2004,
-    /// 1,000 survival trees, sqrt(p) candidates, 10 cuts, 3 events a leaf
+    /// 1,000 survival trees, with √p candidates, 10 cuts and 3 events a leaf.
     #[serde(rename = "paper-2011")]
-    #[value(name = "paper-2011")]
     Paper2011,
 }
 
 /// Every setting, with the defaults filled in.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Settings {
+    /// The kind of tree.
     pub forest: ForestKind,
+    /// The paper that the defaults were taken from, if any.
     pub preset: Option<Preset>,
+    /// The number of trees.
     pub trees: u32,
     /// The master seed of the seed chain.
     pub seed: u64,
@@ -36,23 +31,28 @@ pub struct Settings {
     pub mtry: u32,
     /// Random cut points for each candidate field; 0 is all.
     pub cuts: u32,
+    /// The fewest rows in a leaf, bootstrap copies counted.
     pub min_leaf_rows: u32,
+    /// The fewest events in a leaf, bootstrap copies counted.
     pub min_leaf_events: u32,
+    /// The fields that are always candidates.
     pub force: Vec<String>,
     /// The share of the cohort's rows kept out of training; 0 is none.
     pub holdout: f64,
+    /// Whether the forest's raw values were to be calibrated.
     pub calibrate: bool,
-    /// The number of fields from which `select` chose these, having seen the training rows.
+    /// The number of fields from which a selection chose these, having seen the training rows.
     pub selected_from: Option<u32>,
 }
 
 impl std::fmt::Display for Settings {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (forest, unit) = match self.forest {
-            ForestKind::Survival => ("survival", "node"),
-            ForestKind::RelativeRisk => ("relative risk", "tree"),
+        let design = self.forest.design();
+        let unit = match design.candidate_draw {
+            CandidateDraw::AtEachNode => "node",
+            CandidateDraw::OnceForEachTree => "tree",
         };
-        write!(f, "{} {forest} trees, {} random fields a {unit}", self.trees, self.mtry)?;
+        write!(f, "{} {} trees, {} random fields a {unit}", self.trees, design.name, self.mtry)?;
         if !self.force.is_empty() {
             write!(f, " beside {}", self.force.join(", "))?;
         }

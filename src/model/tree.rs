@@ -1,36 +1,41 @@
-//! One stored tree.
+//! One tree of a model.
 
-use serde::{Deserialize, Serialize};
+use crate::seed::{Purpose, SeededRng, TreeSeeds};
 
-use crate::seed::{Draws, Link, Purpose};
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Tree {
-    pub link: Link,
-    /// In preorder: a split is followed by its left subtree, then its right.
+    pub seeds: TreeSeeds,
+    /// In preorder: a split is followed by its left subtree, and then by its right.
     pub nodes: Vec<Node>,
-    /// The jumps of every leaf, leaf after leaf. Empty in a relative risk forest.
-    pub jumps: Vec<Jump>,
-    /// Bit sets of the levels that go left, sixteen levels to a word.
+    /// For the splits on categories, bit sets of the levels that go left, sixteen levels to a word.
     pub level_sets: Vec<u16>,
-    /// The Breslow cumulative hazard at each step of the cohort's life table. Empty in a survival forest.
-    pub baseline: Vec<f32>,
+    pub curves: LeafCurves,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+/// What the survival curves of a tree's leaves are made from.
+#[derive(Debug, Clone, PartialEq)]
+pub enum LeafCurves {
+    /// Each leaf has the Kaplan-Meier and Nelson-Aalen curves of its own rows. These are their jumps, leaf after leaf.
+    KaplanMeier(Vec<Jump>),
+    /// Each leaf scales the tree's Breslow cumulative hazard, which is given at each step of the cohort's life table.
+    ScaledBaseline(Vec<f32>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Node {
     Split {
         field: u16,
-        /// A position in the field's thresholds, or that of the first word of a set of levels.
+        /// A position in the field's thresholds, or for a category the position of its first word in `level_sets`.
         cut: u32,
         /// The share of the node's observed values that went left, out of [`Node::WHOLE_SHARE`].
         left_share: u16,
     },
     Leaf {
-        /// In-bag rows, bootstrap copies counted. A split's share of the rows is the sum of its leaves'.
+        /// In-bag rows, bootstrap copies counted.
         rows: u32,
-        /// The leaf's relative risk, theta.
+        /// The leaf's relative risk, which the 2004 paper calls theta.
         risk: f32,
+        /// How many of the tree's jumps are this leaf's.
         jumps: u32,
     },
 }
@@ -39,8 +44,8 @@ impl Node {
     pub const WHOLE_SHARE: u16 = u16::MAX;
 }
 
-/// One event time in a leaf, from which both of its curves follow.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// One event time in a leaf, at which both of its curves jump.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Jump {
     /// Steps of the cohort's life table since the leaf's previous jump.
     pub steps: u32,
@@ -54,15 +59,51 @@ impl Jump {
     }
 }
 
-/// A node's subtree.
+/// The extent of the subtree under a node.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Span {
     /// The position just after the subtree. A split's right child is at the `end` of its left child.
     pub end: u32,
+    /// The in-bag rows that reach the node.
     pub rows: u32,
 }
 
+/// A leaf, with its own part of the tree's jumps.
+#[derive(Debug, Clone, Copy)]
+pub struct Leaf<'a> {
+    /// The position among the tree's nodes.
+    pub node: usize,
+    pub risk: f32,
+    pub jumps: &'a [Jump],
+}
+
+/// What a leaf predicts at one time.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct LeafValues {
+    pub risk: f64,
+    pub survival: f64,
+    pub cumulative_hazard: f64,
+}
+
+impl LeafCurves {
+    /// Every leaf's jumps. Leaves that scale a baseline have none.
+    pub fn jumps(&self) -> &[Jump] {
+        match self {
+            Self::KaplanMeier(jumps) => jumps,
+            Self::ScaledBaseline(_) => &[],
+        }
+    }
+
+    pub fn baseline(&self) -> Option<&[f32]> {
+        match self {
+            Self::KaplanMeier(_) => None,
+            Self::ScaledBaseline(baseline) => Some(baseline),
+        }
+    }
+}
+
 impl Tree {
+    /// Each node's span.
     pub fn spans(&self) -> Vec<Span> {
         let mut spans = vec![Span::default(); self.nodes.len()];
         for (at, node) in self.nodes.iter().enumerate().rev() {
@@ -91,41 +132,46 @@ impl Tree {
         self.nodes.iter().map(depth).collect()
     }
 
-    /// A leaf's relative risk, and its survival and cumulative hazard at a step of the life table.
-    pub fn leaf_outputs(&self, risk: f32, jumps: &[Jump], step: usize) -> [f64; 3] {
-        let risk = f64::from(risk);
-        if let Some(&baseline) = self.baseline.get(step) {
-            let hazard = risk * f64::from(baseline);
-            return [risk, libm::exp(-hazard), hazard];
-        }
-        let (mut reached, mut survival, mut hazard) = (0, 1.0, 0.0);
-        for jump in jumps {
-            reached += jump.steps as usize;
-            if reached > step {
-                break;
-            }
-            survival *= 1.0 - jump.hazard();
-            hazard += jump.hazard();
-        }
-        [risk, survival, hazard]
+    /// The leaves, from left to right.
+    pub fn leaves(&self) -> impl Iterator<Item = Leaf<'_>> {
+        let mut remaining = self.curves.jumps();
+        self.nodes.iter().enumerate().filter_map(move |(node, own)| {
+            let Node::Leaf { risk, jumps, .. } = *own else { return None };
+            Some(Leaf { node, risk, jumps: remaining.split_off(..jumps as usize)? })
+        })
     }
 
-    /// For each node, whether a gap goes left. The draw depends on the imputation seed and the node alone.
+    /// What one of the leaves predicts at a step of the cohort's life table.
+    pub fn leaf_values(&self, leaf: Leaf<'_>, step: usize) -> LeafValues {
+        let mut values = LeafValues { risk: leaf.risk.into(), survival: 1.0, cumulative_hazard: 0.0 };
+        match &self.curves {
+            LeafCurves::ScaledBaseline(baseline) => {
+                values.cumulative_hazard = values.risk * f64::from(baseline[step]);
+                values.survival = libm::exp(-values.cumulative_hazard);
+            }
+            LeafCurves::KaplanMeier(_) => {
+                let mut reached = 0;
+                for jump in leaf.jumps {
+                    reached += jump.steps as usize;
+                    if reached > step {
+                        break;
+                    }
+                    values.survival *= 1.0 - jump.hazard();
+                    values.cumulative_hazard += jump.hazard();
+                }
+            }
+        }
+        values
+    }
+
+    /// For each node, whether a gap goes left: it does so as often as the observed values did. The draw depends on the
+    /// imputation seed and the node alone, so a patient always takes the same path.
     pub fn gaps_go_left(&self) -> Vec<bool> {
-        let mut draws = Draws::new(self.link.imputation, Purpose::PredictionGaps);
+        let mut rng = SeededRng::new(self.seeds.imputation, Purpose::PredictionGaps);
         let draw = |node: &Node| match *node {
-            Node::Split { left_share, .. } => draws.below(Node::WHOLE_SHARE.into()) < left_share.into(),
+            Node::Split { left_share, .. } => rng.below(Node::WHOLE_SHARE.into()) < left_share.into(),
             Node::Leaf { .. } => false,
         };
         self.nodes.iter().map(draw).collect()
-    }
-
-    /// Each leaf's position, relative risk and jumps.
-    pub fn leaves(&self) -> impl Iterator<Item = (usize, f32, &[Jump])> {
-        let mut remaining = self.jumps.as_slice();
-        self.nodes.iter().enumerate().filter_map(move |(at, node)| {
-            let Node::Leaf { risk, jumps, .. } = *node else { return None };
-            Some((at, risk, remaining.split_off(..jumps as usize)?))
-        })
     }
 }

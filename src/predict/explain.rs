@@ -1,8 +1,13 @@
 //! Why a patient's risk is what it is, and which missing field could change it most.
 
-use super::ensemble::Ensemble;
-use super::shapley::{Outputs, attribute};
-use super::{Patient, Predictor, Timeline};
+use fearless_simd::{Level, dispatch};
+use serde::Serialize;
+
+use super::calibrator::Estimate;
+use super::compiled_forest::PatientBlock;
+use super::patient_set::PatientSet;
+use super::predictor::{Patient, Predictor, Timeline};
+use super::shapley::{ForestOutputs, attribute};
 use crate::model::TimeUnit;
 use crate::schema::{Field, Problem};
 
@@ -13,10 +18,16 @@ const TRIED_LEVELS: usize = 12;
 /// No more than this many missing fields are tried, those with the largest share of the splitting.
 const TRIED_FIELDS: usize = 100;
 
+/// The change in a part over which a tangent is measured.
+const TANGENT_STEP: f64 = 1e-9;
+
 /// One patient's risk at one time, taken apart.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Explanation<'a> {
+    /// The time of the risk that is explained.
     pub time: f64,
+    /// The unit of that time, if the model has one.
     pub time_unit: Option<TimeUnit>,
     /// The risk with nothing known about the patient.
     pub baseline_risk: f64,
@@ -26,22 +37,32 @@ pub struct Explanation<'a> {
     pub contributions: Vec<Contribution<'a>>,
     /// How far the risk could move were each missing field known, the farthest first.
     pub missing: Vec<Uncertainty<'a>>,
+    /// The names of the fields that were not given.
     pub imputed: Vec<&'a str>,
+    /// Reasons to take this answer with care.
     pub warnings: Vec<Problem>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+/// How much one field raises or lowers the patient's risk.
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Contribution<'a> {
     pub field: &'a str,
     pub contribution: f64,
 }
 
 /// The lowest and highest risk over a missing field's usual values.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Uncertainty<'a> {
     pub field: &'a str,
     pub risk_low: f64,
     pub risk_high: f64,
+}
+
+/// What a risk is made from: the forest's relative risk, the forest's survival, and the additive score.
+type Parts = [f64; 3];
+
+fn parts([risk, survival]: ForestOutputs, additive_score: f64) -> Parts {
+    [risk, survival, additive_score]
 }
 
 impl Predictor {
@@ -52,60 +73,70 @@ impl Predictor {
     }
 
     /// Explains the patient's risk at the first time of `timeline`.
+    ///
+    /// # Panics
+    ///
+    /// If the patient or the timeline was prepared for another model file.
     pub fn explain(&self, patient: &Patient, timeline: &Timeline) -> Explanation<'_> {
         let prediction = self.predict(patient, timeline);
-        let risk = 1.0 - prediction.survival[0];
-        let step = timeline.time_steps().next().unwrap_or(0);
-        let mut attribution = attribute(self.model(), patient.values(), step);
-        // The trend is a sum of centred effects, so each effect is its field's Shapley value.
-        let trends = self.card().calibration.iter().flat_map(|calibration| &calibration.trends);
-        for ((parts, trend), &value) in attribution.by_field.iter_mut().zip(trends).zip(patient.values()) {
-            parts[2] = trend.at(value);
-            attribution.patient[2] += parts[2];
-        }
-        let risk_of = |outputs: Outputs| self.risk_of(outputs, step);
-        let baseline_risk = risk_of(attribution.baseline);
-        let slopes = secant_slopes(risk_of, attribution.baseline, attribution.patient);
-        let contribution = |parts: &Outputs| parts.iter().zip(slopes).map(|(part, slope)| part * slope).sum::<f64>();
-        let mut contributions: Vec<_> = (self.card().fields.iter().zip(&attribution.by_field))
-            .map(|(field, parts)| Contribution { field: &field.name, contribution: contribution(parts) })
-            .collect();
+        let (pipeline, values, mut buffer) = (self.pipeline(), patient.values(), Vec::new());
+        let encoding = pipeline.forest().encoding();
+        let encoded = dispatch!(Level::new(), simd => encoding.encode(simd, 1, |_, field| values[field], &mut buffer));
+        let forest = attribute(pipeline, encoded.of(0), timeline.grid.step(0));
+        // The additive score is a sum of centred effects, so each effect is its field's Shapley value.
+        let calibration = self.card().calibration.as_ref();
+        let effect = |field: usize| calibration.map_or(0.0, |calibration| calibration.effects[field].at(values[field]));
+        let baseline = parts(forest.baseline, 0.0);
+        let own = parts(forest.patient, (0..values.len()).map(effect).sum());
+        let risk_of = |parts: Parts| self.risk_of(parts, timeline);
+        let slopes = secant_slopes(risk_of, baseline, own);
+        let contribution = |field: usize| {
+            let by_part = parts(forest.by_field[field], effect(field)).into_iter().zip(slopes);
+            let contribution = by_part.map(|(part, slope)| part * slope).sum();
+            Contribution { field: &self.card().fields[field].name, contribution }
+        };
+        let mut contributions: Vec<_> = (0..values.len()).map(contribution).collect();
         contributions.sort_by(|a, b| b.contribution.abs().total_cmp(&a.contribution.abs()));
         Explanation {
-            time: timeline.times[0],
+            time: timeline.times()[0],
             time_unit: self.card().about.time_unit,
-            baseline_risk,
-            risk,
+            baseline_risk: risk_of(baseline),
+            risk: 1.0 - prediction.survival[0],
             contributions,
-            missing: self.uncertainties(patient, timeline, step),
+            missing: self.uncertainties(patient, timeline),
             imputed: prediction.imputed,
             warnings: prediction.warnings,
         }
     }
 
-    fn risk_of(&self, [risk, survival, trend]: Outputs, step: usize) -> f64 {
-        let mut survival = [survival];
-        self.calibrate(self.log_risk(risk, trend), [step].into_iter(), &mut survival, &mut [0.0]);
-        1.0 - survival[0]
+    /// The risk at the timeline's first time, by the pipeline's last stage.
+    fn risk_of(&self, [risk, survival, additive_score]: Parts, timeline: &Timeline) -> f64 {
+        let mut estimate = Estimate { log_risk: libm::log(risk), survival: vec![survival], ..Estimate::default() };
+        if let Some(calibrator) = self.pipeline().calibrator() {
+            calibrator.calibrate(&mut estimate, additive_score, &timeline.grid.cohort_hazards[..1]);
+        }
+        1.0 - estimate.survival[0]
     }
 
-    fn uncertainties(&self, patient: &Patient, timeline: &Timeline, step: usize) -> Vec<Uncertainty<'_>> {
+    fn uncertainties(&self, patient: &Patient, timeline: &Timeline) -> Vec<Uncertainty<'_>> {
         let (fields, values, shares) = (&self.card().fields, patient.values(), self.field_shares());
         let mut missing: Vec<usize> = (0..fields.len()).filter(|&field| values[field].is_nan()).collect();
         missing.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
         missing.truncate(TRIED_FIELDS);
+        // Each is a position in `missing`, and a value for that field.
         let tries: Vec<(usize, f64)> = (missing.iter().enumerate())
-            .flat_map(|(place, &field)| usual_values(&fields[field]).into_iter().map(move |value| (place, value)))
+            .flat_map(|(position, &field)| usual_values(&fields[field]).into_iter().map(move |value| (position, value)))
             .collect();
         let mut found: Vec<_> = missing
             .iter()
             .map(|&field| Uncertainty { field: &fields[field].name, risk_low: 1.0, risk_high: 0.0 })
             .collect();
-        for tries in tries.chunks(Ensemble::BLOCK) {
+        for tries in tries.chunks(PatientSet::CAPACITY) {
             let value =
                 |at: usize, field: usize| if missing[tries[at].0] == field { tries[at].1 } else { values[field] };
-            self.ensemble().score(tries.len(), value, None, timeline, |at, raw| {
-                let risk = self.risk_of([raw.risk, raw.survival[0], self.trend(|field| value(at, field))], step);
+            let block = PatientBlock { patients: tries.len(), value, scored_by: None };
+            self.pipeline().run(&block, &timeline.grid, |at, estimate| {
+                let risk = 1.0 - estimate.survival[0];
                 let found = &mut found[tries[at].0];
                 (found.risk_low, found.risk_high) = (found.risk_low.min(risk), found.risk_high.max(risk));
             });
@@ -138,19 +169,19 @@ fn usual_values(field: &Field) -> Vec<f64> {
     }
 }
 
-/// Slopes that turn the change in each ensemble output into its part of the change in `f`, so that the parts add up
-/// exactly. They are the mean of the secants met when the outputs are moved one by one, forwards and backwards.
-fn secant_slopes(f: impl Fn(Outputs) -> f64, from: Outputs, to: Outputs) -> Outputs {
-    let mut slopes = Outputs::default();
+/// Slopes that turn the change in each part into its share of the change in `f`, so that the shares add up
+/// exactly. They are the mean of the secants met when the parts are moved one by one, forwards and backwards.
+fn secant_slopes(f: impl Fn(Parts) -> f64, from: Parts, to: Parts) -> Parts {
+    let mut slopes = Parts::default();
     for order in [[0, 1, 2], [2, 1, 0]] {
         let mut point = from;
-        for output in order {
+        for part in order {
             let mut moved = point;
-            // Where an output has not moved, the secant is the tangent.
-            let still = (to[output] - from[output]).abs() < 1e-9;
-            moved[output] = if still { from[output] - 1e-9 } else { to[output] };
-            slopes[output] += (f(moved) - f(point)) / (moved[output] - point[output]) / 2.0;
-            point[output] = to[output];
+            // Where a part has not moved, the secant is the tangent.
+            let still = (to[part] - from[part]).abs() < TANGENT_STEP;
+            moved[part] = if still { from[part] - TANGENT_STEP } else { to[part] };
+            slopes[part] += (f(moved) - f(point)) / (moved[part] - point[part]) / 2.0;
+            point[part] = to[part];
         }
     }
     slopes

@@ -1,22 +1,37 @@
-//! The compact inference form of a model, and what it answers.
+//! From a model and a patient's values to a risk.
+//!
+//! - [`Predictor`] is the way in: it checks patients and times, and words the answer.
+//! - [`Pipeline`] turns encoded values into risks. Validation, explanation and importance all go through it.
+//! - [`CompiledForest`] is the kernel that takes many patients down many trees. `subtrees`, `encoding`,
+//!   `threshold_index`, `leaf_layout` and `leaf_sums` are its parts.
+//! - `tree_graph` walks one tree at a time, for `shapley` and `permutation`, which need more than the leaf.
 
-mod ensemble;
+mod calibrator;
+mod compiled_forest;
+mod completeness;
+mod encoding;
 mod explain;
-pub(crate) mod exponential;
-mod forks;
-mod ladder;
-mod leaves;
+mod leaf_layout;
+mod leaf_sums;
+mod patient_set;
+mod permutation;
+mod pipeline;
 mod predictor;
-mod probes;
 mod shapley;
-mod sums;
-mod swaps;
-mod timeline;
-mod vertices;
+mod subtrees;
+#[cfg(test)]
+mod tests;
+mod threshold_index;
+mod time_grid;
+mod tree_graph;
 
-pub use ensemble::{Chosen, Ensemble};
+pub use calibrator::{Calibrator, CohortHazard, Estimate};
+pub use compiled_forest::{CompiledForest, PatientBlock};
+pub use completeness::completeness;
 pub use explain::{Contribution, Explanation, Uncertainty};
-pub use predictor::{Patient, Prediction, Predictor, completeness};
-pub use sums::RawPrediction;
-pub use swaps::Swaps;
-pub use timeline::Timeline;
+pub use leaf_sums::ForestMeans;
+pub use patient_set::PatientSet;
+pub use permutation::{PermutationScorer, PermutedSums};
+pub use pipeline::Pipeline;
+pub use predictor::{Patient, Prediction, Predictor, Timeline};
+pub use time_grid::TimeGrid;

@@ -1,46 +1,57 @@
-//! From one patient's values to an answer or a refusal.
+//! The way in to prediction: from one patient's named values to an answer or a refusal.
 
+use std::borrow::Cow;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
-use super::ensemble::Ensemble;
-use super::sums::RawPrediction;
-use super::timeline::Timeline;
+use super::calibrator::Estimate;
+use super::compiled_forest::PatientBlock;
+use super::completeness::require_enough;
+use super::pipeline::Pipeline;
+use super::time_grid::TimeGrid;
 use crate::error::Result;
-use crate::model::{self, Card, CohortHazard, LogRisk, Model};
+use crate::format::ModelFile;
+use crate::limits::MAX_TIMES;
+use crate::model::{Card, CohortSummary, Model};
 use crate::schema::{Encoder, Input, PatientBuilder, Problem, number};
 
+/// The points of a curve for which no times were asked.
 const DISPLAY_POINTS: u32 = 100;
-/// A refusal for too little input names at most this many fields.
-const MOST_HELPFUL: usize = 10;
 
-/// A model that is ready to answer.
+/// A model that is ready to answer. It can be shared between threads.
 pub struct Predictor {
-    model: Model,
+    pipeline: Pipeline<'static>,
     digest: String,
+    format_version: u32,
+    owner: Owner,
     encoder: Encoder,
-    ensemble: Ensemble,
-    splitting: Vec<u64>,
-    /// The cohort's Nelson-Aalen curve, by step.
-    cohort_hazard: Vec<CohortHazard>,
+    rows_split_by_field: Vec<u64>,
     display: Timeline,
 }
 
-/// A patient whom the model accepts.
+/// Which model file a patient or a timeline was prepared for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Owner(u64);
+
+/// A patient whom one model has accepted. [`Predictor::patient`] makes one, and only that model will score it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Patient {
+    owner: Owner,
     values: Vec<f64>,
     completeness: f64,
 }
 
-impl Patient {
-    /// The encoded values in field order, NaN for a gap.
-    pub fn values(&self) -> &[f64] {
-        &self.values
-    }
+/// Times that one model supports. [`Predictor::timeline`] makes one, and only that model will use it.
+#[derive(Debug, Clone)]
+pub struct Timeline {
+    owner: Owner,
+    times: Vec<f64>,
+    pub(super) grid: TimeGrid,
 }
 
 /// The answer for one patient.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Prediction<'a> {
     /// The hazard ratio against the training cohort as a whole.
     pub relative_risk: f64,
@@ -48,19 +59,33 @@ pub struct Prediction<'a> {
     pub risk_percentile: Option<u8>,
     /// The share of the forest's splitting that falls on the fields given.
     pub completeness: f64,
-    /// One value for each time of the timeline.
+    /// The probability of not having had the event, at each time of the timeline.
     pub survival: Vec<f64>,
+    /// The cumulative hazard at each time of the timeline.
     pub cumulative_hazard: Vec<f64>,
+    /// The names of the fields that were not given.
     pub imputed: Vec<&'a str>,
+    /// Reasons to take this answer with care.
     pub warnings: Vec<Problem>,
 }
 
-/// The share of the splitting that falls on the fields for which `given` holds.
-pub fn completeness(splitting: &[u64], given: impl Fn(usize) -> bool) -> f64 {
-    let on_given: u64 = splitting.iter().enumerate().map(|(field, &rows)| if given(field) { rows } else { 0 }).sum();
-    match splitting.iter().sum::<u64>() {
-        0 => 1.0,
-        all => on_given as f64 / all as f64,
+impl Patient {
+    /// The encoded values in field order: a number is itself, a level is its position, and a gap is NaN.
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+}
+
+impl Timeline {
+    /// The times, as they were asked for.
+    pub fn times(&self) -> &[f64] {
+        &self.times
+    }
+
+    /// The step of the model's life table at each time.
+    #[doc(hidden)]
+    pub fn steps(&self) -> impl Iterator<Item = usize> {
+        (0..self.times.len()).map(|time| self.grid.step(time))
     }
 }
 
@@ -69,37 +94,52 @@ impl Predictor {
     #[doc(hidden)]
     pub const BLOCK: usize = 64;
 
+    /// Opens a model file of any released format.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::from_bytes(&model::read_bytes(path)?).map_err(|fault| fault.in_file(path))
+        Self::new(ModelFile::open(path)?).map_err(|fault| fault.in_file(path))
     }
 
     /// Reads the bytes of a model file.
     pub fn from_bytes(file: &[u8]) -> Result<Self> {
-        let (model, digest) = Model::with_digest(file)?;
-        let ensemble = Ensemble::new(&model)?;
-        Ok(Self::assemble(model, digest, ensemble))
+        Self::new(ModelFile::from_bytes(file)?)
     }
 
-    /// For a caller that knows which ensemble it needs.
     #[doc(hidden)]
-    pub fn assemble(model: Model, digest: String, ensemble: Ensemble) -> Self {
+    pub fn new(ModelFile { model, digest, format_version }: ModelFile) -> Result<Self> {
+        Ok(Self::assemble(Pipeline::new(Cow::Owned(model))?, digest, format_version))
+    }
+
+    /// A predictor that gives survival faster, but only on the timeline of these times.
+    #[doc(hidden)]
+    pub fn for_times(ModelFile { model, digest, format_version }: ModelFile, times: &[f64]) -> Result<Self> {
+        let times: Vec<f64> = times.iter().take(MAX_TIMES).filter_map(|&time| number::canonical(time)).collect();
+        Ok(Self::assemble(Pipeline::for_times(Cow::Owned(model), &times)?.0, digest, format_version))
+    }
+
+    fn assemble(pipeline: Pipeline<'static>, digest: String, format_version: u32) -> Self {
+        let mut hasher = DefaultHasher::new();
+        digest.hash(&mut hasher);
+        let (owner, model) = (Owner(hasher.finish()), pipeline.model());
+        let times = display_times(model.card.cohort.reliable_end);
         Self {
             digest,
+            format_version,
+            owner,
             encoder: Encoder::new(model.card.fields.clone()),
-            ensemble,
-            splitting: model.splitting(),
-            cohort_hazard: model.card.life_table.nelson_aalen().into_iter().map(CohortHazard::new).collect(),
-            display: Timeline::new(&model, &display_times(model.card.cohort.reliable_end)),
-            model,
+            rows_split_by_field: model.rows_split_by_field(),
+            display: Timeline { owner, grid: pipeline.grid(&times), times },
+            pipeline,
         }
     }
 
+    /// The model that answers.
     pub fn model(&self) -> &Model {
-        &self.model
+        self.pipeline.model()
     }
 
+    /// The model's fields, settings, training cohort and validation figures.
     pub fn card(&self) -> &Card {
-        &self.model.card
+        &self.model().card
     }
 
     /// The SHA-256 of the model file.
@@ -107,18 +147,26 @@ impl Predictor {
         &self.digest
     }
 
+    /// The format version of the model file.
+    pub fn format_version(&self) -> u32 {
+        self.format_version
+    }
+
+    #[doc(hidden)]
     pub fn encoder(&self) -> &Encoder {
         &self.encoder
     }
 
-    pub(crate) fn splitting(&self) -> &[u64] {
-        &self.splitting
+    /// For each field, the in-bag rows that pass through its splits, summed over the forest.
+    #[doc(hidden)]
+    pub fn rows_split_by_field(&self) -> &[u64] {
+        &self.rows_split_by_field
     }
 
     /// Each field's share of the forest's splitting.
     pub fn field_shares(&self) -> Vec<f64> {
-        let all = self.splitting.iter().sum::<u64>().max(1) as f64;
-        self.splitting.iter().map(|&rows| rows as f64 / all).collect()
+        let all = self.rows_split_by_field.iter().sum::<u64>().max(1) as f64;
+        self.rows_split_by_field.iter().map(|&rows| rows as f64 / all).collect()
     }
 
     /// At most 100 times, from 0 to the last with ten patients at risk.
@@ -128,7 +176,19 @@ impl Predictor {
 
     /// Prepares the times at which survival is wanted. They have to lie within the cohort's follow-up.
     pub fn timeline(&self, times: &[f64]) -> std::result::Result<Timeline, Problem> {
-        Timeline::checked(&self.model, times)
+        let refuse = |code, message| Problem::new(code, Some("times"), message);
+        if !(1..=MAX_TIMES).contains(&times.len()) {
+            return Err(refuse("number_of_times", format!("give from 1 to {MAX_TIMES} times")));
+        }
+        let end = self.card().cohort.follow_up_end;
+        let supported = |&time: &f64| {
+            number::canonical(time).filter(|time| (0.0..=end).contains(time)).ok_or_else(|| {
+                let end = self.card().about.time(end);
+                refuse("time_out_of_range", format!("{time} is outside the supported range, 0 to {end}"))
+            })
+        };
+        let canonical: Vec<f64> = times.iter().map(supported).collect::<std::result::Result<_, _>>()?;
+        Ok(Timeline { owner: self.owner, times: times.to_vec(), grid: self.pipeline.grid(&canonical) })
     }
 
     /// Encodes a patient from named values. A field that is not named is imputed.
@@ -145,90 +205,60 @@ impl Predictor {
         self.accept(builder)
     }
 
-    /// The patient, unless a value is wrong or too little is given.
+    /// The patient, unless a value is wrong or too little is given. The builder has to be from this model's encoder.
+    #[doc(hidden)]
     pub fn accept(&self, builder: PatientBuilder<'_>) -> std::result::Result<Patient, Vec<Problem>> {
+        assert!(std::ptr::eq(builder.encoder(), &self.encoder), "the patient was encoded for another model");
         let values = builder.finish()?;
-        let completeness = completeness(&self.splitting, |field| !values[field].is_nan());
-        let floor = self.card().completeness_floor;
-        if completeness >= floor && completeness > 0.0 && values.iter().any(|value| !value.is_nan()) {
-            return Ok(Patient { values, completeness });
-        }
-        let mut missing: Vec<usize> = (0..values.len()).filter(|&field| values[field].is_nan()).collect();
-        missing.sort_by_key(|&field| std::cmp::Reverse(self.splitting[field]));
-        let names: Vec<&str> =
-            missing.iter().take(MOST_HELPFUL).map(|&at| self.card().fields[at].name.as_str()).collect();
-        let message = format!(
-            "too little is given: completeness is {:.2} and has to be {floor:.2} or more. These would help most: {}",
-            (completeness * 100.0).floor() / 100.0,
-            names.join(", ")
-        );
-        let helpful = names.iter().map(|name| Problem::new("would_help", Some(name), "this field would help"));
-        Err(std::iter::once(Problem::new("too_incomplete", None, message)).chain(helpful).collect())
+        let completeness = require_enough(self.card(), &self.rows_split_by_field, &values)?;
+        Ok(Patient { owner: self.owner, values, completeness })
     }
 
+    /// The patient's relative risk, and their survival at the times of the timeline.
+    ///
+    /// # Panics
+    ///
+    /// If the patient or the timeline was prepared for another model file, where its numbers mean something else.
     pub fn predict(&self, patient: &Patient, timeline: &Timeline) -> Prediction<'_> {
         self.predict_all(&[patient], timeline).swap_remove(0)
     }
 
     /// The same answers as [`Predictor::predict`], in order and faster. It runs on the calling thread.
+    ///
+    /// # Panics
+    ///
+    /// If a patient or the timeline was prepared for another model file.
     pub fn predict_all(&self, patients: &[&Patient], timeline: &Timeline) -> Vec<Prediction<'_>> {
+        assert!(timeline.owner == self.owner, "the timeline was prepared for another model");
+        assert!(patients.iter().all(|patient| patient.owner == self.owner), "a patient was encoded for another model");
         let mut predictions = Vec::with_capacity(patients.len());
-        for block in patients.chunks(Self::BLOCK) {
-            let value = |patient: usize, field: usize| block[patient].values[field];
-            self.ensemble.score(block.len(), value, None, timeline, |patient, raw| {
-                predictions.push(self.answer(block[patient], raw, timeline));
+        for some in patients.chunks(Self::BLOCK) {
+            let value = |patient: usize, field: usize| some[patient].values[field];
+            let block = PatientBlock { patients: some.len(), value, scored_by: None };
+            self.pipeline.run(&block, &timeline.grid, |patient, estimate| {
+                predictions.push(self.answer(some[patient], estimate, timeline));
             });
         }
         predictions
     }
 
-    fn answer(&self, patient: &Patient, raw: &RawPrediction, timeline: &Timeline) -> Prediction<'_> {
-        let card = self.card();
-        let log_risk = self.log_risk(raw.risk, self.trend(|field| patient.values[field]));
-        let relative_risk = if card.calibration.is_some() { libm::exp(log_risk.reported) } else { raw.risk };
-        let (mut survival, mut cumulative_hazard) = (raw.survival.clone(), raw.hazard.clone());
-        self.calibrate(log_risk, timeline.time_steps(), &mut survival, &mut cumulative_hazard);
-        let percentiles = &card.risk_percentiles;
-        let fields = || card.fields.iter().zip(&patient.values);
+    pub(super) fn pipeline(&self) -> &Pipeline<'static> {
+        &self.pipeline
+    }
+
+    fn answer(&self, patient: &Patient, estimate: &Estimate, timeline: &Timeline) -> Prediction<'_> {
+        let (percentiles, relative_risk) = (&self.card().risk_percentiles, estimate.relative_risk);
+        let fields = self.card().fields.iter().zip(&patient.values);
         Prediction {
             relative_risk,
             risk_percentile: (!percentiles.is_empty())
-                .then(|| percentiles.partition_point(|&p| p < relative_risk) as u8),
+                .then(|| percentiles.partition_point(|&percentile| percentile < relative_risk) as u8),
             completeness: patient.completeness,
-            survival,
-            cumulative_hazard,
-            imputed: fields().filter(|(_, value)| value.is_nan()).map(|(field, _)| field.name.as_str()).collect(),
+            survival: estimate.survival.clone(),
+            cumulative_hazard: estimate.cumulative_hazard.clone(),
+            imputed: fields.filter(|(_, value)| value.is_nan()).map(|(field, _)| field.name.as_str()).collect(),
             warnings: self.warnings(patient, &timeline.times),
         }
-    }
-
-    pub(super) fn trend(&self, value: impl Fn(usize) -> f64) -> f64 {
-        self.card().calibration.as_ref().map_or(0.0, |calibration| calibration.trend(value))
-    }
-
-    pub(super) fn log_risk(&self, forest_risk: f64, trend: f64) -> LogRisk {
-        let forest = libm::log(forest_risk);
-        let calibration = self.card().calibration.as_ref();
-        calibration
-            .map_or(LogRisk { forest, reported: forest }, |calibration| calibration.weights.log_risk(forest, trend))
-    }
-
-    /// Turns the forest's own curves at some steps into those that are reported.
-    pub(super) fn calibrate(
-        &self,
-        log_risk: LogRisk,
-        steps: impl Iterator<Item = usize>,
-        survival: &mut [f64],
-        hazards: &mut [f64],
-    ) {
-        if let Some(calibration) = &self.card().calibration {
-            let cohort: Vec<CohortHazard> = steps.map(|step| self.cohort_hazard[step]).collect();
-            calibration.weights.curve(log_risk, &cohort, survival, hazards);
-        }
-    }
-
-    pub(super) fn ensemble(&self) -> &Ensemble {
-        &self.ensemble
     }
 
     fn warnings(&self, patient: &Patient, times: &[f64]) -> Vec<Problem> {
@@ -239,18 +269,20 @@ impl Predictor {
                 warnings.push(Problem::new("outside_training_range", Some(&field.name), message));
             }
         }
-        let cohort = &self.card().cohort;
-        if cohort.rows < 10 {
-            warnings.push(Problem::new("few_at_risk", None, "the model was trained on fewer than 10 patients"));
+        let (cohort, few) = (&self.card().cohort, CohortSummary::RELIABLE_AT_RISK);
+        if cohort.rows < few {
+            let message = format!("the model was trained on fewer than {few} patients");
+            warnings.push(Problem::new("few_at_risk", None, message));
         } else if times.iter().any(|&time| time > cohort.reliable_end) {
             let end = self.card().about.time(cohort.reliable_end);
-            let message = format!("fewer than 10 training patients were still at risk after {end}");
+            let message = format!("fewer than {few} training patients were still at risk after {end}");
             warnings.push(Problem::new("few_at_risk", None, message));
         }
         warnings
     }
 }
 
+/// Evenly spaced times from 0 to `end`, rounded to four digits.
 fn display_times(end: f64) -> Vec<f64> {
     let time = |point: u32| number::significant(end * f64::from(point) / f64::from(DISPLAY_POINTS - 1), 4).min(end);
     let mut times: Vec<f64> = (0..DISPLAY_POINTS - 1).map(time).chain([end]).collect();

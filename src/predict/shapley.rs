@@ -1,4 +1,4 @@
-//! Shapley values of the ensemble's outputs, with the path-dependent value function of TreeSHAP (Lundberg and
+//! Shapley values of the forest's outputs, with the path-dependent value function of TreeSHAP (Lundberg and
 //! others, 2020): a field that is not in the coalition sends the patient down both sides, by their shares of rows.
 //!
 //! On the path to a leaf, field i has `z[i]`, the product of its splits' shares, and `o[i]`, which is 1 if the
@@ -7,20 +7,23 @@
 //! because the Shapley weights are Beta integrals. Gauss-Legendre quadrature gives that polynomial's integral
 //! exactly, and the sums over leaves are shared along the tree, so a node costs one pass over the quadrature points.
 
-use crate::model::{Model, Node, Tree};
+use super::encoding::EncodedPatient;
+use super::pipeline::Pipeline;
+use super::tree_graph::TreeGraph;
+use crate::model::{Node, Tree};
 
-/// What a risk is made from: the forest's relative risk and survival, and the trend, to which trees add nothing.
-pub type Outputs = [f64; 3];
+/// The forest's relative risk, and its survival at one time.
+pub type ForestOutputs = [f64; 2];
 
 pub struct Attribution {
-    /// The ensemble's outputs with no field known, and with all known.
-    pub baseline: Outputs,
-    pub patient: Outputs,
+    /// The forest's outputs with no field known, and with all known.
+    pub baseline: ForestOutputs,
+    pub patient: ForestOutputs,
     /// They add up to `patient - baseline`.
-    pub by_field: Vec<Outputs>,
+    pub by_field: Vec<ForestOutputs>,
 }
 
-/// What a field contributes to a path: `z + (o - z) t`.
+/// What a field contributes to a path: `z + (o - z) t`, where `share` is z and `followed` is o.
 #[derive(Clone, Copy)]
 struct Factor {
     share: f64,
@@ -50,16 +53,18 @@ struct Edge {
     end: u32,
 }
 
-pub fn attribute(model: &Model, values: &[f64], step: usize) -> Attribution {
+/// Attributes a patient's outputs at one step of the life table to their fields.
+pub fn attribute(pipeline: &Pipeline<'_>, patient: &EncodedPatient, step: usize) -> Attribution {
+    let model = pipeline.model();
+    let fields = model.card.fields.len();
     let mut walk = Walk {
-        model,
-        values,
-        factors: vec![Factor::NONE; values.len()],
+        patient,
+        factors: vec![Factor::NONE; fields],
         rules: Vec::new(),
-        result: Attribution { baseline: [0.0; 3], patient: [0.0; 3], by_field: vec![[0.0; 3]; values.len()] },
+        result: Attribution { baseline: [0.0; 2], patient: [0.0; 2], by_field: vec![[0.0; 2]; fields] },
     };
-    for tree in &model.trees {
-        walk.add_tree(tree, step);
+    for (tree, graph) in model.trees.iter().zip(pipeline.graphs()) {
+        walk.add_tree(tree, graph, step);
     }
     let mut result = walk.result;
     let sums = result.by_field.iter_mut().chain([&mut result.baseline, &mut result.patient]);
@@ -67,61 +72,70 @@ pub fn attribute(model: &Model, values: &[f64], step: usize) -> Attribution {
     result
 }
 
+/// A split above the node that is being visited.
+#[derive(Clone, Copy)]
+struct Ancestor {
+    node: usize,
+    field: usize,
+    /// The child that the patient goes to.
+    followed_child: usize,
+}
+
+/// One point of a quadrature rule on 0..1.
+#[derive(Clone, Copy)]
+struct Point {
+    t: f64,
+    weight: f64,
+}
+
+/// A visit to every node of every tree, in preorder.
 struct Walk<'a> {
-    model: &'a Model,
-    values: &'a [f64],
+    patient: &'a EncodedPatient,
+    /// By field, its factor on the path to the node that is being visited.
     factors: Vec<Factor>,
     /// Quadrature rules by their number of points, made when first needed.
-    rules: Vec<Vec<(f64, f64)>>,
+    rules: Vec<Vec<Point>>,
     result: Attribution,
 }
 
 impl Walk<'_> {
-    fn add_tree(&mut self, tree: &Tree, step: usize) {
+    fn add_tree(&mut self, tree: &Tree, graph: &TreeGraph, step: usize) {
         let spans = tree.spans();
         let depth = tree.depths().into_iter().max().unwrap_or(0) as usize;
-        let points = depth.min(self.values.len()) / 2 + 1;
+        let points = depth.min(self.factors.len()) / 2 + 1;
         while self.rules.len() <= points {
             self.rules.push(gauss_legendre(self.rules.len()));
         }
         let rule = &self.rules[points];
-        let gaps_go_left = self.values.iter().any(|value| value.is_nan()).then(|| tree.gaps_go_left());
         // By depth and point: the product of the path's factors, and that times the outputs, summed over the leaves below.
         let mut products = vec![1.0; (depth + 1) * points];
-        let mut sums = vec![[0.0; 3]; (depth + 1) * points];
+        let mut sums = vec![[0.0; 2]; (depth + 1) * points];
         let mut path: Vec<Edge> = Vec::new();
-        // The splits above, each with the side that the patient takes.
-        let mut parents: Vec<(usize, usize, bool)> = Vec::new();
+        let mut parents: Vec<Ancestor> = Vec::new();
         let mut leaves = tree.leaves();
         for (at, node) in tree.nodes.iter().enumerate() {
             parents.truncate(path.len() + 1);
-            if let Some(&(parent, field, goes_left)) = parents.last() {
+            if let Some(&Ancestor { node: parent, field, followed_child }) = parents.last() {
                 let before = self.factors[field];
                 let after = Factor {
                     share: before.share * f64::from(spans[at].rows) / f64::from(spans[parent].rows),
-                    followed: before.followed && goes_left == (at == parent + 1),
+                    followed: before.followed && at == followed_child,
                 };
                 self.factors[field] = after;
                 path.push(Edge { field, before, after, end: spans[at].end });
                 let (above, own) = products[(path.len() - 1) * points..].split_at_mut(points);
-                for ((own, above), &(t, _)) in own.iter_mut().zip(above).zip(rule) {
+                for ((own, above), &Point { t, .. }) in own.iter_mut().zip(above).zip(rule) {
                     *own = *above * after.at(t) / before.at(t);
                 }
             }
             let level = path.len() * points..(path.len() + 1) * points;
-            if let Node::Split { field, cut, .. } = *node {
-                let value = self.values[usize::from(field)];
-                let goes_left = match &gaps_go_left {
-                    Some(gaps) if value.is_nan() => gaps[at],
-                    _ => self.model.goes_left(tree, field, cut, value),
-                };
-                parents.push((at, field.into(), goes_left));
-                sums[level].fill([0.0; 3]);
+            if let Node::Split { field, .. } = *node {
+                parents.push(Ancestor { node: at, field: field.into(), followed_child: graph.child(at, self.patient) });
+                sums[level].fill([0.0; 2]);
                 continue;
             }
-            let [risk, survival, _] =
-                leaves.next().map_or([0.0; 3], |(_, risk, jumps)| tree.leaf_outputs(risk, jumps, step));
-            let outputs = [risk, survival, 0.0];
+            let values = leaves.next().map(|leaf| tree.leaf_values(leaf, step)).unwrap_or_default();
+            let outputs = [values.risk, values.survival];
             add(&mut self.result.baseline, outputs, f64::from(spans[at].rows) / f64::from(spans[0].rows));
             if path.iter().all(|edge| edge.after.followed) {
                 add(&mut self.result.patient, outputs, 1.0);
@@ -132,7 +146,7 @@ impl Walk<'_> {
             // An edge is charged for every leaf below it, and takes back what the field's edge above was charged.
             while let Some(Edge { field, before, after, .. }) = path.pop_if(|edge| edge.end as usize == at + 1) {
                 let (above, own) = sums[path.len() * points..].split_at_mut(points);
-                for ((above, own), &(t, weight)) in above.iter_mut().zip(own).zip(rule) {
+                for ((above, own), &Point { t, weight }) in above.iter_mut().zip(own).zip(rule) {
                     let charge = after.slope() / after.at(t) - before.slope() / before.at(t);
                     add(&mut self.result.by_field[field], *own, weight * charge);
                     add(above, *own, 1.0);
@@ -143,22 +157,23 @@ impl Walk<'_> {
     }
 }
 
-fn add(sum: &mut Outputs, outputs: Outputs, weight: f64) {
+fn add(sum: &mut ForestOutputs, outputs: ForestOutputs, weight: f64) {
     sum.iter_mut().zip(outputs).for_each(|(sum, output)| *sum += weight * output);
 }
 
 /// Points and weights on 0..1 that integrate a polynomial of degree up to `2 count - 1` exactly.
-fn gauss_legendre(count: usize) -> Vec<(f64, f64)> {
+fn gauss_legendre(count: usize) -> Vec<Point> {
     let n = count as f64;
     let point = |index: usize| {
         let (mut x, mut slope) = (libm::cos(std::f64::consts::PI * (index as f64 + 0.75) / (n + 0.5)), 1.0);
+        // Newton's method finds the root of the Legendre polynomial, to full precision in these few steps.
         for _ in 0..8 {
             let recur = |(p, before): (f64, f64), k: f64| (((2.0 * k - 1.0) * x * p - (k - 1.0) * before) / k, p);
             let (legendre, before) = (1..=count).map(|k| k as f64).fold((1.0, 0.0), recur);
             slope = n * (x * legendre - before) / (x * x - 1.0);
             x -= legendre / slope;
         }
-        ((1.0 + x) / 2.0, 1.0 / ((1.0 - x * x) * slope * slope))
+        Point { t: (1.0 + x) / 2.0, weight: 1.0 / ((1.0 - x * x) * slope * slope) }
     };
     (0..count).map(point).collect()
 }

@@ -5,7 +5,7 @@ use rand_distr::{Beta, Gamma, StandardNormal};
 
 use super::linear::gram;
 use super::{column, dot};
-use crate::seed::Draws;
+use crate::seed::SeededRng;
 
 /// The sampler discards this many passes over the coefficients, and then averages over this many more.
 const BURN_IN: usize = 200;
@@ -14,7 +14,7 @@ const SWEEPS: usize = 800;
 const MIN_SUM_OF_SQUARES: f64 = 1e-12;
 
 /// The posterior mean of each coefficient. The columns have to be standardised.
-pub fn posterior_means(x: &DMatrix<f64>, y: &[f64], draws: &mut Draws) -> Vec<f64> {
+pub fn posterior_means(x: &DMatrix<f64>, y: &[f64], draws: &mut SeededRng) -> Vec<f64> {
     let (rows, count) = (y.len() as f64, x.ncols());
     let mean = y.iter().sum::<f64>() / rows;
     let y: Vec<f64> = y.iter().map(|value| value - mean).collect();

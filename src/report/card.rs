@@ -42,7 +42,10 @@ pub fn training_facts(card: &Card) -> Vec<[String; 2]> {
     let median = cohort.median_follow_up.map(|median| format!("median {}, ", time(median))).unwrap_or_default();
     let calibrated = match (&card.calibration, card.settings.calibrate) {
         (Some(it), _) => {
-            format!("yes; weights {:.2} on the forest and {:.2} on the trend", it.weights.forest, it.weights.trend)
+            format!(
+                "yes; weights {:.2} on the forest and {:.2} on the additive model",
+                it.coefficients.forest, it.coefficients.additive
+            )
         }
         (None, true) => "no: too few events were out of bag".to_owned(),
         (None, false) => "no".to_owned(),

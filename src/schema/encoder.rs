@@ -10,8 +10,11 @@ use super::{Field, Kind, PatientBuilder, Problem, text};
 /// A value as a caller gives it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Input<'a> {
+    /// A gap.
     Missing,
+    /// A number, or a level that is one. NaN is a gap.
     Number(f64),
+    /// Yes or no, for a field with those two levels.
     Flag(bool),
     /// A level, a gap such as `NA`, or a number in the given notation.
     Text(&'a str, Notation),
@@ -36,11 +39,12 @@ pub struct Encoder {
     /// Field positions, by exact name and by key.
     positions: HashMap<String, usize>,
     levels: Vec<Levels>,
-    /// By field, the numbers that encode to themselves; none if it has levels. It is compact, because most values
-    /// need nothing else.
+    /// By field, the numbers that encode to themselves; none if it has levels. Most values need only this check, so it
+    /// is kept apart from the fields, where it stays in the cache.
     plain: Vec<RangeInclusive<f64>>,
 }
 
+/// The ways in which one field's levels can be given.
 #[derive(Debug, Default)]
 struct Levels {
     by_key: HashMap<String, f64>,

@@ -1,15 +1,17 @@
 //! What a model knows about one predictor.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 /// One predictor.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Field {
     /// The column name, and the key in a patient.
     pub name: String,
+    /// A name for people.
     pub label: Option<String>,
+    /// The unit that values have to be in.
     pub unit: Option<String>,
+    /// Whether it holds numbers or levels.
     pub kind: Kind,
     /// A patient without this field is refused.
     pub required: bool,
@@ -20,23 +22,27 @@ pub struct Field {
     /// The cohort's values, for a numeric field.
     pub range: Option<Range>,
     /// The lowest and highest value accepted, for a numeric field that is not coded.
-    #[schema(value_type = Option<Vec<f64>>)]
     pub limits: Option<[f64; 2]>,
     /// This field's value in the calculator's example patient.
     pub example: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+/// What a field holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
+    /// Numbers. With only a few distinct values the field is *coded*, and lists them as its levels.
     Numeric,
+    /// Levels that have an order, such as stages.
     Ordered,
+    /// Levels that have none, such as cell types.
     Unordered,
 }
 
 /// One value of a category or of a coded field.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Level {
+    /// The level as the cohort spelled it.
     pub value: String,
     /// A name for people, which is accepted as input too.
     pub label: Option<String>,
@@ -45,7 +51,7 @@ pub struct Level {
 }
 
 /// The spread of a numeric field in the cohort.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Range {
     pub min: f64,
     /// The 5th percentile.
@@ -57,17 +63,36 @@ pub struct Range {
 }
 
 impl Level {
+    /// The label, if there is one.
     pub fn title(&self) -> &str {
         self.label.as_deref().unwrap_or(&self.value)
     }
 }
 
 impl Field {
+    /// A field of which only the name and kind are known so far.
+    pub(crate) fn new(name: &str, kind: Kind) -> Self {
+        Self {
+            name: super::text::tidy(name),
+            label: None,
+            unit: None,
+            kind,
+            required: false,
+            missing_rows: 0,
+            levels: Vec::new(),
+            range: None,
+            limits: None,
+            example: None,
+        }
+    }
+
+    /// The label, if there is one.
     pub fn title(&self) -> &str {
         self.label.as_deref().unwrap_or(&self.name)
     }
 
     /// The number that stands for a level: its own value in a coded field, its position in a category.
+    #[doc(hidden)]
     pub fn level_number(&self, level: usize) -> f64 {
         match self.kind {
             Kind::Numeric => self.levels[level].value.parse().unwrap_or(f64::NAN),
@@ -90,6 +115,7 @@ impl Field {
     }
 
     /// Whether a split sends a set of levels left. Two levels have one split only, so they split like numbers.
+    #[doc(hidden)]
     pub fn splits_by_set(&self) -> bool {
         self.kind == Kind::Unordered && self.levels.len() > 2
     }

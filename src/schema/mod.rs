@@ -3,11 +3,14 @@
 mod columns;
 mod encoder;
 mod field;
+#[cfg(any(feature = "files", feature = "service"))]
 pub mod json;
+pub mod levels;
 pub mod number;
 mod patient;
 mod problem;
 pub mod text;
+#[cfg(feature = "service")]
 pub mod written;
 
 pub use columns::{LeftOut, OutcomeCoding, Reason};

@@ -1,6 +1,7 @@
 //! Reading a number as people write it, and refusing one that could be read two ways.
 
 use super::text;
+use crate::vector_math::ROUNDER;
 
 /// What the cells around a number show about its separators. It only settles `1,234` and `1.234`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -53,14 +54,12 @@ pub fn parse(cell: &str, notation: Notation) -> Result<f64, Unreadable> {
 /// `None` for a value that is not finite or is absurdly large.
 #[inline]
 pub fn canonical(value: f64) -> Option<f64> {
+    // Whole numbers and short decimals, which most values are, need no rounding.
     let is_short = f64::from(value as i32) == value || (value.abs() < 1e8 && nearest_whole(value * 1e6) / 1e6 == value);
     if is_short { Some(value + 0.0) } else { round_long(value) }
 }
 
-/// Adding this to a small number leaves its nearest integer in the low bits.
-pub const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
-
-/// For a value under 2^51.
+/// The nearest integer to a value under 2^51.
 fn nearest_whole(value: f64) -> f64 {
     value + ROUNDER - ROUNDER
 }
@@ -195,11 +194,11 @@ mod tests {
 
     #[test]
     fn the_quick_roundings_agree_with_printing_and_reading() {
-        let mut draws = crate::seed::Draws::new(1, crate::seed::Purpose::Sampling);
+        let mut rng = crate::seed::SeededRng::new(1, crate::seed::Purpose::Sampling);
         for _ in 0..100_000 {
-            let size = 10f64.powi(draws.below(30) as i32 - 12);
-            let long = (draws.unit() - 0.5 + draws.unit() * 1e-9) * size;
-            for value in [long, significant(long, 1 + draws.below(16)), size.next_down(), size, size.next_up()] {
+            let size = 10f64.powi(rng.below(30) as i32 - 12);
+            let long = (rng.unit() - 0.5 + rng.unit() * 1e-9) * size;
+            for value in [long, significant(long, 1 + rng.below(16)), size.next_down(), size, size.next_up()] {
                 assert_eq!(canonical(value), Some(significant(value, 15)), "{value:e}");
             }
         }

@@ -21,6 +21,10 @@ impl<'a> PatientBuilder<'a> {
         Self { encoder, values: vec![f64::NAN; count], given: vec![false; count], next: 0, problems: Vec::new() }
     }
 
+    pub fn encoder(&self) -> &'a Encoder {
+        self.encoder
+    }
+
     /// The position of a named field. An unknown or repeated name is recorded as a problem.
     pub fn claim(&mut self, name: &str) -> Option<usize> {
         let in_order = self.encoder.fields().get(self.next).is_some_and(|field| field.name == name);

@@ -1,20 +1,22 @@
 //! What is wrong with a patient, or worth a warning.
 
 use serde::Serialize;
-use utoipa::ToSchema;
 
 /// A reason to refuse a patient, or a warning beside an answer.
-#[derive(Debug, Clone, PartialEq, Serialize, ToSchema, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Serialize, thiserror::Error)]
 #[error("{}{message}", field.as_ref().map(|field| format!("{field}: ")).unwrap_or_default())]
 pub struct Problem {
     /// A stable name for the kind of problem.
     pub code: &'static str,
+    /// The field that it is about, if it is about one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
+    /// A sentence for people.
     pub message: String,
 }
 
 impl Problem {
+    #[doc(hidden)]
     pub fn new(code: &'static str, field: Option<&str>, message: impl Into<String>) -> Self {
         Self { code, field: field.map(str::to_owned), message: message.into() }
     }

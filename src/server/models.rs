@@ -13,7 +13,7 @@ use crate::api::{ModelId, TimesJson};
 use crate::audit::ModelFile;
 use crate::ehr::Mapping;
 use crate::error::{Error, Result};
-use crate::model;
+use crate::format;
 use crate::predict::Predictor;
 use crate::schema::json::PatientWriter;
 use crate::schema::text;
@@ -39,7 +39,7 @@ pub struct ServedModel {
 impl ModelSource {
     fn name(&self) -> String {
         match self {
-            Self::File(path) => model::name_of(path),
+            Self::File(path) => format::name_of(path),
             Self::Memory { name, .. } => name.clone(),
         }
     }
@@ -54,7 +54,7 @@ impl ModelSource {
     fn load(&self) -> Result<ServedModel> {
         let (bytes, predictor, mapping) = match self {
             Self::File(path) => {
-                let bytes = model::read_bytes(path)?;
+                let bytes = format::read_bytes(path)?;
                 let predictor = Predictor::from_bytes(&bytes).map_err(|fault| fault.in_file(path))?;
                 let beside = Some(Mapping::path_for(path)).filter(|beside| beside.exists());
                 let mapping = beside.map(|beside| Mapping::load(&beside, &predictor));

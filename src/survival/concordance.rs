@@ -3,7 +3,7 @@
 //! A pair counts if one patient had the event while the other was still at risk and did not have it then. Two events
 //! at one time are no pair, and a tie in risk counts half.
 
-use super::{Censoring, Estimate, Outcome, ties};
+use super::{Censoring, Estimate, Outcome, TiedRows, risk_set_sweep};
 
 /// A concordance, and how much each row moves it.
 #[derive(Debug, Clone)]
@@ -39,8 +39,8 @@ fn weighted(outcomes: &[Outcome], risks: &[f64], weight: impl Fn(f64) -> f64) ->
     // By row: the weight of its pairs, and of the concordant ones.
     let mut by_row = vec![[0.0; 2]; outcomes.len()];
     let (mut pairs, mut concordant) = (0.0, 0.0);
-    let mut later = Ranked::new(outcomes.len());
-    for [censored, events] in ties(outcomes) {
+    let mut later = WeightsByRank::new(outcomes.len());
+    for TiedRows { censored, events, .. } in risk_set_sweep(outcomes) {
         censored.for_each(|row| later.add(ranks[row], 1.0));
         let weight = if events.is_empty() { 0.0 } else { weight(outcomes[events.start].time) };
         for row in events.clone() {
@@ -49,9 +49,9 @@ fn weighted(outcomes: &[Outcome], risks: &[f64], weight: impl Fn(f64) -> f64) ->
         }
         events.for_each(|row| later.add(ranks[row], 1.0));
     }
-    let mut earlier = Ranked::new(outcomes.len());
-    for [censored, events] in ties(outcomes).rev() {
-        let mut credit = |row: usize, earlier: &Ranked| {
+    let mut earlier = WeightsByRank::new(outcomes.len());
+    for TiedRows { censored, events, .. } in risk_set_sweep(outcomes).rev() {
+        let mut credit = |row: usize, earlier: &WeightsByRank| {
             by_row[row][0] += earlier.total;
             by_row[row][1] += earlier.total - earlier.below(ranks[row]);
         };
@@ -76,13 +76,13 @@ fn ranks(values: &[f64]) -> Vec<u32> {
 }
 
 /// Weights by rank, in a Fenwick tree.
-struct Ranked {
+struct WeightsByRank {
     tree: Vec<f64>,
     at: Vec<f64>,
     total: f64,
 }
 
-impl Ranked {
+impl WeightsByRank {
     fn new(ranks: usize) -> Self {
         Self { tree: vec![0.0; ranks], at: vec![0.0; ranks], total: 0.0 }
     }

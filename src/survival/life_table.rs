@@ -1,45 +1,46 @@
 //! Kaplan-Meier and Nelson-Aalen estimates.
 
-use serde::{Deserialize, Serialize};
-
-use super::Outcome;
+use super::{Outcome, TiedRows, cohort_order, risk_set_sweep};
 
 /// The events and the number at risk at each distinct event time, in rising order of time.
 ///
 /// A *step* is a count of event times: step 0 is before the first event, and step k lasts from the k-th event time
 /// up to the next. Curves are indexed by step, so they have one more value than there are times.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct LifeTable {
     pub times: Vec<f64>,
     pub events: Vec<u32>,
     pub at_risk: Vec<u32>,
 }
 
+/// One line of a life table.
+struct Counted {
+    leaving: usize,
+    at_risk: usize,
+}
+
 impl LifeTable {
     /// A patient censored at an event time is still at risk of that event.
     pub fn new(outcomes: &[Outcome]) -> Self {
-        Self::tabulate(outcomes, |events, _, at_risk| (events, at_risk))
+        Self::tabulate(outcomes, |tied| Counted { leaving: tied.events.len(), at_risk: tied.events.end })
     }
 
     /// The table of censoring, for censoring weights and follow-up. At a tied time, the events have left first.
     pub fn of_censoring(outcomes: &[Outcome]) -> Self {
-        Self::tabulate(outcomes, |events, censored, at_risk| (censored, at_risk - events))
+        Self::tabulate(outcomes, |tied| Counted { leaving: tied.censored.len(), at_risk: tied.censored.end })
     }
 
-    fn tabulate(outcomes: &[Outcome], counted: impl Fn(u32, u32, u32) -> (u32, u32)) -> Self {
+    fn tabulate(outcomes: &[Outcome], count: impl Fn(&TiedRows) -> Counted) -> Self {
         let mut sorted = outcomes.to_vec();
-        sorted.sort_unstable_by(|a, b| a.time.total_cmp(&b.time));
+        sorted.sort_unstable_by(cohort_order);
         let mut table = Self::default();
-        let mut remaining = sorted.len() as u32;
-        for tied in sorted.chunk_by(|a, b| a.time == b.time) {
-            let events = super::count_events(tied) as u32;
-            let (count, at_risk) = counted(events, tied.len() as u32 - events, remaining);
-            if count > 0 {
-                table.times.push(tied[0].time);
-                table.events.push(count);
-                table.at_risk.push(at_risk);
+        for tied in risk_set_sweep(&sorted).rev() {
+            let Counted { leaving, at_risk } = count(&tied);
+            if leaving > 0 {
+                table.times.push(tied.time);
+                table.events.push(leaving as u32);
+                table.at_risk.push(at_risk as u32);
             }
-            remaining -= tied.len() as u32;
         }
         table
     }

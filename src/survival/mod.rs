@@ -3,17 +3,23 @@
 //! Except for [`LifeTable`], everything here wants its rows as a cohort holds them: by falling time, and at one time
 //! the censored rows before the events.
 
+mod breslow;
 mod concordance;
 pub mod cox;
 mod horizon;
 mod life_table;
 mod scores;
+mod sweep;
+#[cfg(test)]
+mod tests;
 mod validation;
 
+pub use breslow::Breslow;
 pub use concordance::{Concordance, harrell, uno};
 pub use horizon::{Censoring, observed_risk};
 pub use life_table::LifeTable;
-pub use scores::Scores;
+pub use scores::{BrierPoint, Scores};
+pub use sweep::{TiedRows, cohort_order, risk_set_sweep};
 pub use validation::{HorizonFigures, Sample, Validation};
 
 /// The normal quantile of a 95% interval.
@@ -57,16 +63,6 @@ impl Estimate {
 
 pub fn count_events(outcomes: &[Outcome]) -> usize {
     outcomes.iter().filter(|outcome| outcome.event).count()
-}
-
-/// For each distinct time, latest first: the range of its censored rows, and that of its events.
-pub fn ties(outcomes: &[Outcome]) -> impl DoubleEndedIterator<Item = [std::ops::Range<usize>; 2]> {
-    let first = outcomes.as_ptr().addr();
-    outcomes.chunk_by(|a, b| a.time == b.time).map(move |tied| {
-        let start = (tied.as_ptr().addr() - first) / size_of::<Outcome>();
-        let (middle, end) = (start + tied.partition_point(|outcome| !outcome.event), start + tied.len());
-        [start..middle, middle..end]
-    })
 }
 
 /// The chance that a chi-squared variable with so many degrees of freedom exceeds `statistic`.

@@ -10,6 +10,7 @@ pub const MIN_EVENTS: usize = 5;
 /// Predictions for some rows of a cohort, in the cohort's order.
 #[derive(Debug, Clone, Default)]
 pub struct Scores {
+    /// The rows that were scored, as positions in the cohort.
     pub rows: Vec<u32>,
     pub outcomes: Vec<Outcome>,
     /// The logarithm of the relative risk.
@@ -18,6 +19,14 @@ pub struct Scores {
     pub times: Vec<f64>,
     /// Row after row, at each of the times.
     pub survival: Vec<f32>,
+}
+
+/// The Brier score at one time, beside that of giving everyone the sample's own Kaplan-Meier curve.
+#[derive(Debug, Clone, Copy)]
+pub struct BrierPoint {
+    pub time: f64,
+    pub brier: f64,
+    pub brier_no_covariates: f64,
 }
 
 impl Scores {
@@ -76,19 +85,20 @@ impl Scores {
         Some(parts)
     }
 
-    /// At each supported time: the time, the Brier score, and that of the sample's own Kaplan-Meier curve.
-    pub fn brier_curve(&self, censoring: &Censoring<'_>) -> Vec<[f64; 3]> {
+    /// The Brier score at each supported time.
+    pub fn brier_curve(&self, censoring: &Censoring<'_>) -> Vec<BrierPoint> {
         let table = LifeTable::new(&self.outcomes);
         let kaplan_meier = table.kaplan_meier();
         let point = |&time: &f64| {
             let everyone = std::iter::repeat(kaplan_meier[table.step(time)]);
-            [time, censoring.brier(time, self.survival_at(time)), censoring.brier(time, everyone)]
+            let brier = censoring.brier(time, self.survival_at(time));
+            BrierPoint { time, brier, brier_no_covariates: censoring.brier(time, everyone) }
         };
         self.times.par_iter().filter(|&&time| self.supports(time)).map(point).collect()
     }
 }
 
-/// What each of some rising times counts for in the mean of a curve from 0 to the last. `None` if that is 0.
+/// The trapezoid rule's weights for the mean of a curve that is known at these rising times. `None` if the last is 0.
 pub fn trapezoid_weights(times: &[f64]) -> Option<Vec<f64>> {
     let end = *times.last().filter(|&&end| end > 0.0)?;
     Some(

@@ -1,17 +1,16 @@
 //! The headline figures of a model on a sample.
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use serde::Serialize;
 
-use super::scores::{MIN_EVENTS, Scores, trapezoid_weights};
+use super::scores::{BrierPoint, MIN_EVENTS, Scores, trapezoid_weights};
 use super::{Censoring, Estimate, LifeTable, count_events, cox, harrell, uno};
 
-/// Under this many, the figures come with a caution.
+/// With fewer events than this, the figures come with a caution. It is the usual minimum for a validation study.
 const FEW_EVENTS: usize = 100;
 
 /// How the rows that were scored stand to those that the model was trained on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Sample {
     /// The training rows, each scored only by what had not seen it.
@@ -25,6 +24,7 @@ pub enum Sample {
 }
 
 impl Sample {
+    /// The sample in words.
     pub fn describe(self) -> &'static str {
         match self {
             Self::OutOfBag => "out of bag",
@@ -35,60 +35,66 @@ impl Sample {
     }
 }
 
-/// A figure is null where the sample is too small for it, and `notes` says so.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+/// A model's headline figures on one sample. A figure is absent where the sample is too small for it, and `notes` says
+/// so. Intervals are at 95%.
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Validation {
     pub sample: Sample,
     pub rows: u32,
     pub events: u32,
     /// Harrell's concordance of the relative risk.
     pub concordance: Option<f64>,
-    #[schema(value_type = Option<Vec<f64>>)]
     pub concordance_interval: Option<[f64; 2]>,
     /// Uno's concordance, up to `crps_end`.
     pub uno_concordance: Option<f64>,
-    #[schema(value_type = Option<Vec<f64>>)]
     pub uno_concordance_interval: Option<[f64; 2]>,
-    /// The Cox coefficient of ln(relative risk); 1 is right, and more is timid.
+    /// The Cox coefficient of ln(relative risk); 1 is right; above 1, the predicted risks differ too little.
     pub calibration_slope: Option<f64>,
-    #[schema(value_type = Option<Vec<f64>>)]
     pub calibration_slope_interval: Option<[f64; 2]>,
     /// The Brier score's integral from 0 to `crps_end`, divided by that length.
     pub crps: Option<f64>,
+    /// The same for giving everyone the Kaplan-Meier curve.
     pub crps_no_covariates: Option<f64>,
+    /// The last time at which enough patients are followed to judge the model.
     pub crps_end: Option<f64>,
     pub horizons: Vec<HorizonFigures>,
     pub notes: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+/// The figures at one time.
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct HorizonFigures {
     pub time: f64,
     pub label: String,
+    /// The area under the ROC curve for having the event by this time.
     pub auc: Option<f64>,
+    /// The mean squared error of the predicted risks, weighted for censoring.
     pub brier: f64,
+    /// The same for giving everyone the Kaplan-Meier risk.
     pub brier_no_covariates: f64,
-    /// The Kaplan-Meier risk, and the mean predicted risk.
+    /// The Kaplan-Meier risk.
     pub observed_risk: f64,
+    /// The mean predicted risk.
     pub expected_risk: f64,
 }
 
 impl Validation {
     /// `horizons` are labelled times, each of which has to be among those of the scores.
+    #[doc(hidden)]
     pub fn new<'a>(sample: Sample, scores: &Scores, horizons: impl IntoIterator<Item = (f64, &'a str)>) -> Self {
         let (outcomes, risks) = (scores.outcomes.as_slice(), scores.log_risks.as_slice());
         let (events, enough) = (count_events(outcomes), scores.has_enough_events());
         let censoring = Censoring::new(outcomes);
         let curve = if enough { scores.brier_curve(&censoring) } else { Vec::new() };
-        let end = curve.last().map(|point| point[0]).filter(|&end| end > 0.0);
-        let weights = trapezoid_weights(&curve.iter().map(|point| point[0]).collect::<Vec<_>>());
-        let crps = |of: usize| {
-            weights.as_ref().map(|weights| curve.iter().zip(weights).map(|(point, weight)| point[of] * weight).sum())
+        let end = curve.last().map(|point| point.time).filter(|&end| end > 0.0);
+        let weights = trapezoid_weights(&curve.iter().map(|point| point.time).collect::<Vec<_>>());
+        let crps = |score: fn(&BrierPoint) -> f64| {
+            weights.as_ref().map(|weights| curve.iter().zip(weights).map(|(point, weight)| score(point) * weight).sum())
         };
         let table = LifeTable::new(outcomes);
         let kaplan_meier = table.kaplan_meier();
         let at_horizon = |&(time, label): &(f64, &str)| {
-            let &[_, brier, brier_no_covariates] = curve.iter().find(|point| point[0] == time)?;
+            let &BrierPoint { brier, brier_no_covariates, .. } = curve.iter().find(|point| point.time == time)?;
             Some(HorizonFigures {
                 time,
                 label: label.to_owned(),
@@ -146,8 +152,8 @@ impl Validation {
             uno_concordance_interval: weighted.map(Estimate::unit_interval),
             calibration_slope: value(slope),
             calibration_slope_interval: slope.map(Estimate::interval),
-            crps: crps(1),
-            crps_no_covariates: crps(2),
+            crps: crps(|point| point.brier),
+            crps_no_covariates: crps(|point| point.brier_no_covariates),
             crps_end: end,
             horizons: horizons.into_iter().flatten().collect(),
             notes,

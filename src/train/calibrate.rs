@@ -6,15 +6,18 @@ use fearless_simd::{Level, dispatch};
 use nalgebra::{DMatrix, Matrix4, Vector4};
 use rayon::prelude::*;
 
-use super::scoring::{self, Trees};
-use super::trend::{self, FittedTrend};
-use crate::data::Cohort;
+use super::additive::{self, AdditiveFit};
+use super::scoring;
+use crate::cohort::Cohort;
 use crate::error::Result;
-use crate::model::{Calibration, Card, CohortHazard, Model, Weights};
-use crate::predict::exponential::exp;
+use crate::model::{Calibration, CalibrationBounds, CalibrationCoefficients, Card, Model};
+use crate::predict::{Calibrator, CohortHazard, Estimate};
 use crate::survival::{Censoring, Outcome, Scores, cox};
+use crate::vector_math::exp;
 
 const FOLDS: usize = 5;
+const BOUNDS: CalibrationBounds =
+    CalibrationBounds { cohort_share: 0.02, min_forest_survival: 1e-6, max_log_hazard: 6.0, max_log_risk: 50.0 };
 /// Raw forests are timid by about this factor.
 const TIMIDITY: f64 = 1.2;
 /// For the mean of the forest and the trend, and for half their difference.
@@ -27,19 +30,19 @@ const CURVE_PRECISION: [f64; 4] = [0.1, 2.0, 0.5, 0.5];
 /// The result of the out-of-bag pass.
 pub struct OutOfBag {
     pub calibration: Option<Calibration>,
-    pub trend: Option<FittedTrend>,
+    pub additive: Option<AdditiveFit>,
     /// Nothing that made a row's score had seen the row.
     pub scores: Scores,
 }
 
 /// The trend, and its cross-fitted value for each row that was scored.
-type ScoredTrend = (FittedTrend, Vec<f64>);
+type ScoredTrend = (AdditiveFit, Vec<f64>);
 
 /// The forest's own out-of-bag scores, and the trend if the model is to be calibrated and can be.
 fn raw_pass(model: &Model, training: &Cohort, times: &[f64]) -> Result<(Scores, Option<ScoredTrend>)> {
     let (scores, trend) = rayon::join(
-        || scoring::raw_scores(model, training, Trees::OutOfBag, times),
-        || model.card.settings.calibrate.then(|| trend::fit(training, model.card.settings.selected_from)),
+        || scoring::forest_out_of_bag(model, training, times),
+        || model.card.settings.calibrate.then(|| additive::fit(training, model.card.settings.selected_from)),
     );
     let scores = scores?;
     let trend = trend.filter(|_| scores.has_enough_events()).map(|trend| {
@@ -56,22 +59,33 @@ pub fn calibration(model: &Model, training: &Cohort) -> Result<Option<Calibratio
     }
     let (scores, trend) = raw_pass(model, training, &scoring::event_deciles(&model.card))?;
     Ok(trend.map(|(trend, values)| Calibration {
-        weights: Data::new(&model.card, &scores, &values).fit_all().0,
-        trends: trend.trends,
+        bounds: BOUNDS,
+        coefficients: Data::new(&model.card, &scores, &values).fit_all().0,
+        effects: trend.effects,
     }))
 }
 
 /// Scores a model's training rows at `times`, which have to include [`scoring::validation_times`].
 pub fn out_of_bag(model: &Model, training: &Cohort, times: &[f64]) -> Result<OutOfBag> {
     let (mut scores, trend) = raw_pass(model, training, times)?;
-    let Some((trend, trends)) = trend else { return Ok(OutOfBag { calibration: None, trend: None, scores }) };
+    let Some((trend, trends)) = trend else { return Ok(OutOfBag { calibration: None, additive: None, scores }) };
     let data = Data::new(&model.card, &scores, &trends);
     let (whole, start) = data.fit_all();
-    let folds: Vec<Weights> =
+    let folds: Vec<CalibrationCoefficients> =
         (0..FOLDS).into_par_iter().map(|fold| data.fit(|at| at % FOLDS != fold, start).0).collect();
-    scoring::calibrate(&model.card, &mut scores, |at| (&folds[at % FOLDS], trends[at]));
-    let calibration = Calibration { weights: whole, trends: trend.trends.clone() };
-    Ok(OutOfBag { calibration: Some(calibration), trend: Some(trend), scores })
+    let (table, hazard) = (&model.card.life_table, model.card.life_table.nelson_aalen());
+    let cohort: Vec<_> = times.iter().map(|&time| CohortHazard::new(hazard[table.step(time)])).collect();
+    let rows = scores.survival.par_chunks_mut(cohort.len()).zip(&mut scores.log_risks).enumerate();
+    rows.with_min_len(64).for_each_init(Estimate::default, |estimate, (at, (curve, log_risk))| {
+        estimate.log_risk = *log_risk;
+        estimate.survival.clear();
+        estimate.survival.extend(curve.iter().copied().map(f64::from));
+        Calibrator { coefficients: &folds[at % FOLDS], bounds: &BOUNDS }.calibrate(estimate, trends[at], &cohort);
+        *log_risk = estimate.log_risk;
+        curve.iter_mut().zip(&estimate.survival).for_each(|(own, &survival)| *own = survival as f32);
+    });
+    let calibration = Calibration { coefficients: whole, bounds: BOUNDS, effects: trend.effects.clone() };
+    Ok(OutOfBag { calibration: Some(calibration), additive: Some(trend), scores })
 }
 
 /// The blend's and the curve's coefficients, from which the next fit can start.
@@ -95,8 +109,9 @@ impl<'a> Data<'a> {
         let censoring = Censoring::new(&scores.outcomes);
         let decile = |time: f64| {
             let cohort = CohortHazard::new(hazard[table.step(time)]);
-            let shape =
-                |(survival, log_risk): (f64, &f64)| (libm::log(cohort.forest_hazard(survival)) - log_risk) as f32;
+            let shape = |(survival, log_risk): (f64, &f64)| {
+                (libm::log(BOUNDS.forest_hazard(survival, cohort.value)) - log_risk) as f32
+            };
             Decile {
                 log_cohort_hazard: cohort.log,
                 shapes: scores.survival_at(time).zip(&scores.log_risks).map(shape).collect(),
@@ -118,16 +133,17 @@ impl<'a> Data<'a> {
         }
     }
 
-    fn fit_all(&self) -> (Weights, Solution) {
+    fn fit_all(&self) -> (CalibrationCoefficients, Solution) {
         self.fit(|_| true, (BLEND_PRIOR, CURVE_PRIOR.into()))
     }
 
-    fn fit(&self, used: impl Fn(usize) -> bool + Sync, start: Solution) -> (Weights, Solution) {
+    fn fit(&self, used: impl Fn(usize) -> bool + Sync, start: Solution) -> (CalibrationCoefficients, Solution) {
         let rows: Vec<usize> = (0..self.outcomes.len()).filter(|&at| used(at)).collect();
         let outcomes: Vec<Outcome> = rows.iter().map(|&at| self.outcomes[at]).collect();
         let blend = |at: usize, sign: f64| (self.trends[at] + sign * TIMIDITY * self.forest[at]) / 2.0;
         let x = DMatrix::from_fn(rows.len(), 2, |row, column| blend(rows[row], [1.0, -1.0][column]));
-        let fit = cox::fit(&outcomes, &x, &start.0, Some([&BLEND_PRIOR, &BLEND_PRECISION]));
+        let fit =
+            cox::fit(&outcomes, &x, &start.0, Some(cox::Prior { means: &BLEND_PRIOR, precisions: &BLEND_PRECISION }));
         let [mean, difference] = fit.map_or(BLEND_PRIOR, |fit| [fit.coefficients[0], fit.coefficients[1]]);
         // Neither part may count backwards.
         let mean = mean.clamp(0.05, 5.0);
@@ -144,7 +160,15 @@ impl<'a> Data<'a> {
         let [level, curve_power, shape, cohort_power] = curve.into();
         let curve_intercept = level + (1.0 - shape - cohort_power) * self.centre;
         (
-            Weights { risk_intercept, forest, trend, curve_intercept, curve_power, shape, cohort_power },
+            CalibrationCoefficients {
+                risk_intercept,
+                forest,
+                additive: trend,
+                curve_intercept,
+                curve_power,
+                shape,
+                cohort_power,
+            },
             ([mean, difference], curve),
         )
     }

@@ -3,75 +3,98 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{mask16x32, mask32x16, u32x16};
 
-use super::codes::{NodeCodes, column};
-use super::design::{Design, GAP};
-use super::levels::LevelOrder;
-use super::node::{Members, PADDING, SLOTS, Trial};
+use super::level_order::{LevelOrder, SlotCodes};
+use super::node::{NodeSamples, PADDING, SLOTS, SplitCandidate};
+use super::node_codes::{NodeCodes, slot_codes};
+use super::ranked_cohort::{GAP, RankedCohort};
 use crate::memory::in_fours;
-use crate::seed::Draws;
+use crate::seed::{Purpose, SeededRng, TreeSeeds};
 
-/// The draws of one tree.
-pub struct Chance {
-    pub splitting: Draws,
-    pub gaps: Draws,
+/// The random streams of one tree. Gaps have their own, so that they do not disturb the other draws.
+pub struct TreeRngs {
+    pub splitting: SeededRng,
+    pub gaps: SeededRng,
+}
+
+impl TreeRngs {
+    pub fn new(seeds: TreeSeeds) -> Self {
+        Self {
+            splitting: SeededRng::new(seeds.growing, Purpose::Splitting),
+            gaps: SeededRng::new(seeds.imputation, Purpose::TrainingGaps),
+        }
+    }
+}
+
+/// The samples that had a gap in one slot.
+#[derive(Default)]
+struct SlotGaps {
+    /// Positions in the node. Only the first `count` are in use.
+    samples: Vec<u32>,
+    count: usize,
+}
+
+/// How a split divides the samples that had a gap.
+pub struct GapCounts {
+    pub all: usize,
+    pub left: usize,
 }
 
 /// Up to eight candidates' codes for the samples of one node.
 #[derive(Default)]
-pub struct Gathered {
+pub struct CandidateFields {
     pub codes: NodeCodes,
     slots: usize,
     pub fields: [u16; SLOTS],
     distinct: [u16; SLOTS],
     /// For the fields that split by set.
     pub levels: [LevelOrder; SLOTS],
-    /// By slot, the samples that had a gap, and their number.
-    gaps: [(Vec<u32>, usize); SLOTS],
+    gaps: [SlotGaps; SLOTS],
+    /// The codes that gaps are being filled from.
     observed: Vec<u16>,
 }
 
-impl Gathered {
+impl CandidateFields {
     /// Each slot's number of codes.
     pub fn distinct(&self) -> &[u16] {
         &self.distinct[..self.slots]
     }
 
+    /// Makes these fields the candidates. `all_cuts` says whether every cut of them will be tried.
     #[inline(always)]
     pub fn gather<S: Simd>(
         &mut self,
         simd: S,
-        design: &Design,
+        ranked: &RankedCohort,
         fields: &[u16],
-        (node, exposures): (Members<'_>, &[u64]),
+        node: NodeSamples<'_>,
         all_cuts: bool,
-        chance: &mut Chance,
+        rngs: &mut TreeRngs,
     ) {
         self.slots = fields.len();
-        self.codes.gather(simd, &design.store, fields, node);
+        self.codes.gather(simd, &ranked.store, fields, node);
         for (slot, &field) in fields.iter().enumerate() {
-            let coded = &design.fields[usize::from(field)];
-            (self.fields[slot], self.distinct[slot], self.gaps[slot].1) = (field, coded.distinct, 0);
-            let filled = !coded.has_gaps || self.fill_gaps(simd, slot, &mut chance.gaps);
+            let ranked_field = &ranked.fields[usize::from(field)];
+            (self.fields[slot], self.distinct[slot], self.gaps[slot].count) = (field, ranked_field.distinct, 0);
+            let filled = !ranked_field.has_gaps || self.fill_gaps(simd, slot, &mut rngs.gaps);
             if !filled {
                 self.distinct[slot] = 1;
-            } else if coded.splits_by_set {
-                let codes = (self.codes.rows_mut(), slot, coded.distinct);
-                self.distinct[slot] =
-                    self.levels[slot].recode(codes, (node, exposures), all_cuts, &mut chance.splitting);
+            } else if ranked_field.splits_by_set {
+                let codes = SlotCodes { rows: self.codes.rows_mut(), slot, levels: ranked_field.distinct };
+                self.distinct[slot] = self.levels[slot].recode(codes, node, all_cuts, &mut rngs.splitting);
             }
         }
     }
 
     /// Gives each gap the value of a random patient of the node who has one. False if there is none.
     #[inline(always)]
-    fn fill_gaps<S: Simd>(&mut self, simd: S, slot: usize, draws: &mut Draws) -> bool {
+    fn fill_gaps<S: Simd>(&mut self, simd: S, slot: usize, rng: &mut SeededRng) -> bool {
         let (slot, room) = (slot % SLOTS, self.codes.rows().len() + PADDING);
-        let (gaps, observed) = (&mut self.gaps[slot].0, &mut self.observed);
+        let (gaps, observed) = (&mut self.gaps[slot].samples, &mut self.observed);
         gaps.resize(gaps.len().max(room), 0);
         observed.resize(observed.len().max(room), 0);
         let (mut missing, mut seen, mut positions) = (0, 0, u32x16::from_fn(simd, |lane| lane as u32));
-        for (group, inside) in self.codes.thirty_twos() {
-            let codes = column(simd, group, slot);
+        for (group, inside) in self.codes.groups_of_32() {
+            let codes = slot_codes(simd, group, slot);
             let is_gap = codes.simd_eq(GAP).to_bitmask() & inside;
             codes.compress(mask16x32::from_bitmask(simd, !is_gap)).store_slice(&mut observed[seen..][..32]);
             seen += (inside ^ is_gap).count_ones() as usize;
@@ -85,34 +108,33 @@ impl Gathered {
             rows.iter_mut().for_each(|row| row[slot] = 0);
             return false;
         }
-        in_fours!(gaps[..missing], |&at| (at, observed[draws.below(seen)]), |_, (at, code)| {
+        in_fours!(gaps[..missing], |&at| (at, observed[rng.below(seen)]), |_, (at, code)| {
             rows[at as usize][slot] = code;
         });
-        self.gaps[slot].1 = missing;
+        self.gaps[slot].count = missing;
         true
     }
 
-    /// The gaps in a trial's slot, and those of them that it sends left.
     #[inline(always)]
-    pub fn count_gaps(&self, Trial { slot, cut }: Trial) -> (usize, usize) {
+    pub fn count_gaps(&self, SplitCandidate { slot, cut }: SplitCandidate) -> GapCounts {
         let (slot, rows) = (usize::from(slot) % SLOTS, self.codes.rows());
-        let (gaps, count) = &self.gaps[slot];
-        (*count, gaps[..*count].iter().filter(|&&at| rows[at as usize][slot] <= cut).count())
+        let gaps = &self.gaps[slot].samples[..self.gaps[slot].count];
+        GapCounts { all: gaps.len(), left: gaps.iter().filter(|&&at| rows[at as usize][slot] <= cut).count() }
     }
 
-    /// Lists the trials: for each candidate the values of `cuts` random samples, or every cut if there are no more.
+    /// Lists the splits to try: for each candidate the values of `cuts` random samples, or every cut if there are no more.
     #[inline(always)]
-    pub fn draw_trials(&mut self, cuts: usize, draws: &mut Draws, trials: &mut Vec<Trial>) {
-        trials.clear();
+    pub fn draw_splits(&self, cuts: usize, rng: &mut SeededRng, splits: &mut Vec<SplitCandidate>) {
+        splits.clear();
         let rows = self.codes.rows();
         for (slot, &distinct) in self.distinct[..self.slots].iter().enumerate() {
-            let trial = |cut: u16| Trial { slot: slot as u8, cut };
+            let split = |cut: u16| SplitCandidate { slot: slot as u8, cut };
             if usize::from(distinct) <= cuts + 1 {
-                trials.extend((0..distinct - 1).map(trial));
+                splits.extend((0..distinct - 1).map(split));
             } else if cuts == 0 || cuts >= 4 * rows.len() {
-                trials.extend(self.codes.distinct(slot).into_iter().map(trial));
+                splits.extend(self.codes.distinct(slot).into_iter().map(split));
             } else {
-                trials.extend((0..cuts).map(|_| trial(rows[draws.below(rows.len())][slot % SLOTS])));
+                splits.extend((0..cuts).map(|_| split(rows[rng.below(rows.len())][slot % SLOTS])));
             }
         }
     }

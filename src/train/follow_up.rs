@@ -1,12 +1,14 @@
 //! Describes a cohort's follow-up: how far it can be trusted, and round times at which to report.
 
-use crate::data::Cohort;
+use crate::cohort::Cohort;
 use crate::model::{CohortSummary, Horizon, TimeUnit};
 use crate::schema::number;
 use crate::survival::{LifeTable, Outcome};
 
-/// A time is reliable while this many patients are still at risk.
-const RELIABLE_AT_RISK: usize = 10;
+/// The horizons are the round times nearest to when these shares of the events have happened: early, middle and late.
+const HORIZON_EVENT_SHARES: [f64; 3] = [0.15, 0.7, 0.95];
+/// The most intervals on the axis under a curve.
+const AXIS_INTERVALS: u32 = 6;
 
 /// Lengths of time that a clinician would name, in days, each with its name.
 const NAMED: [(f64, &str); 15] = [
@@ -30,7 +32,7 @@ const NAMED: [(f64, &str); 15] = [
 /// The summary of the `training` rows of the `whole` cohort.
 pub fn summarise(whole: &Cohort, training: &Cohort, unit: Option<TimeUnit>) -> CohortSummary {
     let outcomes = &training.outcomes;
-    let reliable_end = outcomes[RELIABLE_AT_RISK.min(outcomes.len()) - 1].time;
+    let reliable_end = outcomes[outcomes.len().min(CohortSummary::RELIABLE_AT_RISK as usize) - 1].time;
     CohortSummary {
         rows: training.rows() as u32,
         events: training.events() as u32,
@@ -54,7 +56,7 @@ fn plain_label(time: f64, unit: Option<TimeUnit>) -> String {
     unit.map_or_else(|| format!("time {time}"), |unit| format!("{time} {}", unit.name()))
 }
 
-/// Up to three round times: those nearest, by ratio, to when 15%, 70% and 95% of the events have happened.
+/// Up to three round times: those nearest, by ratio, to the shares of the events above.
 fn horizons(outcomes: &[Outcome], end: f64, unit: Option<TimeUnit>) -> Vec<Horizon> {
     let event_times: Vec<f64> = outcomes.iter().rev().filter(|o| o.event).map(|o| o.time).collect();
     let mut round: Vec<(f64, String)> = match unit {
@@ -70,7 +72,7 @@ fn horizons(outcomes: &[Outcome], end: f64, unit: Option<TimeUnit>) -> Vec<Horiz
         let distance = |time: f64| (time / target).max(target / time);
         round.iter().min_by(|a, b| distance(a.0).total_cmp(&distance(b.0))).cloned()
     };
-    let mut chosen: Vec<_> = [0.15, 0.7, 0.95].into_iter().filter_map(nearest).collect();
+    let mut chosen: Vec<_> = HORIZON_EVENT_SHARES.into_iter().filter_map(nearest).collect();
     chosen.dedup();
     if chosen.is_empty() {
         chosen.push((end, plain_label(end, unit)));
@@ -83,5 +85,5 @@ fn axis(outcomes: &[Outcome], end: f64, unit: Option<TimeUnit>) -> Vec<Horizon> 
     let shown = unit.map(|unit| if end * unit.days() >= 3.0 * 365.25 { TimeUnit::Years } else { unit });
     let scale = unit.zip(shown).map_or(1.0, |(unit, shown)| shown.days() / unit.days());
     let tick = |time: f64| horizon(outcomes, (time * scale).min(end), plain_label(time, shown));
-    number::round_ticks(0.0, end / scale, 6).into_iter().map(tick).collect()
+    number::round_ticks(0.0, end / scale, AXIS_INTERVALS).into_iter().map(tick).collect()
 }

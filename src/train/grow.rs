@@ -1,189 +1,175 @@
-//! Grows one tree from its link of the seed chain.
+//! Grows one tree from its seeds.
 
 use std::ops::Range;
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::candidates::{Chance, Gathered};
-use super::design::{Design, GAP};
-use super::leaves::Leaves;
-use super::logrank::LogRank;
-use super::node::{Best, Members, PADDING, SLOTS, Sample, Size, Trial};
-use super::partition::partition;
-use super::poisson::{EXPOSURE_UNIT, Poisson};
+use super::candidates::{CandidateFields, TreeRngs};
+use super::leaves::LeafFitter;
+use super::node::{BestSplit, EXPOSURE_UNIT, NodeCounts, NodeSamples, PADDING, SLOTS, Sample};
+use super::partition::{Partition, partition};
+use super::ranked_cohort::{GAP, RankedCohort};
+use super::split_rule::SplitRule;
 use crate::memory::in_fours;
-use crate::model::{ForestKind, Node, Settings, Tree};
-use crate::seed::{Draws, Link, Purpose};
+use crate::model::{CandidateDraw, Node, Settings, Tree};
+use crate::seed::{SeededRng, TreeSeeds};
 
-/// Grows trees one after another, reusing its buffers. A split's `cut` is a code here, not yet a threshold.
-pub struct Grower<'a> {
-    design: &'a Design,
+/// Grows trees one after another, reusing its buffers. A split's `cut` is a code here, and not yet a threshold.
+pub struct TreeGrower<'a> {
+    ranked: &'a RankedCohort,
     settings: &'a Settings,
-    least: Size,
-    /// The forced fields, then the others.
+    /// The forced fields, and then the others.
     all_fields: &'a [u16],
-    /// `all_fields`, with the candidates shuffled to the front.
+    /// `all_fields`, with the present candidates shuffled to the front.
     fields: Vec<u16>,
-    /// With padding at the end.
+    /// The in-bag rows, followed by padding. Each node owns a range of them.
     samples: Vec<Sample>,
+    /// Room for the right side of a split while the samples are being partitioned.
     spare_samples: Vec<u64>,
-    /// By step, the Nelson-Aalen exposure in this bootstrap sample, in fixed point.
+    /// See [`NodeSamples::exposures`].
     exposures: Vec<u64>,
-    gathered: Gathered,
-    /// The group of candidates that holds the best trial.
-    leading: Gathered,
-    trials: Vec<Trial>,
-    log_rank: LogRank,
-    poisson: Poisson,
-    leaves: Leaves,
+    /// The group of candidates that is being searched.
+    candidates: CandidateFields,
+    /// The group that holds the node's best split so far.
+    best_candidates: CandidateFields,
+    rule: SplitRule,
+    leaves: LeafFitter,
 }
 
-impl<'a> Grower<'a> {
-    pub fn new(design: &'a Design, settings: &'a Settings, all_fields: &'a [u16]) -> Self {
+/// A node that has not been split or made a leaf yet.
+struct PendingNode {
+    samples: Range<usize>,
+    counts: NodeCounts,
+}
+
+/// A tree whose leaves are still to be filled in.
+#[derive(Default)]
+struct TreeShape {
+    nodes: Vec<Node>,
+    level_sets: Vec<u16>,
+    /// Each leaf's range of samples.
+    leaves: Vec<Range<usize>>,
+}
+
+impl<'a> TreeGrower<'a> {
+    pub fn new(ranked: &'a RankedCohort, settings: &'a Settings, all_fields: &'a [u16]) -> Self {
         Self {
-            design,
+            ranked,
             settings,
-            least: Size { rows: settings.min_leaf_rows, events: settings.min_leaf_events },
             all_fields,
             fields: all_fields.to_vec(),
             samples: Vec::new(),
             spare_samples: Vec::new(),
             exposures: Vec::new(),
-            gathered: Gathered::default(),
-            leading: Gathered::default(),
-            trials: Vec::new(),
-            log_rank: LogRank::new(),
-            poisson: Poisson::default(),
-            leaves: Leaves::default(),
+            candidates: CandidateFields::default(),
+            best_candidates: CandidateFields::default(),
+            rule: SplitRule::new(settings),
+            leaves: LeafFitter::default(),
         }
     }
 
-    /// Grows the tree of `link` on the sample in which each row has so many `copies`.
-    pub fn grow(&mut self, level: Level, link: Link, copies: &[u8]) -> Tree {
+    /// Grows a tree on the sample in which each row has so many `copies`.
+    pub fn grow(&mut self, level: Level, seeds: TreeSeeds, copies: &[u8]) -> Tree {
         let count = self.take_sample(copies);
-        let mut tree =
-            Tree { link, nodes: Vec::new(), jumps: Vec::new(), level_sets: Vec::new(), baseline: Vec::new() };
-        let ranges = dispatch!(level, simd => self.grow_nodes(simd, count, &mut tree));
-        self.leaves.finish(&mut tree, self.settings.forest, &self.samples, &ranges);
-        tree.nodes.shrink_to_fit();
-        tree
+        let TreeShape { mut nodes, level_sets, leaves } = dispatch!(level, simd => self.grow_nodes(simd, count, seeds));
+        let curves = self.leaves.finish(&mut nodes, self.settings.forest.design().curves, &self.samples, &leaves);
+        nodes.shrink_to_fit();
+        Tree { seeds, nodes, level_sets, curves }
     }
 
-    /// Returns the number of samples.
+    /// Lists the rows that have copies, and returns their number.
     fn take_sample(&mut self, copies: &[u8]) -> usize {
         self.samples.resize(copies.len() + PADDING, Sample::default());
         let (mut row, mut count) = (0, 0);
+        // Every row is written and only those in the bag are kept, which needs no branch.
         in_fours!(copies, |weight| *weight, |_, weight| {
-            self.samples[count] = Sample::new(row, weight, self.design.endings[row]);
+            self.samples[count] = Sample::new(row, weight, self.ranked.packed_outcomes[row]);
             (row, count) = (row + 1, count + usize::from(weight > 0));
         });
-        let hazard = self.leaves.start(&self.samples[..count], self.design.life_table.times.len());
+        let nelson_aalen = self.leaves.start(&self.samples[..count], self.ranked.event_times);
         self.exposures.clear();
-        self.exposures.extend(hazard.iter().map(|hazard| (hazard * EXPOSURE_UNIT) as i64 as u64));
+        self.exposures.extend(nelson_aalen.iter().map(|hazard| (hazard * EXPOSURE_UNIT) as i64 as u64));
         count
     }
 
-    /// Adds the nodes in preorder, and returns each leaf's range of samples.
+    /// Splits the first `count` samples until no node can be split. Nodes are made in preorder.
     #[inline(always)]
-    fn grow_nodes<S: Simd>(&mut self, simd: S, count: usize, tree: &mut Tree) -> Vec<Range<usize>> {
-        let mut chance = Chance {
-            splitting: Draws::new(tree.link.growing, Purpose::Splitting),
-            gaps: Draws::new(tree.link.imputation, Purpose::TrainingGaps),
-        };
+    fn grow_nodes<S: Simd>(&mut self, simd: S, count: usize, seeds: TreeSeeds) -> TreeShape {
+        let (mut rngs, mut shape) = (TreeRngs::new(seeds), TreeShape::default());
         self.fields.copy_from_slice(self.all_fields);
-        self.draw_fields(&mut chance.splitting);
-        let twice =
-            Size { rows: self.least.rows.saturating_mul(2), events: self.least.events.saturating_mul(2).max(1) };
-        let mut leaves = Vec::new();
-        let mut pending = vec![(0..count, Size::of(&self.samples[..count]))];
-        while let Some((range, size)) = pending.pop() {
-            let best =
-                if size.holds(twice) { self.search(simd, range.clone(), size, &mut chance) } else { Best::default() };
-            if best.score > 0.0 {
-                let (split, middle) = self.split(simd, range.clone(), size, best, &mut tree.level_sets);
-                tree.nodes.push(split);
-                pending.extend([(middle..range.end, size.less(best.left)), (range.start..middle, best.left)]);
+        self.draw_fields(&mut rngs.splitting);
+        let mut pending = vec![PendingNode { samples: 0..count, counts: NodeCounts::of(&self.samples[..count]) }];
+        while let Some(node) = pending.pop() {
+            let best = if self.rule.can_split(node.counts) {
+                self.search(simd, &node, &mut rngs)
             } else {
-                tree.nodes.push(Node::Leaf { rows: size.rows, risk: 1.0, jumps: 0 });
-                leaves.push(range);
-            }
-        }
-        leaves
-    }
-
-    #[inline(always)]
-    fn draw_fields(&mut self, draws: &mut Draws) {
-        draws.choose(&mut self.fields[self.settings.force.len()..], self.settings.mtry as usize);
-    }
-
-    /// Finds the node's best trial, and leaves its candidates in `leading`.
-    #[inline(always)]
-    fn search<S: Simd>(&mut self, simd: S, range: Range<usize>, size: Size, chance: &mut Chance) -> Best {
-        let by_log_rank = self.settings.forest == ForestKind::Survival;
-        if by_log_rank {
-            self.draw_fields(&mut chance.splitting);
-        }
-        let node = Members { padded: &self.samples[range.start..], count: range.len(), size };
-        if by_log_rank {
-            self.log_rank.prepare(simd, node);
-        }
-        let cuts = self.settings.cuts as usize;
-        let mut best = Best::default();
-        for fields in self.fields[..self.settings.force.len() + self.settings.mtry as usize].chunks(SLOTS) {
-            self.gathered.gather(simd, self.design, fields, (node, &self.exposures), cuts == 0, chance);
-            if by_log_rank || cuts > 0 {
-                self.gathered.draw_trials(cuts, &mut chance.splitting, &mut self.trials);
-            }
-            let codes = &self.gathered.codes;
-            let found = if by_log_rank {
-                self.log_rank.best(simd, codes.rows(), &self.trials, (size, self.least))
-            } else {
-                let trials = (cuts > 0).then_some(self.trials.as_slice());
-                self.poisson.best(
-                    simd,
-                    (node.samples(), codes),
-                    self.gathered.distinct(),
-                    &self.exposures,
-                    trials,
-                    self.least,
-                )
+                BestSplit::default()
             };
+            if best.score > 0.0 {
+                let middle = self.split(simd, &node, best, &mut shape);
+                pending.push(PendingNode { samples: middle..node.samples.end, counts: node.counts.less(best.left) });
+                pending.push(PendingNode { samples: node.samples.start..middle, counts: best.left });
+            } else {
+                shape.nodes.push(Node::Leaf { rows: node.counts.rows, risk: 1.0, jumps: 0 });
+                shape.leaves.push(node.samples);
+            }
+        }
+        shape
+    }
+
+    #[inline(always)]
+    fn draw_fields(&mut self, rng: &mut SeededRng) {
+        rng.choose(&mut self.fields[self.settings.force.len()..], self.settings.mtry as usize);
+    }
+
+    /// Finds the node's best split, and leaves its group of candidates in `best_candidates`.
+    #[inline(always)]
+    fn search<S: Simd>(&mut self, simd: S, node: &PendingNode, rngs: &mut TreeRngs) -> BestSplit {
+        if self.settings.forest.design().candidate_draw == CandidateDraw::AtEachNode {
+            self.draw_fields(&mut rngs.splitting);
+        }
+        let node = NodeSamples {
+            padded: &self.samples[node.samples.start..],
+            len: node.samples.len(),
+            counts: node.counts,
+            exposures: &self.exposures,
+        };
+        self.rule.start_node(simd, node);
+        let mut best = BestSplit::default();
+        for fields in self.fields[..self.settings.force.len() + self.settings.mtry as usize].chunks(SLOTS) {
+            self.candidates.gather(simd, self.ranked, fields, node, self.settings.cuts == 0, rngs);
+            let found = self.rule.best(simd, node, &self.candidates, &mut rngs.splitting);
             if found.score > best.score {
                 best = found;
-                std::mem::swap(&mut self.gathered, &mut self.leading);
+                std::mem::swap(&mut self.candidates, &mut self.best_candidates);
             }
         }
         best
     }
 
-    /// Partitions the node's samples, keeping their order, and returns the split and where its right side starts.
+    /// Adds the split to the tree, partitions the node's samples, and returns where those of the right side start.
     #[inline(always)]
-    fn split<S: Simd>(
-        &mut self,
-        simd: S,
-        range: Range<usize>,
-        size: Size,
-        best: Best,
-        level_sets: &mut Vec<u16>,
-    ) -> (Node, usize) {
-        let (slot, cut) = (usize::from(best.trial.slot) % SLOTS, best.trial.cut);
-        let field = self.leading.fields[slot];
-        let coded = &self.design.fields[usize::from(field)];
-        let samples = &mut self.samples[range.start..];
-        let (left, centred_cut) = partition(simd, samples, &self.leading.codes, best.trial, &mut self.spare_samples);
-        let (gaps, gaps_left) = self.leading.count_gaps(best.trial);
-        let share = (left - gaps_left) as f64 / (range.len() - gaps) as f64;
+    fn split<S: Simd>(&mut self, simd: S, node: &PendingNode, best: BestSplit, shape: &mut TreeShape) -> usize {
+        let (candidates, slot) = (&self.best_candidates, usize::from(best.split.slot) % SLOTS);
+        let field = candidates.fields[slot];
+        let samples = &mut self.samples[node.samples.start..];
+        let Partition { left, centred_cut } =
+            partition(simd, samples, &candidates.codes, best.split, &mut self.spare_samples);
+        let gaps = candidates.count_gaps(best.split);
+        let share = (left - gaps.left) as f64 / (node.samples.len() - gaps.all) as f64;
         let left_share = (share * f64::from(Node::WHOLE_SHARE) + 0.5) as u16;
-        let cut = if coded.splits_by_set {
-            let absent_go_left = best.left.rows * 2 >= size.rows;
-            let goes_left = |&code: &u16| u16::from(if code == GAP { absent_go_left } else { code <= cut });
-            let first_word = level_sets.len() as u32;
+        let cut = if self.ranked.fields[usize::from(field)].splits_by_set {
+            // A level that is absent from the node goes with the larger side.
+            let absent_go_left = best.left.rows * 2 >= node.counts.rows;
+            let goes_left = |&code: &u16| u16::from(if code == GAP { absent_go_left } else { code <= best.split.cut });
+            let first_word = shape.level_sets.len() as u32;
             let word = |codes: &[u16]| codes.iter().rev().fold(0, |word, code| word << 1 | goes_left(code));
-            level_sets.extend(self.leading.levels[slot].codes.chunks(16).map(word));
+            shape.level_sets.extend(candidates.levels[slot].codes.chunks(16).map(word));
             first_word
         } else {
             centred_cut
         };
-        (Node::Split { field, cut, left_share }, range.start + left)
+        shape.nodes.push(Node::Split { field, cut, left_share });
+        node.samples.start + left
     }
 }

@@ -2,85 +2,83 @@
 
 use std::ops::Range;
 
-use super::node::{Sample, Size};
+use super::node::{NodeCounts, Sample};
 use crate::memory::in_fours;
-use crate::model::{ForestKind, Jump, Node, Tree};
+use crate::model::{CurveKind, Jump, LeafCurves, Node};
+use crate::survival::Breslow;
 
 /// The iteration stops when ln(theta) moves by no more than this, on average over the rows.
 const TOLERANCE: f64 = 0.05;
 const MAX_ITERATIONS: usize = 100;
 
-/// Buffers for one tree at a time. Those indexed by step have one entry for each step of the cohort's life table.
+/// Fits the leaves of one tree at a time, reusing its buffers.
 #[derive(Default)]
-pub struct Leaves {
-    events: Vec<f64>,
-    /// By step, the weight times the risk of the samples whose follow-up ends there.
-    leaving: Vec<f64>,
-    /// By step, the cumulative baseline hazard.
-    hazard: Vec<f64>,
-    /// The steps and numbers at risk of one leaf's events, latest first.
+pub struct LeafFitter {
+    /// The baseline hazard of the tree's bootstrap sample.
+    baseline: Breslow<1>,
+    /// One leaf's events, latest first. Here `steps` counts from time 0.
     leaf_events: Vec<Jump>,
 }
 
-impl Leaves {
-    /// Starts on a bootstrap sample, and returns its Nelson-Aalen curve.
-    pub fn start(&mut self, samples: &[Sample], last_step: usize) -> &[f64] {
-        for buffer in [&mut self.events, &mut self.leaving, &mut self.hazard] {
-            buffer.clear();
-            buffer.resize(last_step + 1, 0.0);
-        }
-        // Stores rather than adds: the samples of one step are adjacent, and an add would wait for the one before.
+impl LeafFitter {
+    /// Starts on a bootstrap sample of a cohort with so many event times, and returns the sample's Nelson-Aalen curve.
+    pub fn start(&mut self, samples: &[Sample], event_times: usize) -> &[f64] {
+        self.baseline.reset(event_times);
+        let Breslow { events: events_by_step, leaving_risk: rows_by_step, .. } = &mut self.baseline;
+        // Running totals are stored and then differenced. Adding to each step directly would be slower, because the
+        // samples of one step are adjacent, and each addition would wait for the one before.
         let (mut rows, mut events) = (0u32, 0u32);
         in_fours!(samples, |sample| *sample, |_, sample| {
             rows += sample.weight();
             events += sample.weight() * sample.event();
-            let step = sample.step();
-            (self.leaving[step], self.events[step]) = (rows.into(), events.into());
+            (rows_by_step[sample.step()], events_by_step[sample.step()]) = ([rows.into()], [events.into()]);
         });
-        for totals in [&mut self.leaving, &mut self.events] {
+        for totals in [rows_by_step, events_by_step] {
             let mut later = 0.0;
-            for total in totals.iter_mut().rev() {
+            for [total] in totals.iter_mut().rev() {
                 let through = if *total > later { *total } else { later };
                 (*total, later) = (through - later, through);
             }
         }
-        self.update_baseline();
-        &self.hazard
+        self.baseline.estimate();
+        self.baseline.cumulative_hazard.as_flattened()
     }
 
-    /// Breslow's estimate from `leaving`, which it resets.
-    fn update_baseline(&mut self) {
-        let mut at_risk = f64::MIN_POSITIVE;
-        for ((hazard, leaving), events) in self.hazard.iter_mut().zip(&mut self.leaving).zip(&self.events).rev() {
-            at_risk += std::mem::take(leaving);
-            *hazard = events / at_risk;
-        }
-        let mut cumulative = 0.0;
-        for hazard in &mut self.hazard {
-            cumulative += *hazard;
-            *hazard = cumulative;
-        }
-    }
-
-    pub fn finish(&mut self, tree: &mut Tree, forest: ForestKind, samples: &[Sample], leaves: &[Range<usize>]) {
-        let risks = self.relative_risks(samples, leaves);
-        let leaf_nodes = tree.nodes.iter_mut().filter(|node| matches!(node, Node::Leaf { .. }));
+    /// Writes each leaf's relative risk into its node, and returns the curves. `leaves` are their ranges of samples.
+    pub fn finish(
+        &mut self,
+        nodes: &mut [Node],
+        kind: CurveKind,
+        samples: &[Sample],
+        leaves: &[Range<usize>],
+    ) -> LeafCurves {
+        let (risks, mut all_jumps) = (self.relative_risks(samples, leaves), Vec::new());
+        let leaf_nodes = nodes.iter_mut().filter(|node| matches!(node, Node::Leaf { .. }));
         for ((node, leaf), &theta) in leaf_nodes.zip(leaves).zip(&risks) {
             let Node::Leaf { risk, jumps, .. } = node else { continue };
             *risk = theta as f32;
-            if forest == ForestKind::Survival {
-                *jumps = self.add_jumps(&samples[leaf.clone()], &mut tree.jumps);
+            if kind == CurveKind::KaplanMeier {
+                *jumps = self.add_jumps(&samples[leaf.clone()], &mut all_jumps);
             }
         }
-        tree.jumps.shrink_to_fit();
-        if forest == ForestKind::RelativeRisk {
-            self.refit_baseline(samples, leaves, &risks);
-            tree.baseline = self.hazard.iter().map(|&hazard| hazard as f32).collect();
+        match kind {
+            CurveKind::KaplanMeier => {
+                all_jumps.shrink_to_fit();
+                LeafCurves::KaplanMeier(all_jumps)
+            }
+            CurveKind::ScaledBaseline => {
+                self.refit_baseline(samples, leaves, &risks);
+                LeafCurves::ScaledBaseline(
+                    self.baseline.cumulative_hazard.iter().map(|&[hazard]| hazard as f32).collect(),
+                )
+            }
         }
     }
 
+    /// Estimates the leaves' risks and the baseline in turn. A risk is (observed + 1) / (expected + 1), which keeps that
+    /// of a leaf without events above 0, and the risks are then scaled so that the average patient has 1.
     fn relative_risks(&mut self, samples: &[Sample], leaves: &[Range<usize>]) -> Vec<f64> {
-        let sizes: Vec<Size> = leaves.iter().map(|leaf| Size::of(&samples[leaf.clone()])).collect();
+        let sizes: Vec<NodeCounts> = leaves.iter().map(|leaf| NodeCounts::of(&samples[leaf.clone()])).collect();
         let rows: f64 = sizes.iter().map(|size| f64::from(size.rows)).sum();
         let events: f64 = sizes.iter().map(|size| f64::from(size.events)).sum();
         if events == 0.0 {
@@ -88,7 +86,7 @@ impl Leaves {
         }
         let nelson_aalen = self.exposures(samples, leaves);
         let estimate = |exposures: &[f64]| {
-            let shrunk = |(size, exposure): (&Size, &f64)| (f64::from(size.events) + 1.0) / (exposure + 1.0);
+            let shrunk = |(size, exposure): (&NodeCounts, &f64)| (f64::from(size.events) + 1.0) / (exposure + 1.0);
             let mut risks: Vec<f64> = sizes.iter().zip(exposures).map(shrunk).collect();
             let scale = events / risks.iter().zip(&nelson_aalen).map(|(risk, exposure)| risk * exposure).sum::<f64>();
             risks.iter_mut().for_each(|risk| *risk *= scale);
@@ -98,7 +96,8 @@ impl Leaves {
         for _ in 2..=MAX_ITERATIONS {
             self.refit_baseline(samples, leaves, &risks);
             let previous = std::mem::replace(&mut risks, estimate(&self.exposures(samples, leaves)));
-            let moved = |((size, new), old): ((&Size, &f64), f64)| f64::from(size.rows) * libm::log(new / old).abs();
+            let moved =
+                |((size, new), old): ((&NodeCounts, &f64), f64)| f64::from(size.rows) * libm::log(new / old).abs();
             if sizes.iter().zip(&risks).zip(previous).map(moved).sum::<f64>() / rows <= TOLERANCE {
                 break;
             }
@@ -109,15 +108,15 @@ impl Leaves {
     fn refit_baseline(&mut self, samples: &[Sample], leaves: &[Range<usize>], risks: &[f64]) {
         for (leaf, risk) in leaves.iter().zip(risks) {
             in_fours!(samples[leaf.clone()], |sample| *sample, |_, sample| {
-                self.leaving[sample.step()] += f64::from(sample.weight()) * risk;
+                self.baseline.leaving_risk[sample.step()][0] += f64::from(sample.weight()) * risk;
             });
         }
-        self.update_baseline();
+        self.baseline.estimate();
     }
 
     /// Each leaf's total exposure under the present baseline.
     fn exposures(&self, samples: &[Sample], leaves: &[Range<usize>]) -> Vec<f64> {
-        let exposure = |sample: &Sample| f64::from(sample.weight()) * self.hazard[sample.step()];
+        let exposure = |sample: &Sample| f64::from(sample.weight()) * self.baseline.cumulative_hazard[sample.step()][0];
         leaves.iter().map(|leaf| samples[leaf.clone()].iter().map(exposure).sum()).collect()
     }
 

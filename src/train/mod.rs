@@ -1,42 +1,53 @@
-//! Growing a forest from a cohort.
+//! From a cohort to a model: grow the forest, fit the additive model, calibrate their blend, and validate it.
+//!
+//! - `options` turns what the user asked for into settings, and `follow_up` summarises the cohort.
+//! - `forest` grows the trees on a `ranked_cohort`, each with `grow`. At a node, `candidates` gathers some fields,
+//!   `split_rule` picks the best split by `log_rank` or `poisson`, and `partition` divides the rows. `leaves` then fills
+//!   in the leaves. `node` has the terms that these share.
+//! - `additive` fits the additive model, and `calibrate` fits the blend to the values that `scoring` gives out of bag.
+//! - `verify` does it all again, to check a stored model.
 
+mod additive;
 mod calibrate;
 mod candidates;
-mod codes;
-mod design;
+mod code_store;
+mod event_times;
 mod follow_up;
 mod forest;
 mod grow;
 mod leaves;
-mod levels;
-mod logrank;
+mod level_order;
+mod log_rank;
 mod node;
+mod node_codes;
 mod options;
 mod partition;
 mod poisson;
+mod ranked_cohort;
 pub mod scoring;
-mod store;
+mod split_rule;
 #[cfg(test)]
 mod tests;
-mod ties;
-mod trend;
+mod verify;
 
 use std::borrow::Cow;
 
+pub use additive::AdditiveFit;
 pub use calibrate::{OutOfBag, out_of_bag};
 use fearless_simd::Level;
 pub use options::TrainOptions;
 use rayon::prelude::*;
-pub use trend::FittedTrend;
+pub use verify::verify;
 
-use crate::data::{Cohort, Column};
+use crate::cohort::{Cohort, Column};
 use crate::error::{Error, Result};
-use crate::model::{About, Card, Model, Settings, TimeUnit};
+use crate::model::{About, Card, Model, Recipe, Settings, TimeUnit};
 use crate::predict::completeness;
 use crate::survival::{LifeTable, Sample, Validation};
 
-/// A patient is refused under this completeness, or under this share of the least complete training row's.
+/// A patient is refused if the fields given carry less than this share of the forest's splitting.
 const COMPLETENESS_FLOOR: f64 = 0.5;
+/// The floor is lowered to this share of the least complete training row's, so that patients like it are answered.
 const SHARE_OF_LEAST_COMPLETE: f64 = 0.8;
 
 /// Trains a model. `progress` is called, from any thread, as each tree is done.
@@ -65,7 +76,7 @@ pub fn train_with(cohort: &Cohort, settings: Settings, about: &About, progress: 
 }
 
 /// The same model without its validation figures and percentiles, for a caller that will judge it on other rows.
-pub fn train_unjudged(cohort: &Cohort, settings: Settings, about: &About) -> Result<Model> {
+pub fn train_without_validation(cohort: &Cohort, settings: Settings, about: &About) -> Result<Model> {
     let training = training_rows(cohort, &settings);
     let mut model = grow_model(cohort, &training, settings, about, &|| {})?;
     model.card.calibration = calibrate::calibration(&model, &training)?;
@@ -81,11 +92,11 @@ fn grow_model(
 ) -> Result<Model> {
     let time_unit = about.time_unit.or(cohort.coding.is_dated().then_some(TimeUnit::Days));
     if cohort.coding.is_dated() && time_unit != Some(TimeUnit::Days) {
-        return Err(Error::Options("follow-up from dates is in days; drop --time-unit".into()));
+        return Err(Error::setting("time_unit", "has to be days, or left out, when follow-up comes from dates"));
     }
     if training.events() == 0 {
         return Err(Error::Cohort(format!(
-            "none of the {} rows has an event, so there is nothing to learn from; check --event and --event-value",
+            "none of the {} rows has an event, so there is nothing to learn from; check which column is the status, and which of its values count as events",
             training.rows()
         )));
     }
@@ -93,8 +104,9 @@ fn grow_model(
         || follow_up::summarise(cohort, training, time_unit),
         || forest::grow(training, &settings, Level::new(), progress),
     );
-    let (trees, thresholds) = grown?;
+    let forest::GrownForest { trees, thresholds } = grown?;
     let card = Card {
+        recipe: Recipe::CURRENT,
         about: About { time_unit, ..about.clone() },
         fields: cohort.fields.clone(),
         settings,
@@ -145,11 +157,12 @@ pub fn held_out_rows(cohort: &Cohort, settings: &Settings) -> Option<Cohort> {
     (settings.holdout > 0.0).then(|| cohort.subset(&cohort.partition(0.0..settings.holdout, settings.seed)[1]))
 }
 
+/// The completeness of the least complete row.
 fn least_complete(model: &Model, cohort: &Cohort) -> f64 {
     if cohort.fields.iter().all(|field| field.missing_rows == 0) {
         return 1.0;
     }
-    let splitting = model.splitting();
-    let of_row = |row: usize| completeness(&splitting, |field| cohort.columns[field].ranks[row] != Column::GAP);
+    let rows_split = model.rows_split_by_field();
+    let of_row = |row: usize| completeness(&rows_split, |field| cohort.columns[field].ranks[row] != Column::GAP);
     (0..cohort.rows()).into_par_iter().map(of_row).reduce(|| 1.0, f64::min)
 }

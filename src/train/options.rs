@@ -2,77 +2,82 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::Cohort;
+use crate::cohort::Cohort;
 use crate::error::{Error, Result};
 use crate::limits::MAX_TREES;
 use crate::model::{ForestKind, Preset, Settings};
 use crate::schema::text;
 
+/// The trees of a default forest, as in randomForestSRC and ranger.
+const DEFAULT_TREES: u32 = 500;
+/// The default leaf has this many rows and events. The numbers were chosen by trial on public cohorts.
+const DEFAULT_LEAF_ROWS: f64 = 15.0;
+const DEFAULT_LEAF_EVENTS: f64 = 8.0;
+/// In a small cohort the default leaf shrinks, so that a tree has room for this many.
+const FEWEST_LEAVES: f64 = 8.0;
+const MAX_HOLDOUT: f64 = 0.9;
+
 /// How to grow a forest. Whatever is left unset follows from the preset, or else from the data.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TrainOptions {
-    /// The kind of tree [default: survival]
-    #[arg(long)]
+    /// The kind of tree. The default is a survival forest.
     pub forest: Option<ForestKind>,
-    /// A paper's settings, uncalibrated
-    #[arg(long)]
+    /// A paper's settings, uncalibrated.
     pub preset: Option<Preset>,
-    /// The number of trees [default: 500]
-    #[arg(long, value_name = "N")]
+    /// The number of trees. The default is 500.
     pub trees: Option<u32>,
-    /// The master seed [default: 1]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
+    /// The master seed. The default is 1.
     pub seed: Option<u64>,
-    /// Random candidate fields at a node (survival) or in a tree (relative-risk) [default: from the data]
-    #[arg(long, value_name = "N")]
+    /// Random candidate fields: at each node of a survival tree, or in each relative risk tree.
     pub mtry: Option<u32>,
-    /// Random cut points for each candidate; 0 tries all [default: 10; all for relative-risk]
-    #[arg(long, value_name = "N")]
+    /// Random cut points for each candidate; 0 tries all. The default is 10, or all in a relative risk forest.
     pub cuts: Option<u32>,
-    /// The fewest rows in a leaf, bootstrap copies counted [default: from the data]
-    #[arg(long, value_name = "N")]
+    /// The fewest rows in a leaf, bootstrap copies counted.
     pub min_leaf_rows: Option<u32>,
-    /// The fewest events in a leaf, bootstrap copies counted [default: from the data]
-    #[arg(long, value_name = "N")]
+    /// The fewest events in a leaf, bootstrap copies counted.
     pub min_leaf_events: Option<u32>,
-    /// Fields that are always candidates
-    #[arg(long, value_name = "COL,...", value_delimiter = ',')]
-    #[serde(deserialize_with = "crate::schema::written::listed")]
+    /// The names of fields that are always candidates.
     pub force: Option<Vec<String>>,
-    /// Keep this share of the rows out of training, stratified by event, and validate on them
-    #[arg(long, value_name = "SHARE")]
+    /// The share of the rows to keep out of training, stratified by event, and to validate on.
     pub holdout: Option<f64>,
-    /// Give raw ensemble values, and make no out-of-bag pass
-    #[arg(long, num_args = 0, default_missing_value = "true")]
+    /// Whether to give the forest's raw values, and make no out-of-bag pass.
     pub no_calibration: Option<bool>,
 }
 
-fn refuse<T>(message: impl Into<String>) -> Result<T> {
-    Err(Error::Options(message.into()))
+/// The sizes that a preset or the data suggest, before they are made whole numbers.
+struct DefaultSizes {
+    trees: u32,
+    mtry: f64,
+    leaf_rows: f64,
+    leaf_events: f64,
+}
+
+fn refuse<T>(name: &'static str, fault: impl Into<String>) -> Result<T> {
+    Err(Error::setting(name, fault))
 }
 
 impl TrainOptions {
     /// Checks what can be checked before the data is read.
     pub fn check(&self) -> Result<()> {
         if self.trees.is_some_and(|trees| !(1..=MAX_TREES).contains(&trees)) {
-            return refuse(format!("--trees must be from 1 to {MAX_TREES}"));
+            return refuse("trees", format!("must be from 1 to {MAX_TREES}"));
         }
         if self.min_leaf_rows == Some(0) {
-            return refuse("--min-leaf-rows must be at least 1");
+            return refuse("min_leaf_rows", "must be at least 1");
         }
-        if self.holdout.is_some_and(|share| !(0.0..=0.9).contains(&share)) {
-            return refuse("--holdout is a share of the rows, from 0 to 0.9");
+        if self.holdout.is_some_and(|share| !(0.0..=MAX_HOLDOUT).contains(&share)) {
+            return refuse("holdout", format!("is a share of the rows, from 0 to {MAX_HOLDOUT}"));
         }
         if self.forest.is_some_and(|forest| forest != self.forest_kind()) {
-            return refuse("the preset is for the other kind of forest; drop --forest or --preset");
+            return refuse("forest", "is not the kind that the preset grows; drop one of the two");
         }
         let forces = self.force.as_ref().is_some_and(|fields| !fields.is_empty());
         if self.preset == Some(Preset::Paper2004) && !forces {
-            return refuse("the 2004 paper keeps a field of interest in every tree; name it with --force COL");
+            return refuse("force", "has to name a field of interest, which the 2004 paper keeps in every tree");
         }
         if self.mtry == Some(0) && !forces {
-            return refuse("--mtry must be at least 1, unless fields are forced");
+            return refuse("mtry", "must be at least 1, unless fields are forced");
         }
         Ok(())
     }
@@ -85,23 +90,28 @@ impl TrainOptions {
         }
     }
 
+    /// The settings that these options give on a cohort.
     pub fn settings(&self, cohort: &Cohort) -> Result<Settings> {
         self.check()?;
         let force = self.forced_fields(cohort)?;
         let (fields, free) = (cohort.fields.len() as f64, (cohort.fields.len() - force.len()) as u32);
         if self.mtry.is_some_and(|mtry| mtry > free) {
-            return refuse(format!("--mtry is more than the {free} fields that there are to draw from"));
+            return refuse("mtry", format!("is more than the {free} fields that there are to draw from"));
         }
         let forest = self.forest_kind();
         let holdout = self.holdout.unwrap_or(0.0);
         let (rows, events) = (cohort.rows() as f64 * (1.0 - holdout), cohort.events() as f64 * (1.0 - holdout));
-        let (trees, mtry, leaf_rows, leaf_events) = match (self.preset, forest) {
-            (Some(Preset::Paper2004), _) => (35, 5.0, 20.0, 0.0),
-            (Some(Preset::Paper2011), _) => (1000, fields.sqrt().round(), 1.0, 3.0),
-            (None, ForestKind::Survival) => (500, fields.sqrt().ceil(), leaf_rows(rows), leaf_events(events, rows)),
-            (None, ForestKind::RelativeRisk) => {
-                (500, (2.5 * fields.sqrt()).min(0.6 * fields).ceil(), leaf_rows(rows), leaf_events(events, rows))
+        let DefaultSizes { trees, mtry, leaf_rows, leaf_events } = match self.preset {
+            Some(Preset::Paper2004) => DefaultSizes { trees: 35, mtry: 5.0, leaf_rows: 20.0, leaf_events: 0.0 },
+            Some(Preset::Paper2011) => {
+                DefaultSizes { trees: 1000, mtry: fields.sqrt().round(), leaf_rows: 1.0, leaf_events: 3.0 }
             }
+            None => DefaultSizes {
+                trees: DEFAULT_TREES,
+                mtry: (forest.design().default_mtry)(fields).ceil(),
+                leaf_rows: (rows / FEWEST_LEAVES).clamp(1.0, DEFAULT_LEAF_ROWS),
+                leaf_events: default_leaf_events(events, rows),
+            },
         };
         Ok(Settings {
             forest,
@@ -109,7 +119,7 @@ impl TrainOptions {
             trees: self.trees.unwrap_or(trees),
             seed: self.seed.unwrap_or(1),
             mtry: self.mtry.unwrap_or((mtry as u32).min(free)),
-            cuts: self.cuts.unwrap_or(if forest == ForestKind::Survival { 10 } else { 0 }),
+            cuts: self.cuts.unwrap_or(forest.design().default_cuts),
             min_leaf_rows: self.min_leaf_rows.unwrap_or(leaf_rows as u32),
             min_leaf_events: self.min_leaf_events.unwrap_or(leaf_events as u32),
             force,
@@ -125,19 +135,16 @@ impl TrainOptions {
         let wanted = self.force.as_deref().unwrap_or_default();
         if let Some(unknown) = wanted.iter().find(|wanted| !names().any(|name| text::key(name) == text::key(wanted))) {
             let nearest = text::nearest(unknown, names()).unwrap_or("");
-            return refuse(format!("--force names {unknown:?}, which is not a predictor; the nearest is {nearest:?}"));
+            return refuse("force", format!("names {unknown:?}, which is not a predictor; the nearest is {nearest:?}"));
         }
         let forced = |name: &&str| wanted.iter().any(|wanted| text::key(wanted) == text::key(name));
         Ok(names().filter(forced).map(str::to_owned).collect())
     }
 }
 
-fn leaf_rows(rows: f64) -> f64 {
-    (rows / 8.0).clamp(1.0, 15.0)
-}
-
 /// Where events are many but rare, a leaf needs more of them before its risk is more than noise.
-fn leaf_events(events: f64, rows: f64) -> f64 {
+fn default_leaf_events(events: f64, rows: f64) -> f64 {
     let censored = 1.0 - events / rows;
-    (events / 8.0).clamp(1.0, 8.0).max((events.sqrt() * censored * censored).min(events / 16.0))
+    let for_rare_events = (events.sqrt() * censored * censored).min(events / (2.0 * FEWEST_LEAVES));
+    (events / FEWEST_LEAVES).clamp(1.0, DEFAULT_LEAF_EVENTS).max(for_rare_events)
 }

@@ -1,24 +1,42 @@
-//! Runs a model over a cohort: with every tree, or out of bag, with only the trees that did not see a row.
+//! Runs a model over a whole cohort: with every tree, or out of bag, with only the trees that did not see a row.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::data::Cohort;
+use crate::cohort::Cohort;
 use crate::error::Result;
-use crate::model::{Card, CohortHazard, Model, Tree, Weights};
-use crate::predict::{Chosen, Ensemble, Timeline};
+use crate::model::{Card, Model, Tree};
+use crate::predict::{Estimate, PatientBlock, PatientSet, Pipeline};
 use crate::survival::Scores;
 
-/// The most bits of out-of-bag marks held at once. A larger cohort is scored in slabs.
-const MAX_MARKS: usize = 1 << 29;
-const EVEN_TIMES: u32 = 16;
+/// The most (tree, row) pairs whose out-of-bag bits are held at once: 64 MB. A larger cohort is scored in slabs.
+const MAX_OUT_OF_BAG_BITS: usize = 1 << 29;
+/// A model is judged at the ends of this many equal intervals of time, among others.
+const EVEN_INTERVALS: u32 = 16;
 
+/// Which trees score a row.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Trees {
     All,
     /// The cohort has to be the model's training rows.
     OutOfBag,
+}
+
+/// Consecutive rows of a cohort that are scored together.
+pub struct RowBlock<'a> {
+    pub rows: Range<usize>,
+    /// See [`PatientBlock::scored_by`].
+    pub scored_by: Option<&'a dyn Fn(usize) -> PatientSet>,
+}
+
+impl<'a> RowBlock<'a> {
+    pub fn patients(&self, cohort: &'a Cohort) -> PatientBlock<'a, impl Fn(usize, usize) -> f64 + use<'a>> {
+        let first = self.rows.start;
+        let value = move |row: usize, field: usize| cohort.columns[field].value(first + row);
+        PatientBlock { patients: self.rows.len(), value, scored_by: self.scored_by }
+    }
 }
 
 /// The distinct times by which a tenth, two tenths and so on of the training events had happened.
@@ -36,7 +54,7 @@ pub fn event_deciles(card: &Card) -> Vec<f64> {
 /// The times at which a model is judged: evenly spaced ones, its events' deciles, its horizons, and `more`.
 pub fn validation_times(card: &Card, more: &[f64]) -> Vec<f64> {
     let end = card.cohort.reliable_end.min(card.life_table.times.last().copied().unwrap_or(0.0));
-    let even = (0..=EVEN_TIMES).map(|step| end * f64::from(step) / f64::from(EVEN_TIMES));
+    let even = (0..=EVEN_INTERVALS).map(|step| end * f64::from(step) / f64::from(EVEN_INTERVALS));
     let horizons = card.cohort.horizons.iter().map(|horizon| horizon.time);
     let mut times: Vec<f64> = even.chain(event_deciles(card)).chain(horizons).chain(more.iter().copied()).collect();
     times.sort_unstable_by(f64::total_cmp);
@@ -46,104 +64,84 @@ pub fn validation_times(card: &Card, more: &[f64]) -> Vec<f64> {
 
 /// What the model would answer for every row.
 pub fn scores(model: &Model, cohort: &Cohort, times: &[f64]) -> Result<Scores> {
-    let mut scores = raw_scores(model, cohort, Trees::All, times)?;
-    if let Some(calibration) = &model.card.calibration {
-        calibrate(&model.card, &mut scores, |row| {
-            (&calibration.weights, calibration.trend(|field| cohort.columns[field].value(row)))
-        });
-    }
-    Ok(scores)
+    let (pipeline, grid) = Pipeline::for_times(Cow::Borrowed(model), times)?;
+    Ok(collect(model, cohort, Trees::All, times, |block, take| pipeline.run(&block.patients(cohort), &grid, take)))
 }
 
-/// The forest's own values. A row that no tree scores is left out.
-pub fn raw_scores(model: &Model, cohort: &Cohort, trees: Trees, times: &[f64]) -> Result<Scores> {
-    let timeline = Timeline::new(model, times);
-    let ensemble = Ensemble::for_timeline(model, &timeline)?;
+/// The forest's own, uncalibrated values for its training rows. A row that is in every tree's bag is left out.
+pub fn forest_out_of_bag(model: &Model, training: &Cohort, times: &[f64]) -> Result<Scores> {
+    let (pipeline, grid) = Pipeline::for_times(Cow::Borrowed(model), times)?;
+    let all = collect(model, training, Trees::OutOfBag, times, |block, take| {
+        let mut estimate = Estimate::default();
+        pipeline.forest().score(&block.patients(training), &grid, |row, means| {
+            estimate.set_from(means);
+            take(row, &estimate);
+        });
+    });
+    let is_scored = |row: usize| !all.log_risks[row].is_nan();
+    Ok(if (0..training.rows()).all(is_scored) { all } else { all.filter(is_scored) })
+}
+
+/// Gathers the estimates that `score` makes for each block.
+fn collect(
+    model: &Model,
+    cohort: &Cohort,
+    trees: Trees,
+    times: &[f64],
+    score: impl Fn(&RowBlock<'_>, &mut dyn FnMut(usize, &Estimate)) + Sync,
+) -> Scores {
     let mut survival = vec![0.0; cohort.rows() * times.len()];
-    let log_risks = in_blocks(model, cohort.rows(), trees, &mut survival, |rows, chosen, survival| {
-        let mut log_risks = Vec::with_capacity(rows.len());
-        let value = |row: usize, field: usize| cohort.columns[field].value(rows.start + row);
-        ensemble.score(rows.len(), value, chosen, &timeline, |row, raw| {
-            log_risks.push(libm::log(raw.risk));
-            survival[row * times.len()..].iter_mut().zip(&raw.survival).for_each(|(own, &raw)| *own = raw as f32);
+    let log_risks = in_blocks(model, cohort.rows(), trees, &mut survival, |block, survival| {
+        let mut log_risks = Vec::with_capacity(block.rows.len());
+        score(block, &mut |row, estimate| {
+            log_risks.push(estimate.log_risk);
+            let curve = survival[row * times.len()..].iter_mut().zip(&estimate.survival);
+            curve.for_each(|(own, &survival)| *own = survival as f32);
         });
         log_risks
     });
     let rows = (0..cohort.rows() as u32).collect();
-    let all = Scores {
-        rows,
-        outcomes: cohort.outcomes.clone(),
-        log_risks: log_risks.concat(),
-        times: times.to_vec(),
-        survival,
-    };
-    Ok(if all.log_risks.iter().any(|risk| risk.is_nan()) {
-        all.filter(|row| !all.log_risks[row].is_nan())
-    } else {
-        all
-    })
+    Scores { rows, outcomes: cohort.outcomes.clone(), log_risks: log_risks.concat(), times: times.to_vec(), survival }
 }
 
-/// Each row's ensemble log relative risk: the mean over the trees of ln(theta).
+/// Each row's ensemble log relative risk, as the 2004 paper defines it: the mean over the trees of ln(theta).
 pub fn ensemble_log_risks(model: &Model, cohort: &Cohort) -> Result<Vec<f64>> {
-    let timeline = Timeline::new(model, &[]);
-    let ensemble = Ensemble::for_timeline(model, &timeline)?;
+    let (pipeline, grid) = Pipeline::for_times(Cow::Borrowed(model), &[])?;
     let mut log_risks = vec![0.0; cohort.rows()];
-    in_blocks(model, cohort.rows(), Trees::All, &mut log_risks, |rows, _, log_risks| {
-        let value = |row: usize, field: usize| cohort.columns[field].value(rows.start + row);
-        ensemble.score(rows.len(), value, None, &timeline, |row, raw| log_risks[row] = raw.log_risk);
+    in_blocks(model, cohort.rows(), Trees::All, &mut log_risks, |block, log_risks| {
+        pipeline.forest().score(&block.patients(cohort), &grid, |row, means| log_risks[row] = means.log_risk);
     });
     Ok(log_risks)
 }
 
-/// Turns raw scores into calibrated ones. `of_row` gives each position's weights and trend.
-pub(super) fn calibrate<'a>(card: &Card, scores: &mut Scores, of_row: impl Fn(usize) -> (&'a Weights, f64) + Sync) {
-    let hazard = card.life_table.nelson_aalen();
-    let cohort: Vec<_> =
-        scores.times.iter().map(|&time| CohortHazard::new(hazard[card.life_table.step(time)])).collect();
-    let rows = scores.survival.par_chunks_mut(cohort.len()).zip(&mut scores.log_risks).enumerate();
-    let buffers = || [(); 2].map(|()| vec![0.0; cohort.len()]);
-    rows.with_min_len(64).for_each_init(buffers, |[survival, hazards], (at, (curve, log_risk))| {
-        let (weights, trend) = of_row(at);
-        let risk = weights.log_risk(*log_risk, trend);
-        *log_risk = risk.reported;
-        survival.iter_mut().zip(&*curve).for_each(|(wide, &raw)| *wide = raw.into());
-        weights.curve(risk, &cohort, survival, hazards);
-        curve.iter_mut().zip(&*survival).for_each(|(own, &wide)| *own = wide as f32);
-    });
-}
-
-/// Calls `work` in parallel for each block of rows, with the trees that are to score them and their part of `values`,
-/// which holds the same number for each row. Returns the results in order.
+/// Calls `work` in parallel for each block of rows, with the block's part of `outputs`, which holds the same number of
+/// items for each row. Returns the results in order.
 pub fn in_blocks<T: Send, R: Send>(
     model: &Model,
     rows: usize,
     trees: Trees,
-    values: &mut [T],
-    work: impl Fn(Range<usize>, Option<&dyn Fn(usize) -> Chosen>, &mut [T]) -> R + Sync,
+    outputs: &mut [T],
+    work: impl Fn(&RowBlock<'_>, &mut [T]) -> R + Sync,
 ) -> Vec<R> {
-    let width = (values.len() / rows.max(1)).max(1);
-    let slab_rows = (MAX_MARKS / model.trees.len()).next_multiple_of(Ensemble::BLOCK);
+    let width = (outputs.len() / rows.max(1)).max(1);
+    let slab_rows = (MAX_OUT_OF_BAG_BITS / model.trees.len()).next_multiple_of(PatientSet::CAPACITY);
     let mut results = Vec::new();
-    for (first, slab) in (0..).step_by(slab_rows).zip(values.chunks_mut(slab_rows * width)) {
-        let marks = (trees == Trees::OutOfBag).then(|| out_of_bag(model, rows, first..first + slab.len() / width));
-        results.par_extend(slab.par_chunks_mut(Ensemble::BLOCK * width).enumerate().map(|(block, values)| {
-            let start = first + block * Ensemble::BLOCK;
-            let chosen = marks.as_ref().map(|marks| move |tree: usize| marks[tree][block]);
-            work(start..start + values.len() / width, chosen.as_ref().map(|chosen| chosen as _), values)
+    for (first, slab) in (0..).step_by(slab_rows).zip(outputs.chunks_mut(slab_rows * width)) {
+        let left_out = (trees == Trees::OutOfBag).then(|| out_of_bag(model, rows, first..first + slab.len() / width));
+        results.par_extend(slab.par_chunks_mut(PatientSet::CAPACITY * width).enumerate().map(|(block, outputs)| {
+            let start = first + block * PatientSet::CAPACITY;
+            let scored_by = left_out.as_ref().map(|left_out| move |tree: usize| left_out[tree][block]);
+            let scored_by = scored_by.as_ref().map(|scored_by| scored_by as _);
+            work(&RowBlock { rows: start..start + outputs.len() / width, scored_by }, outputs)
         }));
     }
     results
 }
 
 /// For each tree and block of the slab, the rows that its bootstrap sample left out.
-fn out_of_bag(model: &Model, rows: usize, slab: Range<usize>) -> Vec<Vec<Chosen>> {
-    let word =
-        |copies: &[u8]| copies.iter().enumerate().fold(0, |word, (bit, &count)| word | u64::from(count == 0) << bit);
-    let block = |copies: &[u8]| {
-        let mut words = copies.chunks(64).map(word);
-        std::array::from_fn(|_| words.next().unwrap_or(0))
-    };
-    let marks = |tree: &Tree| tree.link.bootstrap(rows)[slab.clone()].chunks(Ensemble::BLOCK).map(block).collect();
-    model.trees.par_iter().map(marks).collect()
+fn out_of_bag(model: &Model, rows: usize, slab: Range<usize>) -> Vec<Vec<PatientSet>> {
+    let block = |copies: &[u8]| PatientSet::matching(copies, |&count| count == 0);
+    let blocks =
+        |tree: &Tree| tree.seeds.bootstrap(rows)[slab.clone()].chunks(PatientSet::CAPACITY).map(block).collect();
+    model.trees.par_iter().map(blocks).collect()
 }

@@ -1,64 +1,41 @@
 //! The kernels against naive twins and against R.
 
 use fearless_simd::{Level, dispatch};
-use serde_json::Value;
 
-use super::candidates::{Chance, Gathered};
-use super::codes::NodeCodes;
-use super::design::{Design, GAP};
-use super::grow::Grower;
-use super::logrank::LogRank;
-use super::node::{Best, Codes, Members, PADDING, Sample, Size, Trial};
-use super::poisson::{EXPOSURE_UNIT, Poisson};
+use super::candidates::{CandidateFields, TreeRngs};
+use super::grow::TreeGrower;
+use super::log_rank::LogRankSplitter;
+use super::node::{BestSplit, Codes, EXPOSURE_UNIT, NodeCounts, NodeSamples, PADDING, Sample, SplitCandidate};
+use super::node_codes::NodeCodes;
+use super::poisson::PoissonSplitter;
+use super::ranked_cohort::{GAP, RankedCohort};
 use super::{TrainOptions, forest};
-use crate::data::{Cohort, ReadOptions, Source, read_cohort};
-use crate::model::{ForestKind, Model, Node, Settings, Tree};
-use crate::seed::{self, Draws, Purpose};
+use crate::cohort::Cohort;
+use crate::model::{ForestKind, Jump, LeafValues, Model, Settings, Tree};
+use crate::seed::{self, Purpose, SeededRng, TreeSeeds};
 use crate::survival::Outcome;
-
-fn oracle(key: &str) -> Value {
-    serde_json::from_str::<Value>(include_str!("../../tests/oracle/values.json")).unwrap()[key].clone()
-}
-
-fn cohort(csv: &'static str, only: Option<&[&str]>) -> Cohort {
-    let only = only.map(|names| names.iter().map(ToString::to_string).collect());
-    read_cohort(Source::new("test", csv.as_bytes()), &ReadOptions { only, ..ReadOptions::new("time", "status") })
-        .unwrap()
-}
-
-const PBC: &str = include_str!("../../examples/pbc/pbc.csv");
-const VETERAN: &str = include_str!("../../tests/data/veteran.csv");
-
-/// Every instruction set that this machine has.
-pub fn levels() -> Vec<Level> {
-    #[cfg(target_arch = "x86_64")]
-    let narrower = [Level::new().as_avx2().map(Level::Avx2), Level::new().as_sse4_2().map(Level::Sse4_2)];
-    #[cfg(not(target_arch = "x86_64"))]
-    let narrower: [Option<Level>; 0] = [];
-    [Level::new(), Level::baseline()].into_iter().chain(narrower.into_iter().flatten()).collect()
-}
+use crate::test_support::{PBC, VETERAN, cohort, instruction_sets, leaf_of, model, only, oracle};
 
 /// A random node with tied times: its samples and their codes.
-fn random_node(draws: &mut Draws) -> (Vec<Sample>, Vec<Codes>) {
-    let (rows, times, events) = (20 + draws.below(900), 1 + draws.below(300), 1 + draws.below(9));
-    let mut outcomes: Vec<(u32, bool)> =
-        (0..rows).map(|_| (draws.below(times) as u32, draws.below(10) < events)).collect();
+fn random_node(rng: &mut SeededRng) -> (Vec<Sample>, Vec<Codes>) {
+    let (rows, times, events) = (20 + rng.below(900), 1 + rng.below(300), 1 + rng.below(9));
+    let mut outcomes: Vec<(u32, bool)> = (0..rows).map(|_| (rng.below(times) as u32, rng.below(10) < events)).collect();
     outcomes.sort_by_key(|&(step, event)| (std::cmp::Reverse(step), event));
     let sample = |(row, &(step, event)): (usize, &(u32, bool))| {
-        Sample::new(row, 1 + draws.below(4) as u8, step << 1 | u32::from(event))
+        Sample::new(row, 1 + rng.below(4) as u8, step << 1 | u32::from(event))
     };
     let samples = outcomes.iter().enumerate().map(sample).collect();
-    let codes = (0..rows).map(|_| DISTINCT.map(|distinct| draws.below(distinct.into()) as u16)).collect();
+    let codes = (0..rows).map(|_| DISTINCT.map(|distinct| rng.below(distinct.into()) as u16)).collect();
     (samples, codes)
 }
 
 const DISTINCT: Codes = [2, 3, 5, 20, 100, 1000, 9000, 60_000];
 
-fn side(samples: &[Sample], codes: &[Codes], trial: Trial, left: bool) -> Vec<Sample> {
+fn side(samples: &[Sample], codes: &[Codes], split: SplitCandidate, left: bool) -> Vec<Sample> {
     samples
         .iter()
         .zip(codes)
-        .filter(|(_, row)| (row[usize::from(trial.slot)] <= trial.cut) == left)
+        .filter(|(_, row)| (row[usize::from(split.slot)] <= split.cut) == left)
         .map(|(&sample, _)| sample)
         .collect()
 }
@@ -79,76 +56,90 @@ fn naive_log_rank(left: &[Sample], all: &[Sample]) -> f64 {
 
 /// The samples, followed by events at the time of the last, which a kernel must not count.
 fn padded(samples: &[Sample]) -> Vec<Sample> {
-    [samples, &[Sample::new(0, 9, samples[samples.len() - 1].ending | 1); PADDING]].concat()
+    [samples, &[Sample::new(0, 9, samples[samples.len() - 1].outcome | 1); PADDING]].concat()
 }
 
-fn log_rank(level: Level, (samples, codes): (&[Sample], &[Codes]), trials: &[Trial], least: Size) -> Best {
-    let (mut kernel, size) = (LogRank::new(), Size::of(samples));
-    dispatch!(level, simd => kernel.prepare(simd, Members { padded: &padded(samples), count: samples.len(), size }));
-    dispatch!(level, simd => kernel.best(simd, codes, trials, (size, least)))
+fn node_of<'a>(padded: &'a [Sample], exposures: &'a [u64]) -> NodeSamples<'a> {
+    let len = padded.len() - PADDING;
+    NodeSamples { padded, len, counts: NodeCounts::of(&padded[..len]), exposures }
+}
+
+fn log_rank(
+    level: Level,
+    samples: &[Sample],
+    codes: &[Codes],
+    splits: &[SplitCandidate],
+    min_leaf: NodeCounts,
+) -> BestSplit {
+    let (mut kernel, padded) = (LogRankSplitter::new(), padded(samples));
+    let node = node_of(&padded, &[]);
+    dispatch!(level, simd => kernel.prepare(simd, node));
+    dispatch!(level, simd => kernel.best(simd, codes, splits, node.counts, min_leaf))
 }
 
 #[test]
 fn the_log_rank_kernel_agrees_with_its_naive_twin_at_every_vector_width() {
-    let mut draws = Draws::new(1, Purpose::Splitting);
+    let mut rng = SeededRng::new(1, Purpose::Splitting);
     for _ in 0..25 {
-        let (samples, codes) = random_node(&mut draws);
-        let trial =
-            |slot: usize, draws: &mut Draws| Trial { slot: slot as u8, cut: codes[draws.below(codes.len())][slot] };
-        let trials: Vec<Trial> = (0..1 + draws.below(70)).map(|at| trial(at % 8, &mut draws)).collect();
-        let least = Size { rows: 1 + draws.below(10) as u32, events: draws.below(2) as u32 };
-        let naive = |&trial: &Trial| {
-            let [left, right] = [true, false].map(|left| side(&samples, &codes, trial, left));
-            if Size::of(&left).holds(least) && Size::of(&right).holds(least) {
+        let (samples, codes) = random_node(&mut rng);
+        let split = |slot: usize, rng: &mut SeededRng| SplitCandidate {
+            slot: slot as u8,
+            cut: codes[rng.below(codes.len())][slot],
+        };
+        let splits: Vec<SplitCandidate> = (0..1 + rng.below(70)).map(|at| split(at % 8, &mut rng)).collect();
+        let min_leaf = NodeCounts { rows: 1 + rng.below(10) as u32, events: rng.below(2) as u32 };
+        let naive = |&split: &SplitCandidate| {
+            let [left, right] = [true, false].map(|left| side(&samples, &codes, split, left));
+            if NodeCounts::of(&left).holds(min_leaf) && NodeCounts::of(&right).holds(min_leaf) {
                 naive_log_rank(&left, &samples)
             } else {
                 0.0
             }
         };
-        let largest = trials.iter().map(naive).fold(0.0, f64::max);
-        let found: Vec<Best> =
-            levels().into_iter().map(|level| log_rank(level, (&samples, &codes), &trials, least)).collect();
+        let largest = splits.iter().map(naive).fold(0.0, f64::max);
+        let found: Vec<BestSplit> =
+            instruction_sets().into_iter().map(|level| log_rank(level, &samples, &codes, &splits, min_leaf)).collect();
         assert!((found[0].score - largest).abs() < 1e-3 * largest.max(1.0), "{found:?} against {largest}");
-        assert!((naive(&found[0].trial) - largest).abs() < 1e-3 * largest.max(1.0));
-        assert_eq!(found[0].left, Size::of(&side(&samples, &codes, found[0].trial, true)));
+        assert!((naive(&found[0].split) - largest).abs() < 1e-3 * largest.max(1.0));
+        assert_eq!(found[0].left, NodeCounts::of(&side(&samples, &codes, found[0].split, true)));
         assert!(
-            found.iter().all(|best| best.score.to_bits() == found[0].score.to_bits() && best.trial == found[0].trial)
+            found.iter().all(|best| best.score.to_bits() == found[0].score.to_bits() && best.split == found[0].split)
         );
     }
 }
 
-fn whole_sample(design: &Design) -> Vec<Sample> {
-    design.endings.iter().enumerate().map(|(row, &ending)| Sample::new(row, 1, ending)).collect()
+fn whole_sample(ranked: &RankedCohort) -> Vec<Sample> {
+    ranked.packed_outcomes.iter().enumerate().map(|(row, &outcome)| Sample::new(row, 1, outcome)).collect()
 }
 
 #[test]
 fn the_log_rank_statistic_is_that_of_survdiff() {
-    let veteran = cohort(VETERAN, Some(&["karno"]));
-    let (design, oracle) = (Design::new(&veteran, Level::new()).unwrap(), oracle("log_rank"));
+    let veteran = only(&cohort(VETERAN), &["karno"]);
+    let (ranked, oracle) = (RankedCohort::new(&veteran, Level::new()).unwrap(), oracle("log_rank"));
     let codes: Vec<Codes> = veteran.columns[0].ranks.iter().map(|&rank| [rank as u16; 8]).collect();
     for (karno, expected) in oracle["karno"].as_array().unwrap().iter().zip(oracle["chi_squared"].as_array().unwrap()) {
         let cut = veteran.columns[0].values.iter().position(|&value| Some(value) == karno.as_f64()).unwrap() as u16;
-        let least = Size { rows: 1, events: 0 };
-        let best = log_rank(Level::new(), (&whole_sample(&design), &codes), &[Trial { slot: 3, cut }], least);
+        let min_leaf = NodeCounts { rows: 1, events: 0 };
+        let best = log_rank(Level::new(), &whole_sample(&ranked), &codes, &[SplitCandidate { slot: 3, cut }], min_leaf);
         assert!((best.score / expected.as_f64().unwrap() - 1.0).abs() < 1e-5, "{} against {expected}", best.score);
     }
 }
 
 #[test]
 fn the_poisson_kernel_agrees_with_its_naive_twin_at_every_vector_width() {
-    let (mut draws, mut kernel) = (Draws::new(2, Purpose::Splitting), Poisson::default());
+    let (mut rng, mut kernel) = (SeededRng::new(2, Purpose::Splitting), PoissonSplitter::default());
     for _ in 0..8 {
-        let (samples, codes) = random_node(&mut draws);
+        let (samples, codes) = random_node(&mut rng);
         let exposures: Vec<u64> = (0..300).map(|step| (f64::from(step + 1) / 100.0 * EXPOSURE_UNIT) as u64).collect();
-        let least = Size { rows: 1 + draws.below(10) as u32, events: draws.below(3) as u32 };
+        let min_leaf = NodeCounts { rows: 1 + rng.below(10) as u32, events: rng.below(3) as u32 };
         let term = |part: &[Sample]| {
             let exposure: f64 = part.iter().map(|s| f64::from(s.weight()) * exposures[s.step()] as f64).sum();
-            let events = f64::from(Size::of(part).events);
+            let events = f64::from(NodeCounts::of(part).events);
             if events > 0.0 { events * (events / exposure).ln() } else { 0.0 }
         };
-        let gain = |trial: Trial| {
-            let [left, right] = [true, false].map(|left| side(&samples, &codes, trial, left));
-            if Size::of(&left).holds(least) && Size::of(&right).holds(least) {
+        let gain = |split: SplitCandidate| {
+            let [left, right] = [true, false].map(|left| side(&samples, &codes, split, left));
+            if NodeCounts::of(&left).holds(min_leaf) && NodeCounts::of(&right).holds(min_leaf) {
                 2.0 * (term(&left) + term(&right) - term(&samples))
             } else {
                 0.0
@@ -156,14 +147,14 @@ fn the_poisson_kernel_agrees_with_its_naive_twin_at_every_vector_width() {
         };
         let largest = codes
             .iter()
-            .flat_map(|row| (0..8).map(|slot| Trial { slot, cut: row[usize::from(slot)] }))
+            .flat_map(|row| (0..8).map(|slot| SplitCandidate { slot, cut: row[usize::from(slot)] }))
             .map(gain)
             .fold(0.0, f64::max);
-        let node = NodeCodes::from(codes.as_slice());
-        for level in levels() {
-            let best =
-                dispatch!(level, simd => kernel.best(simd, (&samples, &node), &DISTINCT, &exposures, None, least));
-            let errors = [best.score - largest, gain(best.trial) - largest];
+        let (padded, node_codes) = (padded(&samples), NodeCodes::from(codes.as_slice()));
+        let node = node_of(&padded, &exposures);
+        for level in instruction_sets() {
+            let best = dispatch!(level, simd => kernel.best(simd, node, &node_codes, &DISTINCT, None, min_leaf));
+            let errors = [best.score - largest, gain(best.split) - largest];
             assert!(errors.iter().all(|error| error.abs() < 1e-7), "{best:?} against {largest}");
         }
     }
@@ -171,24 +162,21 @@ fn the_poisson_kernel_agrees_with_its_naive_twin_at_every_vector_width() {
 
 #[test]
 fn gathering_gives_each_rows_rank_and_fills_gaps_as_its_naive_twin_does() {
-    let (pbc, mut draws) = (cohort(PBC, None), Draws::new(4, Purpose::Splitting));
+    let (pbc, mut rng) = (cohort(PBC), SeededRng::new(4, Purpose::Splitting));
     let mut numeric: Vec<u16> = (0..17).filter(|&field| !pbc.fields[usize::from(field)].splits_by_set()).collect();
-    for (seed, level) in (0..20).flat_map(|seed| levels().into_iter().map(move |level| (seed, level))) {
-        let (design, share) = (Design::new(&pbc, level).unwrap(), 2 + draws.below(99));
-        let samples: Vec<Sample> = whole_sample(&design).into_iter().filter(|_| draws.below(100) < share).collect();
-        draws.shuffle(&mut numeric);
-        let fields = &numeric[..1 + draws.below(8)];
-        let chance = || Chance {
-            splitting: Draws::new(seed, Purpose::Splitting),
-            gaps: Draws::new(seed, Purpose::TrainingGaps),
-        };
-        let (mut gathered, mut naive_draws) = (Gathered::default(), chance().gaps);
-        let node = Members { padded: &padded(&samples), count: samples.len(), size: Size::of(&samples) };
-        dispatch!(level, simd => gathered.gather(simd, &design, fields, (node, &[]), false, &mut chance()));
+    for (seed, level) in (0..20).flat_map(|seed| instruction_sets().into_iter().map(move |level| (seed, level))) {
+        let (ranked, share) = (RankedCohort::new(&pbc, level).unwrap(), 2 + rng.below(99));
+        let samples: Vec<Sample> = whole_sample(&ranked).into_iter().filter(|_| rng.below(100) < share).collect();
+        rng.shuffle(&mut numeric);
+        let fields = &numeric[..1 + rng.below(8)];
+        let rngs = || TreeRngs::new(TreeSeeds { growing: seed, imputation: seed });
+        let (mut gathered, mut naive_rng) = (CandidateFields::default(), rngs().gaps);
+        let padded = padded(&samples);
+        dispatch!(level, simd => gathered.gather(simd, &ranked, fields, node_of(&padded, &[]), false, &mut rngs()));
         for (slot, &field) in fields.iter().enumerate() {
             let ranks = samples.iter().map(|sample| pbc.columns[usize::from(field)].ranks[sample.row()] as u16);
             let seen: Vec<u16> = ranks.clone().filter(|&rank| rank != GAP).collect();
-            let mut drawn = || if seen.is_empty() { 0 } else { seen[naive_draws.below(seen.len())] };
+            let mut drawn = || if seen.is_empty() { 0 } else { seen[naive_rng.below(seen.len())] };
             let expected: Vec<u16> = ranks.map(|rank| if rank == GAP { drawn() } else { rank }).collect();
             assert_eq!(gathered.codes.rows().iter().map(|row| row[slot]).collect::<Vec<_>>(), expected);
         }
@@ -207,32 +195,25 @@ fn whole_tree(cohort: &Cohort, forest: ForestKind) -> (Tree, Vec<Vec<Outcome>>) 
         min_leaf_events: Some(0),
         ..Default::default()
     };
-    let model = super::train(cohort, &options, &Default::default(), &|| {}).unwrap();
-    let (design, fields) =
-        (Design::new(cohort, Level::new()).unwrap(), (0..cohort.fields.len() as u16).collect::<Vec<_>>());
-    let mut trees = [Grower::new(&design, &model.card.settings, &fields).grow(
+    let model = model(cohort, options);
+    let (ranked, fields) =
+        (RankedCohort::new(cohort, Level::new()).unwrap(), (0..cohort.fields.len() as u16).collect::<Vec<_>>());
+    let mut trees = [TreeGrower::new(&ranked, &model.card.settings, &fields).grow(
         Level::new(),
         seed::chain(1, 1)[0],
         &vec![1; cohort.rows()],
     )];
-    let model = Model { thresholds: forest::number_thresholds(&design, &mut trees), ..model };
+    let model = Model { thresholds: forest::number_thresholds(&ranked, &mut trees), ..model };
     let [tree] = trees;
-    let (spans, mut members) = (tree.spans(), vec![Vec::new(); tree.nodes.len()]);
-    for row in 0..cohort.rows() {
-        let mut at = 0;
-        while let Node::Split { field, cut, .. } = tree.nodes[at] {
-            let left = model.goes_left(&tree, field, cut, cohort.columns[usize::from(field)].value(row));
-            at = if left { at + 1 } else { spans[at + 1].end as usize };
-        }
-        members[at].push(cohort.outcomes[row]);
-    }
+    let mut members = vec![Vec::new(); tree.nodes.len()];
+    (0..cohort.rows()).for_each(|row| members[leaf_of(&model, &tree, &cohort.row(row))].push(cohort.outcomes[row]));
     members.retain(|leaf| !leaf.is_empty());
     (tree, members)
 }
 
 #[test]
 fn a_poisson_tree_has_the_leaves_of_rpart() {
-    let (_, leaves) = whole_tree(&cohort(PBC, Some(&["age", "albumin", "bili", "edema"])), ForestKind::RelativeRisk);
+    let (_, leaves) = whole_tree(&only(&cohort(PBC), &["age", "albumin", "bili", "edema"]), ForestKind::RelativeRisk);
     let describe = |leaf: &Vec<Outcome>| {
         [leaf.len() as u64, crate::survival::count_events(leaf) as u64, leaf.iter().map(|o| o.time as u64).sum()]
     };
@@ -245,7 +226,7 @@ fn a_poisson_tree_has_the_leaves_of_rpart() {
 
 #[test]
 fn leaves_hold_their_rows_curves_and_the_risks_of_a_naive_breslow_iteration() {
-    let veteran = cohort(VETERAN, None);
+    let veteran = cohort(VETERAN);
     let (tree, leaves) = whole_tree(&veteran, ForestKind::Survival);
     let baseline = |risks: &[f64], time: f64| -> f64 {
         let at_risk = |event: f64| {
@@ -284,11 +265,12 @@ fn leaves_hold_their_rows_curves_and_the_risks_of_a_naive_breslow_iteration() {
     }
     assert!(leaves.len() >= 4 && leaves.iter().all(|leaf| leaf.len() >= 20));
     let cohort_table = crate::survival::LifeTable::new(&veteran.outcomes);
-    for (((_, risk, jumps), leaf), naive) in tree.leaves().zip(&leaves).zip(risks) {
+    for ((stored, leaf), naive) in tree.leaves().zip(&leaves).zip(risks) {
         let table = crate::survival::LifeTable::new(leaf);
-        assert!((f64::from(risk) / naive - 1.0).abs() < 1e-6);
+        assert!((f64::from(stored.risk) / naive - 1.0).abs() < 1e-6);
         for time in [0.0, 10.0, 100.0, 999.0] {
-            let [_, survival, hazard] = tree.leaf_outputs(risk, jumps, cohort_table.step(time));
+            let LeafValues { survival, cumulative_hazard: hazard, .. } =
+                tree.leaf_values(stored, cohort_table.step(time));
             assert!(
                 (survival - table.kaplan_meier()[table.step(time)]).abs()
                     + (hazard - table.nelson_aalen()[table.step(time)]).abs()
@@ -301,7 +283,7 @@ fn leaves_hold_their_rows_curves_and_the_risks_of_a_naive_breslow_iteration() {
 #[test]
 fn a_forest_is_the_same_at_every_vector_width_and_keeps_its_leaf_minimums() {
     for (csv, kind) in [(PBC, ForestKind::Survival), (VETERAN, ForestKind::Survival), (PBC, ForestKind::RelativeRisk)] {
-        let cohort = cohort(csv, None);
+        let cohort = cohort(csv);
         let options = TrainOptions {
             forest: Some(kind),
             trees: Some(20),
@@ -310,29 +292,44 @@ fn a_forest_is_the_same_at_every_vector_width_and_keeps_its_leaf_minimums() {
             ..Default::default()
         };
         let settings: Settings = options.settings(&cohort).unwrap();
-        let forests: Vec<_> =
-            levels().into_iter().map(|level| forest::grow(&cohort, &settings, level, &|| {}).unwrap()).collect();
+        let forests: Vec<_> = instruction_sets()
+            .into_iter()
+            .map(|level| forest::grow(&cohort, &settings, level, &|| {}).unwrap())
+            .collect();
         assert!(forests.iter().all(|forest| *forest == forests[0]));
-        for tree in &forests[0].0 {
+        for tree in &forests[0].trees {
             let spans = tree.spans();
             assert_eq!(spans[0].rows as usize, cohort.rows());
-            let events = |jumps: &[crate::model::Jump]| jumps.iter().map(|jump| jump.events).sum::<u32>();
-            assert!(
-                tree.leaves()
-                    .all(|(at, _, jumps)| spans[at].rows >= 9
-                        && (kind == ForestKind::RelativeRisk || events(jumps) >= 3))
-            );
+            let events = |jumps: &[Jump]| jumps.iter().map(|jump| jump.events).sum::<u32>();
+            assert!(tree.leaves().all(
+                |leaf| spans[leaf.node].rows >= 9 && (kind == ForestKind::RelativeRisk || events(leaf.jumps) >= 3)
+            ));
         }
     }
 }
 
 #[test]
-fn a_tree_can_be_regrown_from_its_own_link() {
-    let pbc = cohort(PBC, None);
+fn a_tree_can_be_regrown_from_its_own_seeds() {
+    let pbc = cohort(PBC);
     let settings = TrainOptions { trees: Some(3), ..Default::default() }.settings(&pbc).unwrap();
-    let (design, fields) = (Design::new(&pbc, Level::new()).unwrap(), (0..17).collect::<Vec<u16>>());
-    let grow = |grower: &mut Grower<'_>, link: seed::Link| grower.grow(Level::new(), link, &link.bootstrap(pbc.rows()));
-    let mut used = Grower::new(&design, &settings, &fields);
-    let last = seed::chain(1, 3).into_iter().map(|link| grow(&mut used, link)).last().unwrap();
-    assert_eq!(grow(&mut Grower::new(&design, &settings, &fields), last.link), last);
+    let (ranked, fields) = (RankedCohort::new(&pbc, Level::new()).unwrap(), (0..17).collect::<Vec<u16>>());
+    let grow = |grower: &mut TreeGrower<'_>, seeds: seed::TreeSeeds| {
+        grower.grow(Level::new(), seeds, &seeds.bootstrap(pbc.rows()))
+    };
+    let mut used = TreeGrower::new(&ranked, &settings, &fields);
+    let last = seed::chain(1, 3).into_iter().map(|seeds| grow(&mut used, seeds)).last().unwrap();
+    assert_eq!(grow(&mut TreeGrower::new(&ranked, &settings, &fields), last.seeds), last);
+}
+
+#[test]
+fn another_seed_grows_other_trees_and_a_relative_risk_tree_keeps_to_its_own_fields() {
+    let pbc = cohort(PBC);
+    let options =
+        TrainOptions { preset: Some(crate::Preset::Paper2004), force: Some(vec!["bili".into()]), ..Default::default() };
+    let [first, second] = [1, 2].map(|seed| model(&pbc, TrainOptions { seed: Some(seed), ..options.clone() }));
+    assert!(first.trees.iter().zip(&second.trees).all(|(first, second)| first.nodes != second.nodes));
+    for tree in &first.trees {
+        let alone = Model { trees: vec![tree.clone()], ..first.clone() };
+        assert!(alone.rows_split_by_field().iter().filter(|&&rows| rows > 0).count() <= 6);
+    }
 }

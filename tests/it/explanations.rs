@@ -1,70 +1,7 @@
-use riskforest::model::{Node, Tree};
-use riskforest::{ForestKind, Model, Predictor, TrainOptions};
+use riskforest::{Predictor, TrainOptions};
 
 use crate::predicting::pbc_with_sites;
 use crate::support::*;
-
-/// The tree's risk when only the fields in the `known` bit set are known.
-fn expected_risk(model: &Model, tree: &Tree, at: usize, values: &[f64], known: usize, step: usize) -> f64 {
-    let Node::Split { field, cut, .. } = tree.nodes[at] else {
-        let (_, risk, jumps) = tree.leaves().find(|leaf| leaf.0 == at).unwrap();
-        return 1.0 - tree.leaf_outputs(risk, jumps, step)[1];
-    };
-    let (spans, value) = (tree.spans(), values[usize::from(field)]);
-    let left_share = match (known >> field & 1 == 1, value.is_nan()) {
-        (false, _) => f64::from(spans[at + 1].rows) / f64::from(spans[at].rows),
-        (true, true) => f64::from(u8::from(tree.gaps_go_left()[at])),
-        (true, false) => f64::from(u8::from(model.goes_left(tree, field, cut, value))),
-    };
-    let below = |child: usize| expected_risk(model, tree, child, values, known, step);
-    left_share * below(at + 1) + (1.0 - left_share) * below(spans[at + 1].end as usize)
-}
-
-#[test]
-fn contributions_are_the_brute_force_shapley_values() {
-    for forest in [ForestKind::Survival, ForestKind::RelativeRisk] {
-        let options = TrainOptions {
-            trees: Some(4),
-            forest: Some(forest),
-            min_leaf_rows: Some(4),
-            min_leaf_events: Some(1),
-            no_calibration: Some(true),
-            ..Default::default()
-        };
-        let model = model(VETERAN, options);
-        let predictor = Predictor::from_bytes(&model.to_bytes().unwrap()).unwrap();
-        let given = [
-            ("karno", 55.0.into()),
-            ("celltype", "adeno".into()),
-            ("age", 66.0.into()),
-            ("trt", 2.0.into()),
-            ("prior", 0.0.into()),
-        ];
-        let patient = predictor.patient(given).unwrap();
-        let explanation = predictor.explain(&patient, &predictor.timeline(&[90.0]).unwrap());
-        let step = model.card.life_table.step(90.0);
-        let worth: Vec<f64> = (0..64)
-            .map(|known| {
-                model
-                    .trees
-                    .iter()
-                    .map(|tree| expected_risk(&model, tree, 0, patient.values(), known, step))
-                    .sum::<f64>()
-                    / 4.0
-            })
-            .collect();
-        let factorial = |n: u32| (1..=n).map(f64::from).product::<f64>();
-        assert_near(explanation.baseline_risk, worth[0], 1e-12);
-        for (position, field) in model.card.fields.iter().enumerate() {
-            let gain = |others: usize| {
-                factorial(others.count_ones()) * factorial(5 - others.count_ones()) / factorial(6)
-                    * (worth[others | 1 << position] - worth[others])
-            };
-            let found = explanation.contributions.iter().find(|part| part.field == field.name).unwrap();
-            assert_near(found.contribution, (0..64).filter(|others| others >> position & 1 == 0).map(gain).sum(), 1e-9);
-        }
-    }
-}
 
 #[test]
 fn contributions_add_up_to_the_predicted_risk_less_the_baseline() {

@@ -307,3 +307,32 @@ fn input_past_a_limit_is_refused() {
         .train(with_column(&simulate(1, 9000, 1, |_| 0.0), "site", |row, _| format!("s{}", row % 2001)), "")
         .refused(1, &["site", "limit of 2000"]);
 }
+
+#[test]
+fn columns_in_memory_give_the_model_that_their_file_gives() {
+    let rows: Vec<Vec<&str>> = PBC.lines().map(|line| line.split(',').collect()).collect();
+    let cells = |column: usize| rows[1..].iter().map(move |row| row[column]);
+    let numbers = |column| cells(column).map(|cell| cell.parse().unwrap_or(f64::NAN)).collect::<Vec<f64>>();
+    let events: Vec<bool> = cells(1).map(|cell| cell == "1").collect();
+    let start = || riskforest::Cohort::builder(&numbers(0), &events).unwrap();
+    let built = (2..rows[0].len()).rev().fold(start(), |builder, column| match rows[0][column] {
+        "sex" => builder.categories("sex", cells(column)).unwrap(),
+        name => builder.numbers(name, &numbers(column)).unwrap(),
+    });
+    let options = riskforest::TrainOptions { trees: Some(10), ..Default::default() };
+    assert!(
+        riskforest::train(&built.build().unwrap(), &options, &Default::default(), &|| {}).unwrap()
+            == model(PBC, options)
+    );
+
+    let refusals = [
+        (start().numbers("age", &[1.0, 2.0]).map(drop), "2 values for 418 patients"),
+        (start().numbers("age", &[f64::INFINITY; 418]).map(drop), "at index 0"),
+        (start().numbers("age", &numbers(3)).unwrap().numbers("AGE", &numbers(3)).map(drop), "a name of its own"),
+        (start().numbers("age", &[1.0; 418]).unwrap().build().map(drop), "two different values"),
+        (riskforest::Cohort::builder(&[1.0, -1.0], &[true, true]).map(drop), "at index 1"),
+    ];
+    for (refusal, reason) in refusals {
+        assert!(refusal.unwrap_err().to_string().contains(reason), "{reason}");
+    }
+}

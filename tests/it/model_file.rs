@@ -1,4 +1,4 @@
-use riskforest::seed::{Draws, Purpose};
+use riskforest::seed::{Purpose, SeededRng};
 use riskforest::{ForestKind, Model, Predictor, TrainOptions};
 use sha2::{Digest, Sha256};
 
@@ -20,14 +20,14 @@ fn a_damaged_file_gets_a_clear_error() {
     assert!(fault(b"").contains("not a riskforest model") && fault(PBC.as_bytes()).contains("not a riskforest model"));
     assert!(fault(&[&file[..], b"x"].concat()).contains("corrupt"));
     let changed = |at: usize, byte: u8| fault(&[&file[..at], &[byte], &file[at + 1..]].concat());
-    assert!(changed(8, 2).contains("too new"));
+    assert!(changed(8, 3).contains("too new"));
     assert!((20..file.len()).step_by(7).all(|at| changed(at, !file[at]).contains("checksum")));
     Folder::new().write("m.rf", &file[..500]).run("inspect m.rf").refused(1, &["m.rf", "truncated"]);
 }
 
 #[test]
 fn damage_under_a_valid_checksum_is_refused_or_harmless() {
-    let (mut draws, mut refused) = (Draws::new(1, Purpose::Permutation), 0);
+    let (mut draws, mut refused) = (SeededRng::new(1, Purpose::Permutation), 0);
     for file in [ForestKind::Survival, ForestKind::RelativeRisk].map(small_file) {
         for _ in 0..3000 {
             let mut damaged = file.clone();

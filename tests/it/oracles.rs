@@ -14,8 +14,8 @@ pub fn oracle(key: &str) -> Value {
 }
 
 pub fn values(cohort: &Cohort, name: &str) -> Vec<f64> {
-    let column = &cohort.columns[cohort.fields.iter().position(|field| field.name == name).unwrap()];
-    (0..cohort.rows()).map(|row| column.value(row)).collect()
+    let field = cohort.fields().iter().position(|field| field.name == name).unwrap();
+    (0..cohort.rows()).map(|row| cohort.row(row)[field]).collect()
 }
 
 /// The made-up predictions of the oracle scripts.
@@ -28,7 +28,7 @@ fn scores(cohort: &Cohort, times: &[f64]) -> Scores {
         .collect();
     Scores {
         rows: (0..cohort.rows() as u32).collect(),
-        outcomes: cohort.outcomes.clone(),
+        outcomes: cohort.outcomes().to_vec(),
         log_risks,
         times: times.to_vec(),
         survival,
@@ -43,7 +43,7 @@ pub fn assert_all_near(found: &[f64], expected: &Value, tolerance: f64) {
 
 #[test]
 fn kaplan_meier_and_nelson_aalen_are_those_of_survfit() {
-    let outcomes = cohort(VETERAN).outcomes;
+    let outcomes = cohort(VETERAN).outcomes().to_vec();
     let (table, expected) = (LifeTable::new(&outcomes), oracle("life_table"));
     assert_all_near(&table.times, &expected["time"], 0.0);
     assert_all_near(&table.kaplan_meier()[1..], &expected["survival"], 1e-10);
@@ -66,8 +66,12 @@ fn the_brier_score_is_that_of_pec() {
     let expected = oracle("brier");
     let scores = scores(&cohort(VETERAN), &numbers(&expected["time"]));
     let curve = scores.brier_curve(&Censoring::new(&scores.outcomes));
-    assert_all_near(&curve.iter().map(|point| point[1]).collect::<Vec<_>>(), &expected["model"], 1e-7);
-    assert_all_near(&curve.iter().map(|point| point[2]).collect::<Vec<_>>(), &expected["reference"], 1e-10);
+    assert_all_near(&curve.iter().map(|point| point.brier).collect::<Vec<_>>(), &expected["model"], 1e-7);
+    assert_all_near(
+        &curve.iter().map(|point| point.brier_no_covariates).collect::<Vec<_>>(),
+        &expected["reference"],
+        1e-10,
+    );
 }
 
 #[test]
@@ -107,7 +111,7 @@ fn the_fast_concordance_agrees_with_counting_every_pair() {
     for seed in 0..10 {
         let csv = edit(&simulate(seed, 150, 1, |x| x[0]), |row, cells| cells[0].truncate(if row == 0 { 4 } else { 3 }));
         let cohort = cohort(&csv);
-        let rows: Vec<_> = cohort.outcomes.iter().zip(values(&cohort, "x0")).collect();
+        let rows: Vec<_> = cohort.outcomes().iter().zip(values(&cohort, "x0")).collect();
         let (mut pairs, mut concordant) = (0.0, 0.0);
         for (case, risk) in rows.iter().filter(|(outcome, _)| outcome.event) {
             for (_, other) in
@@ -117,6 +121,6 @@ fn the_fast_concordance_agrees_with_counting_every_pair() {
                 concordant += if risk == other { 0.5 } else { f64::from(u8::from(risk > other)) };
             }
         }
-        assert_near(harrell(&cohort.outcomes, &values(&cohort, "x0")).unwrap().value, concordant / pairs, 1e-12);
+        assert_near(harrell(&cohort.outcomes(), &values(&cohort, "x0")).unwrap().value, concordant / pairs, 1e-12);
     }
 }

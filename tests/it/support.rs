@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use riskforest::seed::{Draws, Purpose};
+use riskforest::seed::{Purpose, SeededRng};
 use riskforest::{About, Cohort, Model, ReadOptions, Source, TrainOptions};
 use serde_json::{Value, json};
 
@@ -55,7 +55,7 @@ pub fn with_column(csv: &str, name: &str, cell: impl Fn(usize, &[String]) -> Str
 
 /// A cohort of uniform fields x0, x1 and so on, from 0 to 1, whose log relative risk is `risk`.
 pub fn simulate(seed: u64, rows: usize, fields: usize, risk: impl Fn(&[f64]) -> f64) -> String {
-    let mut draws = Draws::new(seed, Purpose::Permutation);
+    let mut draws = SeededRng::new(seed, Purpose::Permutation);
     let mut csv = format!("time,status{}\n", (0..fields).map(|field| format!(",x{field}")).collect::<String>());
     for _ in 0..rows {
         let x: Vec<f64> = (0..fields).map(|_| draws.below(101) as f64 / 100.0).collect();

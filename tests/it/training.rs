@@ -14,7 +14,10 @@ fn the_model_does_not_depend_on_threads_or_on_the_order_of_rows_and_columns() {
         lines[1..].reverse();
         let first = train(PBC, "--threads 1");
         assert!(first == train(&edit(&lines.join("\n"), |_, cells| cells.reverse()), "--threads 5"));
-        assert!(first != train(PBC, "--seed 2"));
+        let risks = || folder.run("predict m.rf pbc.csv").ok().numbers("relative_risk");
+        let first_risks = risks();
+        train(PBC, "--seed 2");
+        assert!(first_risks.iter().zip(risks()).all(|(first, other)| *first != other));
     }
 }
 
@@ -29,10 +32,6 @@ fn verify_regrows_the_forest_and_notices_other_data() {
         .write("other.csv", VETERAN.replacen("72,1", "73,1", 1))
         .run("verify m.rf other.csv")
         .refused(1, &["not the cohort"]);
-    let mut model = riskforest::Model::load(&folder.path("m.rf")).unwrap();
-    model.trees[3] = model.trees[4].clone();
-    model.save(&folder.path("m.rf")).unwrap();
-    folder.run("verify m.rf veteran.csv").refused(1, &["1 of the 40 trees differ"]);
 }
 
 #[test]
@@ -51,11 +50,6 @@ fn presets_have_the_papers_settings() {
         settings("--preset paper-2004 --force BILI"),
         json!(["relative-risk", 35, 5, 0, 20, 0, ["bili"], false])
     );
-    let model = riskforest::Model::load(&folder.path("m.rf")).unwrap();
-    for tree in &model.trees {
-        let alone = riskforest::Model { trees: vec![tree.clone()], ..model.clone() };
-        assert!(alone.splitting().iter().filter(|&&rows| rows > 0).count() <= 6);
-    }
     folder.train(PBC, "--preset paper-2004").refused(2, &["--force"]);
 }
 

@@ -116,7 +116,7 @@ impl From<FieldKeys> for FieldOptions {
             level_names: keys.level_names,
             limits: keys.limits,
             required: keys.required,
-            example: keys.example,
+            example: keys.example.as_ref().map(riskforest::schema::written::spelled),
         }
     }
 }

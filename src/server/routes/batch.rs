@@ -129,7 +129,7 @@ fn answer_batch(
     let BatchRequest { times, subject, model_digest, exploratory, .. } = rest.read().map_err(unreadable)?;
     let mut pending = begin_audit(app, served, RequestOptions { subject, model_digest, exploratory })?;
     let times = CurveTimes::new(served, times.as_deref())?;
-    if count > MAX_BATCH_PATIENTS || count * times.timeline.times.len() > MAX_BATCH_POINTS {
+    if count > MAX_BATCH_PATIENTS || count * times.timeline.times().len() > MAX_BATCH_POINTS {
         let limits = format!("{MAX_BATCH_PATIENTS} patients, and {MAX_BATCH_POINTS} curve points in all");
         return Err(ApiError::too_large(format!("a batch has at most {limits}; split it")));
     }

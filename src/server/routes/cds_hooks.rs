@@ -79,7 +79,7 @@ pub async fn patient_view(
         };
         let prediction = predictor.predict(&patient, &mapping.timeline);
         let explanation =
-            predictor.explain(&patient, &predictor.timeline(&[mapping.timeline.times[mapping.main_horizon()]])?);
+            predictor.explain(&patient, &predictor.timeline(&[mapping.timeline.times()[mapping.main_horizon()]])?);
         let id =
             record_prediction(&shared, &mut pending, &patient, &prediction, &TimesJson::new(&mapping.timeline))?.id;
         record_explanation(&mut pending, &patient, &explanation)?;

@@ -10,6 +10,23 @@ pub use self::schoenfeld::{Test, proportional_hazards};
 use crate::survival::{Estimate, Outcome};
 
 const MAX_ITERATIONS: usize = 40;
+const MAX_STEP_HALVINGS: usize = 30;
+/// The fit has converged when a Newton step would gain less than about this much log-likelihood.
+const CONVERGED_GAIN: f64 = 1e-13;
+/// A column is collinear with those before it if they leave less than this share of its variance.
+const MIN_OWN_VARIANCE: f64 = 1e-11;
+/// A coefficient that still moves by this many of its column's standard deviations at convergence is unbounded.
+const SEPARATION_STEP: f64 = 1e-3;
+/// A fit with a prior stops after a step under this, which leaves an error of about its square.
+const LAST_STEP_WITH_PRIOR: f64 = 0.05;
+
+/// Independent normal priors on the coefficients.
+#[derive(Debug, Clone, Copy)]
+pub struct Prior<'a> {
+    pub means: &'a [f64],
+    /// One over each variance.
+    pub precisions: &'a [f64],
+}
 
 /// Why a fit has no numbers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,11 +53,10 @@ impl Fit {
 }
 
 /// Maximises the partial likelihood by Newton's method, from `start`.
-///
-/// A `prior` is normal, with a mean and a precision for each column.
-pub fn fit(outcomes: &[Outcome], x: &DMatrix<f64>, start: &[f64], prior: Option<[&[f64]; 2]>) -> Result<Fit, Failure> {
-    let [mean, precision] = [0, 1]
-        .map(|part| prior.map_or_else(|| DVector::zeros(start.len()), |prior| DVector::from_column_slice(prior[part])));
+pub fn fit(outcomes: &[Outcome], x: &DMatrix<f64>, start: &[f64], prior: Option<Prior<'_>>) -> Result<Fit, Failure> {
+    let flat = vec![0.0; start.len()];
+    let Prior { means, precisions } = prior.unwrap_or(Prior { means: &flat, precisions: &flat });
+    let (mean, precision) = (DVector::from_column_slice(means), DVector::from_column_slice(precisions));
     let evaluate = |coefficients: &DVector<f64>| {
         let sets = RiskSets::new(outcomes, (x * coefficients).as_slice());
         let shift = coefficients - &mean;
@@ -64,24 +80,24 @@ pub fn fit(outcomes: &[Outcome], x: &DMatrix<f64>, start: &[f64], prior: Option<
                 .diagonal()
                 .iter()
                 .zip(&information.diagonal())
-                .all(|(pivot, own)| pivot * pivot > 1e-11 * own)
+                .all(|(pivot, own)| pivot * pivot > MIN_OWN_VARIANCE * own)
         };
         let Some(factor) = information.clone().cholesky().filter(sound) else {
             return Err(if is_first { Failure::Collinear } else { Failure::Separation(largest(&coefficients).0) });
         };
         let mut step = factor.solve(&score);
-        // With a prior there is no separation to wait for, and the last step leaves an error of about its square.
-        if prior.is_some() && step.dot(&score) < 1.0 && step.amax() < 0.05 {
+        // With a prior there is no separation to wait for, so the fit can stop sooner.
+        if prior.is_some() && step.dot(&score) < 1.0 && step.amax() < LAST_STEP_WITH_PRIOR {
             return Ok(Fit {
                 coefficients: coefficients + step,
                 covariance: factor.inverse(),
                 log_likelihood: objective,
             });
         }
-        if step.dot(&score) < 1e-13 {
+        if step.dot(&score) < CONVERGED_GAIN {
             // Under separation the gain dies away while the steps do not.
             return match (!step.is_empty()).then(|| largest(&step)) {
-                Some((column, moved)) if moved > 1e-3 => Err(Failure::Separation(column)),
+                Some((column, moved)) if moved > SEPARATION_STEP => Err(Failure::Separation(column)),
                 _ => Ok(Fit {
                     coefficients: coefficients + step,
                     covariance: factor.inverse(),
@@ -89,7 +105,7 @@ pub fn fit(outcomes: &[Outcome], x: &DMatrix<f64>, start: &[f64], prior: Option<
                 }),
             };
         }
-        for _ in 0..30 {
+        for _ in 0..MAX_STEP_HALVINGS {
             let (next_sets, next) = evaluate(&(&coefficients + &step));
             if next.is_finite() && next >= objective - 1e-10 * objective.abs() {
                 coefficients += step;

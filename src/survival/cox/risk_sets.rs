@@ -3,17 +3,27 @@
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
-use crate::survival::{Outcome, ties};
+use crate::survival::{Outcome, TiedRows, risk_set_sweep};
+
+const BLOCK_ROWS: usize = 512;
 
 /// The risk sets at given linear predictors. Events are numbered in row order.
 pub struct RiskSets<'a> {
     outcomes: &'a [Outcome],
     risks: Vec<f64>,
-    /// By event: one over its risk set's total, and the share of its tied events that has left the set.
-    pub(super) events: Vec<(f64, f64)>,
+    pub(super) events: Vec<EventTerm>,
     /// What was taken off the linear predictors to keep the risks finite.
     top: f64,
     pub log_likelihood: f64,
+}
+
+/// One event's term of the likelihood. By Efron's method, tied events leave the risk set a share at a time.
+#[derive(Clone, Copy)]
+pub(super) struct EventTerm {
+    /// One over the total risk of the event's risk set.
+    inverse: f64,
+    /// The share of the tied events that has already left the set.
+    share: f64,
 }
 
 impl<'a> RiskSets<'a> {
@@ -21,14 +31,14 @@ impl<'a> RiskSets<'a> {
         let top = linear.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         let risks: Vec<f64> = linear.iter().map(|value| libm::exp(value - top)).collect();
         let (mut events, mut log_likelihood, mut total) = (Vec::new(), 0.0, 0.0);
-        for [censored, tied] in ties(outcomes) {
+        for TiedRows { censored, events: tied, .. } in risk_set_sweep(outcomes) {
             let tied_risk: f64 = risks[tied.clone()].iter().sum();
             total += risks[censored].iter().sum::<f64>() + tied_risk;
             for (gone, row) in tied.clone().enumerate() {
                 let share = gone as f64 / tied.len() as f64;
                 let remaining = total - share * tied_risk;
                 log_likelihood += linear[row] - top - libm::log(remaining);
-                events.push((1.0 / remaining, share));
+                events.push(EventTerm { inverse: 1.0 / remaining, share });
             }
         }
         Self { outcomes, risks, events, top, log_likelihood }
@@ -37,22 +47,22 @@ impl<'a> RiskSets<'a> {
     /// The cumulative hazard of a linear predictor of 0, at each step of the life table.
     pub fn baseline(&self) -> Vec<f64> {
         let (mut events, mut hazard) = (self.events.iter().rev(), 0.0);
-        let step = |[_, tied]: [std::ops::Range<usize>; 2]| {
-            hazard += events.by_ref().take(tied.len()).map(|(inverse, _)| inverse).sum::<f64>();
+        let step = |TiedRows { events: tied, .. }| {
+            hazard += events.by_ref().take(tied.len()).map(|event| event.inverse).sum::<f64>();
             (!tied.is_empty()).then(|| hazard * libm::exp(-self.top))
         };
-        [0.0].into_iter().chain(ties(self.outcomes).rev().filter_map(step)).collect()
+        [0.0].into_iter().chain(risk_set_sweep(self.outcomes).rev().filter_map(step)).collect()
     }
 
     /// Each row's expected events, every event counted with its `weight`.
     pub fn expected(&self, weight: impl Fn(usize) -> f64) -> Vec<f64> {
         let mut expected = self.risks.clone();
         let (mut event, mut hazard) = (self.events.len(), 0.0);
-        for [censored, tied] in ties(self.outcomes).rev() {
+        for TiedRows { censored, events: tied, .. } in risk_set_sweep(self.outcomes).rev() {
             let mut spared = 0.0;
             for _ in tied.clone() {
                 event -= 1;
-                let (inverse, share) = self.events[event];
+                let EventTerm { inverse, share } = self.events[event];
                 hazard += weight(event) * inverse;
                 spared += weight(event) * inverse * share;
             }
@@ -64,7 +74,8 @@ impl<'a> RiskSets<'a> {
 
     /// For each event, the risk-weighted mean of each column over its risk set.
     pub fn means(&self, x: &DMatrix<f64>) -> DMatrix<f64> {
-        let groups: Vec<_> = ties(self.outcomes).map(|[_, tied]| tied).filter(|tied| !tied.is_empty()).collect();
+        let groups: Vec<_> =
+            risk_set_sweep(self.outcomes).map(|tied| tied.events).filter(|tied| !tied.is_empty()).collect();
         let mut means = Vec::with_capacity(self.events.len() * x.ncols());
         for column in x.as_slice().chunks(x.nrows().max(1)) {
             let sum = |rows: std::ops::Range<usize>| {
@@ -76,7 +87,7 @@ impl<'a> RiskSets<'a> {
                 total += sum(next..tied.start) + tied_sum;
                 next = tied.end;
                 means.extend(
-                    events.by_ref().take(tied.len()).map(|(inverse, share)| (total - share * tied_sum) * inverse),
+                    events.by_ref().take(tied.len()).map(|event| (total - event.share * tied_sum) * event.inverse),
                 );
             }
         }
@@ -115,11 +126,12 @@ pub fn weighted_product(a: &DMatrix<f64>, weights: &[f64], b: &DMatrix<f64>) -> 
             pairs.zip(weights).map(|((a, b), weight)| a * weight * b).sum()
         });
     }
-    let starts: Vec<usize> = (0..a.nrows()).step_by(a.nrows().div_ceil(8).max(512)).chain([a.nrows()]).collect();
+    // Wide products are split into at most eight parts, each multiplied in blocks of rows that fit the cache.
+    let starts: Vec<usize> = (0..a.nrows()).step_by(a.nrows().div_ceil(8).max(BLOCK_ROWS)).chain([a.nrows()]).collect();
     let part = |bounds: &[usize]| {
         let mut sum = DMatrix::zeros(a.ncols(), b.ncols());
-        for start in (bounds[0]..bounds[1]).step_by(512) {
-            let rows = (bounds[1] - start).min(512);
+        for start in (bounds[0]..bounds[1]).step_by(BLOCK_ROWS) {
+            let rows = (bounds[1] - start).min(BLOCK_ROWS);
             let mut scaled = a.rows(start, rows).transpose();
             scaled.column_iter_mut().zip(&weights[start..]).for_each(|(mut row, &weight)| row *= weight);
             sum.gemm(1.0, &scaled, &b.rows(start, rows), 1.0);

@@ -1,31 +1,37 @@
 //! A cohort in memory, in an order that does not depend on how its file was sorted.
 
+mod builder;
+mod column;
+pub mod describe;
+
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
-use super::Column;
+pub use self::builder::CohortBuilder;
+pub use self::column::Column;
 use crate::schema::{Field, LeftOut, OutcomeCoding, text};
-use crate::seed::{Draws, Purpose};
-use crate::survival::{Outcome, count_events};
+use crate::seed::{Purpose, SeededRng};
+use crate::survival::{Outcome, cohort_order, count_events};
 
 /// Patients with their outcomes.
 ///
 /// Fields are sorted by name. Rows are sorted by falling time, censored before events, and then by their values.
 #[derive(Debug, Clone)]
 pub struct Cohort {
-    pub fields: Vec<Field>,
-    pub columns: Vec<Arc<Column>>,
-    pub outcomes: Vec<Outcome>,
-    pub coding: OutcomeCoding,
+    pub(crate) fields: Vec<Field>,
+    /// One for each field.
+    pub(crate) columns: Vec<Arc<Column>>,
+    pub(crate) outcomes: Vec<Outcome>,
+    pub(crate) coding: OutcomeCoding,
     /// The file's other columns.
-    pub left_out: Vec<LeftOut>,
+    pub(crate) left_out: Vec<LeftOut>,
 }
 
 impl Cohort {
     /// Puts fields and rows in their order.
-    pub fn new(
+    pub(crate) fn new(
         mut predictors: Vec<(Field, Column)>,
         outcomes: &[Outcome],
         coding: OutcomeCoding,
@@ -40,23 +46,40 @@ impl Cohort {
                 let mut orders = predictors.iter().map(|(_, column)| column.ranks[a].cmp(&column.ranks[b]));
                 orders.find(|order| order.is_ne()).unwrap_or(std::cmp::Ordering::Equal)
             };
-            let (first, second) = (outcomes[a], outcomes[b]);
-            second.time.total_cmp(&first.time).then(first.event.cmp(&second.event)).then_with(by_values)
+            cohort_order(&outcomes[a], &outcomes[b]).then_with(by_values)
         });
         predictors.par_iter_mut().for_each(|(_, column)| column.ranks = column.pick(&order));
         let (fields, columns) = predictors.into_iter().map(|(field, column)| (field, Arc::new(column))).unzip();
         Self { fields, columns, outcomes: order.iter().map(|&row| outcomes[row as usize]).collect(), coding, left_out }
     }
 
+    /// The predictors, in order of their names.
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    #[doc(hidden)]
+    pub fn outcomes(&self) -> &[Outcome] {
+        &self.outcomes
+    }
+
+    #[doc(hidden)]
+    pub fn coding(&self) -> &OutcomeCoding {
+        &self.coding
+    }
+
+    /// The number of patients.
     pub fn rows(&self) -> usize {
         self.outcomes.len()
     }
 
+    /// The number of patients who had the event.
     pub fn events(&self) -> usize {
         count_events(&self.outcomes)
     }
 
     /// One row's encoded values, in field order.
+    #[doc(hidden)]
     pub fn row(&self, row: usize) -> Vec<f64> {
         self.columns.iter().map(|column| column.value(row)).collect()
     }
@@ -83,7 +106,11 @@ impl Cohort {
         columns.iter().for_each(|column| hash.update(column));
         format!("sha256:{}", hex::encode(hash.finalize()))
     }
+}
 
+/// Parts of a cohort. A caller has to keep to what each method asks, or the rows lose their order.
+#[doc(hidden)]
+impl Cohort {
     /// The cohort of some rows, given in rising order. Its fields still describe the whole.
     pub fn subset(&self, rows: &[u32]) -> Self {
         let pick = |column: &Arc<Column>| Arc::new(Column { values: column.values.clone(), ranks: column.pick(rows) });
@@ -112,11 +139,11 @@ impl Cohort {
 
     /// For each row, a seeded position between 0 and 1. Events are spread evenly, and so are censored rows.
     fn stratified_positions(&self, seed: u64) -> Vec<f64> {
-        let mut draws = Draws::new(seed, Purpose::Partition);
+        let mut rng = SeededRng::new(seed, Purpose::Partition);
         let mut positions = vec![0.0; self.rows()];
         for event in [false, true] {
             let mut rows: Vec<usize> = (0..self.rows()).filter(|&row| self.outcomes[row].event == event).collect();
-            draws.shuffle(&mut rows);
+            rng.shuffle(&mut rows);
             for (place, &row) in rows.iter().enumerate() {
                 positions[row] = (place as f64 + 0.5) / rows.len() as f64;
             }

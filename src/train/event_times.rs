@@ -3,94 +3,102 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i32x16, mask32x16, u32x16};
 
-use super::node::{Members, PADDING, first_bits};
+use super::node::{NodeSamples, PADDING, lane_mask};
 
-/// Samples in one sweep. Their weights fit 16 bits, their offsets 8, and their counts the first-level cache.
+/// A node is swept in *chunks* of this many samples. Their weights fit 16 bits, their offsets 8, and their counts the first-level cache.
 pub const CHUNK: usize = 255;
 
 /// The events of one time, or the part of them that lies in one chunk.
-pub struct Tie {
-    /// Offsets in the chunk.
+pub struct EventTime {
+    /// The range of these events' samples, counted from the start of the chunk.
     pub start: u8,
     pub end: u8,
+    /// Y: the weight of the samples at risk.
     pub at_risk: f32,
-    /// d / Y, and d (Y - d) / (Y^2 (Y - 1)). Both are zero in a part that the next chunk continues.
+    /// d / Y, where d is the weight of the events. It is zero in a part that the next chunk continues.
     pub hazard: f32,
-    pub spread: f32,
+    /// d (Y - d) / (Y^2 (Y - 1)), from the hypergeometric variance. It is zero where `hazard` is.
+    pub variance_factor: f32,
 }
 
+/// A node's event times. Each member of [`EventTime`] has a list of its own, so that they can be filled by vectors.
 #[derive(Default)]
-pub struct Ties {
-    /// By sample, its weight in both halves, which spreads over a vector at no cost.
+pub struct EventTimes {
+    /// By sample, its weight in both halves of a word, because loading a word into every lane is cheaper than a half.
     weights: Vec<u32>,
-    /// By chunk, the position of its first tie; and then their number.
+    /// By chunk, the position of its first event time; and then their number.
     firsts: Vec<usize>,
     starts: Vec<u32>,
     ends: Vec<u32>,
     at_risk: Vec<f32>,
     /// Until the node's last chunk is listed, the events so far.
     hazards: Vec<f32>,
-    spreads: Vec<f32>,
+    variance_factors: Vec<f32>,
 }
 
-impl Ties {
+impl EventTimes {
     #[inline(always)]
     pub fn doubled_weights(&self, chunk: usize) -> &[u32] {
         &self.weights[chunk * CHUNK..]
     }
 
     #[inline(always)]
-    pub fn of_chunk(&self, chunk: usize) -> impl Iterator<Item = Tie> {
+    pub fn of_chunk(&self, chunk: usize) -> impl Iterator<Item = EventTime> {
         let range = self.firsts[chunk]..self.firsts[chunk + 1];
         let (starts, ends, at_risk) =
             (&self.starts[range.clone()], &self.ends[range.clone()], &self.at_risk[range.clone()]);
-        let (hazards, spreads) = (&self.hazards[range.clone()], &self.spreads[range]);
-        (0..starts.len()).map(move |at| Tie {
+        let (hazards, variance_factors) = (&self.hazards[range.clone()], &self.variance_factors[range]);
+        (0..starts.len()).map(move |at| EventTime {
             start: starts[at] as u8,
             end: ends[at] as u8,
             at_risk: at_risk[at],
             hazard: hazards[at],
-            spread: spreads[at],
+            variance_factor: variance_factors[at],
         })
     }
 
+    /// Lists the event times of a new node.
     #[inline(always)]
-    pub fn list<S: Simd>(&mut self, simd: S, node: Members<'_>) {
-        let room = node.count + PADDING;
+    pub fn list<S: Simd>(&mut self, simd: S, node: NodeSamples<'_>) {
+        let room = node.len + PADDING;
         if self.weights.len() < room {
             [self.weights, self.starts, self.ends] = [(); 3].map(|()| vec![0; room]);
-            [self.at_risk, self.hazards, self.spreads] = [(); 3].map(|()| vec![0.0; room]);
+            [self.at_risk, self.hazards, self.variance_factors] = [(); 3].map(|()| vec![0.0; room]);
         }
         self.firsts.clear();
         self.firsts.push(0);
         let (mut count, mut earlier) = (0, [0.0; 2]);
-        for first in (0..node.count).step_by(CHUNK) {
-            let end = node.count.min(first + CHUNK);
+        for first in (0..node.len).step_by(CHUNK) {
+            let end = node.len.min(first + CHUNK);
             (count, earlier) = self.list_chunk(simd, node, first..end, count, earlier);
             let (last, next) = (node.padded[end - 1], node.padded[end]);
-            if end < node.count && last.event() == 1 && last.ending == next.ending {
+            // Events that go on into the next chunk are all counted there.
+            if end < node.len && last.event() == 1 && last.outcome == next.outcome {
                 self.hazards[count - 1] = if count > 1 { self.hazards[count - 2] } else { 0.0 };
             }
             self.firsts.push(count);
         }
         let mut before = f32x16::splat(simd, 0.0);
-        let sixteens = self.hazards.as_chunks_mut().0.iter_mut().zip(self.spreads.as_chunks_mut().0);
-        for ((hazards, spreads), at_risk) in sixteens.zip(self.at_risk.as_chunks().0).take(count.div_ceil(16)) {
+        let sixteens = self.hazards.as_chunks_mut().0.iter_mut().zip(self.variance_factors.as_chunks_mut().0);
+        for ((hazards, variance_factors), at_risk) in sixteens.zip(self.at_risk.as_chunks().0).take(count.div_ceil(16))
+        {
             let (so_far, at_risk) = (f32x16::load_array_ref(simd, hazards), f32x16::load_array_ref(simd, at_risk));
             let events = so_far - std::mem::replace(&mut before, so_far).slide::<15>(so_far);
             (events / at_risk).store_array(hazards);
-            (events * (at_risk - events) / (at_risk * at_risk * (at_risk - 1.0).max(1.0))).store_array(spreads);
+            (events * (at_risk - events) / (at_risk * at_risk * (at_risk - 1.0).max(1.0)))
+                .store_array(variance_factors);
         }
     }
 
-    /// Lists ties from position `count` on. Returns their new number, and the rows and events up to the chunk's end.
+    /// Lists event times from position `count` on. Returns their new number, and the rows and events up to the chunk's end.
     ///
-    /// Censored rows come before the events of their time, so a tie starts and ends where the samples' ending changes.
+    /// Censored rows come before the events of their time, so the events of one time start and end where the
+    /// samples' outcome changes.
     #[inline(always)]
     fn list_chunk<S: Simd>(
         &mut self,
         simd: S,
-        node: Members<'_>,
+        node: NodeSamples<'_>,
         chunk: std::ops::Range<usize>,
         count: usize,
         [earlier_rows, earlier_events]: [f32; 2],
@@ -98,17 +106,18 @@ impl Ties {
         let (mut starts, mut ends) = (count, count);
         let (zero, mut offsets) = (u32x16::splat(simd, 0), u32x16::from_fn(simd, |lane| lane as u32));
         // Rows in the low half, and events in the high.
-        let (mut passed, mut last_endings) = (0, zero);
+        let (mut passed, mut last_outcomes) = (0, zero);
         let sixteens = chunk.len() / 16 + 1;
         let words: &[u32] = bytemuck::cast_slice(&node.padded[chunk.start..][..16 * sixteens]);
         let doubled = self.weights[chunk.start..].as_chunks_mut().0;
         for (at, (words, doubled)) in words.as_chunks::<32>().0.iter().zip(doubled).enumerate() {
-            let (weights, endings) =
+            let (weights, packed_outcomes) =
                 u32x16::from_slice(simd, &words[..16]).deinterleave(u32x16::from_slice(simd, &words[16..]));
-            let inside = mask32x16::from_bitmask(simd, first_bits(chunk.len() - 16 * at, 16));
-            let (weights, endings) = (inside.select(weights & 0xff, zero), inside.select(endings, zero));
-            let previous = std::mem::replace(&mut last_endings, endings).slide::<15>(endings);
-            let (is_event, changes) = ((endings & 1).simd_ne(0), endings.simd_ne(previous));
+            let inside = mask32x16::from_bitmask(simd, lane_mask(chunk.len() - 16 * at, 16));
+            let (weights, packed_outcomes) =
+                (inside.select(weights & 0xff, zero), inside.select(packed_outcomes, zero));
+            let previous = std::mem::replace(&mut last_outcomes, packed_outcomes).slide::<15>(packed_outcomes);
+            let (is_event, changes) = ((packed_outcomes & 1).simd_ne(0), packed_outcomes.simd_ne(previous));
             let (starting, ending) = (changes & is_event, changes & (previous & 1).simd_ne(0));
             (weights | weights << 16).store_array(doubled);
             let own = is_event.select(weights | weights << 16, weights);

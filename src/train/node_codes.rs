@@ -3,9 +3,10 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{mask16x32, u8x64, u16x32};
 
-use super::node::{Codes, Members, PADDING, SLOTS, first_bits};
-use super::store::Store;
+use super::code_store::CodeStore;
+use super::node::{Codes, NodeSamples, PADDING, SLOTS, lane_mask};
 
+/// The candidates' codes, copied next to each other so that the split search reads them in order.
 #[derive(Default)]
 pub struct NodeCodes {
     /// As long as the largest node so far, and its padding.
@@ -15,12 +16,12 @@ pub struct NodeCodes {
 
 impl NodeCodes {
     #[inline(always)]
-    pub fn gather<S: Simd>(&mut self, simd: S, store: &Store, fields: &[u16], node: Members<'_>) {
-        if self.buffer.len() < node.count + PADDING {
-            self.buffer.resize(node.count + PADDING, Codes::default());
+    pub fn gather<S: Simd>(&mut self, simd: S, store: &CodeStore, fields: &[u16], node: NodeSamples<'_>) {
+        if self.buffer.len() < node.len + PADDING {
+            self.buffer.resize(node.len + PADDING, Codes::default());
         }
-        self.count = node.count;
-        store.gather(simd, fields, (node.padded, node.count), &mut self.buffer);
+        self.count = node.len;
+        store.gather(simd, fields, node, &mut self.buffer);
     }
 
     #[inline(always)]
@@ -35,9 +36,9 @@ impl NodeCodes {
 
     /// The samples 32 at a time, each time with the bits of those that belong to the node.
     #[inline(always)]
-    pub fn thirty_twos(&self) -> impl Iterator<Item = (&[Codes; 32], u64)> {
+    pub fn groups_of_32(&self) -> impl Iterator<Item = (&[Codes; 32], u64)> {
         let groups = self.buffer[..self.count.next_multiple_of(32)].as_chunks().0.iter().enumerate();
-        groups.map(|(at, group)| (group, first_bits(self.count - 32 * at, 32)))
+        groups.map(|(at, group)| (group, lane_mask(self.count - 32 * at, 32)))
     }
 
     /// The distinct codes in one slot, in rising order.
@@ -51,7 +52,8 @@ impl NodeCodes {
 
 /// One slot's codes of 32 samples.
 #[inline(always)]
-pub fn column<S: Simd>(simd: S, group: &[Codes; 32], slot: usize) -> u16x32<S> {
+pub fn slot_codes<S: Simd>(simd: S, group: &[Codes; 32], slot: usize) -> u16x32<S> {
+    // Byte positions that pick the slot's code from each of eight samples.
     let picks = u8x64::from_fn(simd, |byte| (byte % 16 / 2 * 2 * SLOTS + byte % 2) as u8) + 2 * slot as u8;
     let mut column = u16x32::splat(simd, 0);
     for (quarter, eight) in group.as_chunks::<8>().0.iter().enumerate() {

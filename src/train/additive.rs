@@ -1,9 +1,9 @@
-//! The trend: a penalised additive Cox model that the calibration blends with the forest.
+//! The additive model: a penalised Cox model that the calibration blends with the forest.
 //!
 //! Trees approximate a smooth, steady effect by steps, and noisily; an additive model gets it almost free. A number
 //! enters by its normal score, so that outliers and units do not matter, and a category by its levels.
 //!
-//! Eight models are fitted at once, one in each vector lane: seven leave out a fold each, and give every row a trend
+//! Eight models are fitted at once, one in each vector lane: seven leave out a fold each, and give every row a score
 //! that has not seen it; the eighth has all the rows and is the one stored.
 
 use std::array::from_fn;
@@ -12,11 +12,11 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x8};
 use rayon::prelude::*;
 
-use crate::data::{Cohort, Column};
-use crate::model::Trend;
-use crate::predict::exponential::exp;
+use crate::cohort::{Cohort, Column};
+use crate::model::AdditiveEffect;
 use crate::schema::Field;
-use crate::survival::{Outcome, ties};
+use crate::survival::{Breslow, Outcome, risk_set_sweep};
+use crate::vector_math::exp;
 
 const FOLDS: usize = 7;
 type Lanes = [f32; FOLDS + 1];
@@ -32,9 +32,9 @@ const SCORE_STEP: f64 = 0.05;
 /// And cut off here, so that the few most extreme values do not steer the fit.
 const MAX_SCORE: f64 = 3.0;
 
-pub struct FittedTrend {
-    pub trends: Vec<Trend>,
-    /// Each row's trend, by the model that left it out.
+pub struct AdditiveFit {
+    pub effects: Vec<AdditiveEffect>,
+    /// Each row's score, by the model that left it out.
     pub cross_fitted: Vec<f64>,
     coefficients: Vec<Term>,
 }
@@ -57,7 +57,7 @@ impl Term {
     }
 }
 
-impl FittedTrend {
+impl AdditiveFit {
     /// The effect of one field's value, given by its rank, under the model that left out `row`.
     pub fn effect_without(&self, row: usize, field: usize, rank: u32) -> f64 {
         self.coefficients[field].effect(rank, row % FOLDS)
@@ -82,7 +82,7 @@ struct Penalty {
 }
 
 /// Fields that were `selected_from` more are penalised as if the others were still there, or their luck would count.
-pub fn fit(cohort: &Cohort, selected_from: Option<u32>) -> FittedTrend {
+pub fn fit(cohort: &Cohort, selected_from: Option<u32>) -> AdditiveFit {
     let mut terms: Vec<Term> =
         cohort.fields.par_iter().zip(&cohort.columns).map(|(field, column)| term(field, column)).collect();
     let count = terms.iter().map(|term| (term.coefficients.len() - 1).max(1)).sum::<usize>() as f64;
@@ -92,11 +92,11 @@ pub fn fit(cohort: &Cohort, selected_from: Option<u32>) -> FittedTrend {
     let penalty = Penalty { ridge: 25.0 + 1.5 * count.min(60.0) as f32, least_z: least_z as f32 };
     let mut rows = vec![Row::default(); cohort.rows()];
     dispatch!(Level::new(), simd => descend(simd, cohort, &mut terms, &mut rows, penalty));
-    let (trends, means): (Vec<Trend>, Vec<f64>) =
+    let (effects, means): (Vec<AdditiveEffect>, Vec<f64>) =
         terms.par_iter().zip(&cohort.columns).map(|(term, column)| stored(term, column)).unzip();
     let mean: f64 = means.iter().sum();
     let cross_fitted = rows.iter().enumerate().map(|(at, row)| f64::from(row.linear[at % FOLDS]) - mean).collect();
-    FittedTrend { trends, cross_fitted, coefficients: terms }
+    AdditiveFit { effects, cross_fitted, coefficients: terms }
 }
 
 fn term(field: &Field, column: &Column) -> Term {
@@ -131,13 +131,13 @@ fn mean_over_rows(by_rank: &[f64], counts: &[u32]) -> f64 {
 }
 
 /// The whole-cohort model's effects, centred, and the mean that was taken off them.
-fn stored(term: &Term, column: &Column) -> (Trend, f64) {
+fn stored(term: &Term, column: &Column) -> (AdditiveEffect, f64) {
     let by_rank: Vec<f64> = (0..column.values.len() as u32).map(|rank| term.effect(rank, FOLDS)).collect();
     let mean = mean_over_rows(&by_rank, &column.counts());
     let changes = || (1..by_rank.len()).filter(|&rank| by_rank[rank] != by_rank[rank - 1]);
     let thresholds = changes().map(|rank| column.values[rank - 1].midpoint(column.values[rank])).collect();
     (
-        Trend {
+        AdditiveEffect {
             thresholds,
             effects: [0].into_iter().chain(changes()).map(|rank| (by_rank[rank] - mean) as f32).collect(),
         },
@@ -148,8 +148,9 @@ fn stored(term: &Term, column: &Column) -> (Trend, f64) {
 /// Coordinate descent on the Poisson form of the likelihood, with the baseline refitted before each sweep.
 #[inline(always)]
 fn descend<S: Simd>(simd: S, cohort: &Cohort, terms: &mut [Term], rows: &mut [Row], penalty: Penalty) {
+    let mut baseline = Breslow::default();
     for sweep in 0..MAX_SWEEPS {
-        refit_baseline(&cohort.outcomes, rows);
+        refit_baseline(&cohort.outcomes, rows, &mut baseline);
         let mut moved = 0.0f32;
         for (term, column) in terms.iter_mut().zip(&cohort.columns) {
             let resting = term.coefficients.iter().flatten().all(|&coefficient| coefficient == 0.0);
@@ -164,32 +165,30 @@ fn descend<S: Simd>(simd: S, cohort: &Cohort, terms: &mut [Term], rows: &mut [Ro
 }
 
 #[inline(always)]
-fn refit_baseline(outcomes: &[Outcome], rows: &mut [Row]) {
-    let mut at_risk = [f64::MIN_POSITIVE; FOLDS + 1];
-    let mut jumps: Vec<[f64; FOLDS + 1]> = Vec::new();
-    for [censored, events] in ties(outcomes) {
-        let mut observed = [0.0; FOLDS + 1];
-        for (row, at) in rows[censored.start..events.end].iter_mut().zip(censored.start..) {
-            let event = f32::from(u8::from(at >= events.start));
+fn refit_baseline(outcomes: &[Outcome], rows: &mut [Row], baseline: &mut Breslow<{ FOLDS + 1 }>) {
+    let event_times = risk_set_sweep(outcomes).filter(|tied| !tied.events.is_empty()).count();
+    let with_steps = || {
+        risk_set_sweep(outcomes).scan(event_times, |step, tied| {
+            Some((std::mem::replace(step, *step - usize::from(!tied.events.is_empty())), tied))
+        })
+    };
+    baseline.reset(event_times);
+    for (step, tied) in with_steps() {
+        for (row, at) in rows[tied.rows()].iter_mut().zip(tied.rows()) {
             for lane in 0..=FOLDS {
                 row.expected[lane] = exp(f64::from(row.linear[lane].min(20.0))) as f32;
             }
-            row.residual = [event; FOLDS + 1];
+            row.residual = [f32::from(u8::from(at >= tied.events.start)); FOLDS + 1];
             (row.expected[at % FOLDS], row.residual[at % FOLDS]) = (0.0, 0.0);
-            at_risk = from_fn(|lane| at_risk[lane] + f64::from(row.expected[lane]));
-            observed = from_fn(|lane| observed[lane] + f64::from(row.residual[lane]));
-        }
-        if !events.is_empty() {
-            jumps.push(from_fn(|lane| observed[lane] / at_risk[lane]));
+            baseline.leaving_risk[step] =
+                from_fn(|lane| baseline.leaving_risk[step][lane] + f64::from(row.expected[lane]));
+            baseline.events[step] = from_fn(|lane| baseline.events[step][lane] + f64::from(row.residual[lane]));
         }
     }
-    let mut hazard = [0.0; FOLDS + 1];
-    for [censored, events] in ties(outcomes).rev() {
-        if let Some(jump) = jumps.pop_if(|_| !events.is_empty()) {
-            hazard = from_fn(|lane| hazard[lane] + jump[lane]);
-        }
-        for row in &mut rows[censored.start..events.end] {
-            row.expected = from_fn(|lane| row.expected[lane] * hazard[lane] as f32);
+    baseline.estimate();
+    for (step, tied) in with_steps() {
+        for row in &mut rows[tied.rows()] {
+            row.expected = from_fn(|lane| row.expected[lane] * baseline.cumulative_hazard[step][lane] as f32);
             row.residual = from_fn(|lane| row.residual[lane] - row.expected[lane]);
         }
     }

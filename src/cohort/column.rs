@@ -35,6 +35,16 @@ impl Column {
         counts
     }
 
+    /// The values, each with how many rows hold it.
+    pub fn counted_values(&self) -> Vec<(f64, u32)> {
+        self.values.iter().copied().zip(self.counts()).collect()
+    }
+
+    /// How many rows have a gap.
+    pub fn gaps(&self) -> usize {
+        self.ranks.iter().filter(|&&rank| rank == Self::GAP).count()
+    }
+
     /// The values that the most rows hold, in rising order.
     pub fn commonest(&self, most: usize) -> Vec<f64> {
         let counts = self.counts();
@@ -47,10 +57,11 @@ impl Column {
 
     /// The values under which these shares of the observed rows lie. Empty if the column has only gaps.
     pub fn quantiles(&self, shares: impl IntoIterator<Item = f64>) -> Vec<f64> {
-        let counted: Vec<(f64, u32)> = self.values.iter().copied().zip(self.counts()).collect();
+        let counted = self.counted_values();
         shares.into_iter().filter_map(|share| quantile(&counted, share)).collect()
     }
 
+    /// The ranks of some rows.
     pub(super) fn pick(&self, rows: &[u32]) -> Vec<u32> {
         rows.iter().map(|&row| self.ranks[row as usize]).collect()
     }

@@ -1,42 +1,51 @@
 //! Recodes a category's levels at a node, so that cutting the codes splits them into two sets.
 
-use super::design::GAP;
-use super::node::{Codes, Members, SLOTS};
-use super::poisson::{Bin, add, bin_of, size};
+use super::node::{Codes, NodeSamples, SLOTS};
+use super::poisson::{HistogramBin, add, bin_counts, bin_of};
+use super::ranked_cohort::GAP;
 use crate::memory::in_fours;
-use crate::seed::Draws;
+use crate::seed::SeededRng;
 
 /// With fewer events than this for each level present, an order by risk would mostly fit noise.
 const EVENTS_TO_ORDER_A_LEVEL: usize = 10;
 
+/// The slot that holds a category, in the codes of a node's samples.
+pub struct SlotCodes<'a> {
+    pub rows: &'a mut [Codes],
+    pub slot: usize,
+    /// The number of levels that the field has.
+    pub levels: u16,
+}
+
+/// The order that one category's levels were given at a node.
 #[derive(Default)]
 pub struct LevelOrder {
     /// The code given to each level; [`GAP`] if the level is absent from the node.
     pub codes: Vec<u16>,
     /// By level, four partial sums, because additions to one sum wait for each other.
-    bins: Vec<[Bin; 4]>,
+    bins: Vec<[HistogramBin; 4]>,
     /// The levels present, each with its risk.
     order: Vec<(u16, f64)>,
 }
 
 impl LevelOrder {
-    /// Recodes a slot that has so many `levels`: in order of their risk in the node if there are events enough to tell
+    /// Recodes the levels: in order of their risk in the node if there are events enough to tell
     /// or `all_cuts` are tried, and otherwise in random order. Returns the number of levels present.
     #[inline(always)]
     pub fn recode(
         &mut self,
-        (rows, slot, levels): (&mut [Codes], usize, u16),
-        (node, exposures): (Members<'_>, &[u64]),
+        SlotCodes { rows, slot, levels }: SlotCodes<'_>,
+        node: NodeSamples<'_>,
         all_cuts: bool,
-        draws: &mut Draws,
+        rng: &mut SeededRng,
     ) -> u16 {
         let slot = slot % SLOTS;
         self.bins.clear();
         self.bins.resize(levels.into(), Default::default());
         let (bins, mut samples) = (self.bins.as_mut_slice(), node.samples().iter());
-        in_fours!(rows, |row| row[slot], |strand, level| {
+        in_fours!(rows, |row| row[slot], |part, level| {
             let Some(&sample) = samples.next() else { unreachable!() };
-            add(&mut bins[usize::from(level)][strand], bin_of(sample, exposures));
+            add(&mut bins[usize::from(level)][part], bin_of(sample, node.exposures));
         });
         let mut exposure = 0;
         self.order.clear();
@@ -45,13 +54,14 @@ impl LevelOrder {
             exposure += whole[0];
             self.order.extend((whole[1] != 0).then_some((level, 0.0)));
         }
-        draws.shuffle(&mut self.order);
-        if all_cuts || node.size.events as usize >= EVENTS_TO_ORDER_A_LEVEL * self.order.len() {
-            let rate = f64::from(node.size.events) / exposure.max(1) as f64;
+        rng.shuffle(&mut self.order);
+        if all_cuts || node.counts.events as usize >= EVENTS_TO_ORDER_A_LEVEL * self.order.len() {
+            let rate = f64::from(node.counts.events) / exposure.max(1) as f64;
+            // One event is added to both the observed and the expected, unless the exact best split is wanted.
             let prior = if all_cuts { 1e-9 } else { 1.0 };
             for (level, risk) in &mut self.order {
                 let [exposure, counts] = bins[usize::from(*level)][0];
-                *risk = (f64::from(size(counts).events) + prior) / (exposure as f64 * rate + prior);
+                *risk = (f64::from(bin_counts(counts).events) + prior) / (exposure as f64 * rate + prior);
             }
             self.order.sort_by(|a, b| a.1.total_cmp(&b.1));
         }

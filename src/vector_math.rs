@@ -1,6 +1,7 @@
 //! An exponential that vectorises and gives the same bits on every machine.
 
-use crate::schema::number::ROUNDER;
+/// Adding this to a number under 2^51 leaves its nearest integer in the low bits of the sum.
+pub const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 
 /// exp(x) for x up to 700, to a relative error under 1e-15. Below -700 it is exp(-700).
 #[inline(always)]

@@ -4,29 +4,30 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x16, u8x64, u16x32};
 use rayon::prelude::*;
 
-use super::node::{Codes, SLOTS, Sample};
+use super::node::{Codes, NodeSamples, SLOTS, Sample};
 use crate::error::Result;
 use crate::memory::{Arena, prefetch};
 
-const LINE: usize = 64;
+const CACHE_LINE: usize = 64;
 /// With fewer fields, a line for each row would be mostly empty.
-const FEWEST_IN_LINES: usize = 12;
-/// Lines are fetched this many samples ahead.
-const AHEAD: usize = 64;
-const FILLED_TOGETHER: usize = 512;
+const FEWEST_FIELDS_BY_ROW: usize = 12;
+/// Cache lines are fetched this many samples ahead.
+const SAMPLES_PREFETCHED: usize = 64;
+const ROWS_FILLED_AT_ONCE: usize = 512;
 
-pub enum Store {
+/// The codes of every row and field.
+pub enum CodeStore {
     /// Field after field.
     Columns { codes: Arena<u16>, rows: usize },
     /// A cache line for each row, where that holds its codes and one instruction can pick them out.
-    Lines {
-        lines: Arena<[u8; LINE]>,
+    Rows {
+        lines: Arena<[u8; CACHE_LINE]>,
         /// By field, the positions of its code's two bytes. A narrow field's second is the last, which is zero.
         bytes: Vec<[u8; 2]>,
     },
 }
 
-impl Store {
+impl CodeStore {
     /// `narrow` tells which fields' codes fit a byte, and `code_of` takes a field and a row.
     pub fn new(
         rows: usize,
@@ -35,7 +36,7 @@ impl Store {
         level: Level,
     ) -> Result<Self> {
         let width: usize = narrow.iter().map(|&narrow| if narrow { 1 } else { 2 }).sum();
-        if narrow.len() < FEWEST_IN_LINES || width >= LINE || !picks_from_lines(level) {
+        if narrow.len() < FEWEST_FIELDS_BY_ROW || width >= CACHE_LINE || !has_wide_shuffle(level) {
             let mut codes = Arena::zeroed(rows * narrow.len())?;
             codes.par_chunks_mut(rows).take(narrow.len()).enumerate().for_each(|(field, column)| {
                 column.iter_mut().enumerate().for_each(|(row, code)| *code = code_of(field, row));
@@ -44,36 +45,45 @@ impl Store {
         }
         let place = |next: &mut u8, &narrow: &bool| {
             let low = std::mem::replace(next, *next + if narrow { 1 } else { 2 });
-            Some([low, if narrow { LINE as u8 - 1 } else { low + 1 }])
+            Some([low, if narrow { CACHE_LINE as u8 - 1 } else { low + 1 }])
         };
         let bytes: Vec<[u8; 2]> = narrow.iter().scan(0, place).collect();
-        let mut lines = Arena::<[u8; LINE]>::zeroed(rows)?;
-        lines[..rows].par_chunks_mut(FILLED_TOGETHER).enumerate().for_each(|(part, lines)| {
+        let mut lines = Arena::<[u8; CACHE_LINE]>::zeroed(rows)?;
+        lines[..rows].par_chunks_mut(ROWS_FILLED_AT_ONCE).enumerate().for_each(|(part, lines)| {
             for (field, &[low, high]) in bytes.iter().enumerate() {
-                for (line, row) in lines.iter_mut().zip(part * FILLED_TOGETHER..) {
+                for (line, row) in lines.iter_mut().zip(part * ROWS_FILLED_AT_ONCE..) {
                     [line[usize::from(low)], line[usize::from(high)]] = code_of(field, row).to_le_bytes();
                 }
             }
         });
-        Ok(Self::Lines { lines, bytes })
+        Ok(Self::Rows { lines, bytes })
     }
 
-    /// Copies up to eight fields' codes for the first `count` of the padded samples.
+    /// Copies up to eight fields' codes for a node's samples.
     #[inline(always)]
-    pub fn gather<S: Simd>(&self, simd: S, fields: &[u16], (padded, count): (&[Sample], usize), codes: &mut [Codes]) {
+    pub fn gather<S: Simd>(&self, simd: S, fields: &[u16], node: NodeSamples<'_>, codes: &mut [Codes]) {
         match self {
             Self::Columns { codes: all, rows } => {
-                let copy = [copy::<1>, copy::<2>, copy::<3>, copy::<4>, copy::<5>, copy::<6>, copy::<7>, copy::<8>];
-                copy[fields.len() - 1](all, *rows, fields, &padded[..count], codes);
+                let gather_columns = [
+                    gather_columns::<1>,
+                    gather_columns::<2>,
+                    gather_columns::<3>,
+                    gather_columns::<4>,
+                    gather_columns::<5>,
+                    gather_columns::<6>,
+                    gather_columns::<7>,
+                    gather_columns::<8>,
+                ];
+                gather_columns[fields.len() - 1](all, *rows, fields, node.samples(), codes);
             }
-            Self::Lines { lines, bytes } => {
+            Self::Rows { lines, bytes } => {
                 let pick =
                     |picks: u128, &field: &u16| picks << 16 | u128::from(u16::from_le_bytes(bytes[usize::from(field)]));
                 let picks = fields.iter().rev().fold(0, pick);
                 let picks = u8x64::block_splat(u8x16::load_array(simd, picks.to_le_bytes()));
-                let fours = padded[..count.next_multiple_of(4)].as_chunks::<4>().0;
+                let fours = node.padded[..node.len.next_multiple_of(4)].as_chunks::<4>().0;
                 for (at, (four, codes)) in fours.iter().zip(codes.as_chunks_mut::<4>().0).enumerate() {
-                    if let Some(later) = fours.get(at + AHEAD / 4) {
+                    if let Some(later) = fours.get(at + SAMPLES_PREFETCHED / 4) {
                         later.iter().for_each(|sample| prefetch(lines, sample.row()));
                     }
                     for (sample, codes) in four.iter().zip(codes) {
@@ -87,7 +97,13 @@ impl Store {
 }
 
 /// One pass for all the candidates, so that each sample's row number is read once.
-fn copy<const COUNT: usize>(all: &[u16], rows: usize, fields: &[u16], samples: &[Sample], codes: &mut [Codes]) {
+fn gather_columns<const COUNT: usize>(
+    all: &[u16],
+    rows: usize,
+    fields: &[u16],
+    samples: &[Sample],
+    codes: &mut [Codes],
+) {
     let mut columns = [&all[..rows]; COUNT];
     for slot in 0..COUNT {
         columns[slot] = &all[usize::from(fields[slot]) * rows..][..rows];
@@ -102,9 +118,10 @@ fn copy<const COUNT: usize>(all: &[u16], rows: usize, fields: &[u16], samples: &
     }
 }
 
-fn picks_from_lines(level: Level) -> bool {
+/// Whether one instruction can pick bytes from a whole cache line, as with AVX-512.
+fn has_wide_shuffle(level: Level) -> bool {
     fn vector_bytes<S: Simd>(_: S) -> usize {
         S::u8s::LEN
     }
-    dispatch!(level, simd => vector_bytes(simd)) >= LINE
+    dispatch!(level, simd => vector_bytes(simd)) >= CACHE_LINE
 }

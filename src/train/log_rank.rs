@@ -1,0 +1,133 @@
+//! The exact two-sample log-rank statistic, for 32 splits at once.
+//!
+//! Each split has one vector lane. A sweep down the samples adds each weight to the lanes in which that sample goes
+//! left, which gives the left side's number at risk after every sample. A second, shorter loop over the event times
+//! turns those into expected events and variance. Neither loop branches on the data. Each lane does the same
+//! operations in the same order, with no fused multiply-add, so the vector width does not change a result.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, i32x16, u8x64, u16x8, u16x32, u32x16};
+
+use super::event_times::{CHUNK, EventTime, EventTimes};
+use super::node::{BestSplit, Codes, NodeCounts, NodeSamples, SplitCandidate};
+
+const LANES: usize = 32;
+
+/// Entry i holds, for each split, the weight that it sends left among a chunk's first i samples.
+#[repr(align(64))]
+struct LeftWeights([[u16; LANES]; CHUNK + 1]);
+
+/// Finds the best split by the log-rank statistic. It keeps its buffers from one node to the next.
+pub struct LogRankSplitter {
+    event_times: EventTimes,
+    left_weights: Box<LeftWeights>,
+}
+
+impl LogRankSplitter {
+    pub fn new() -> Self {
+        Self { event_times: EventTimes::default(), left_weights: Box::new(LeftWeights([[0; LANES]; CHUNK + 1])) }
+    }
+
+    /// Starts on a node, once for all its splits.
+    #[inline(always)]
+    pub fn prepare<S: Simd>(&mut self, simd: S, node: NodeSamples<'_>) {
+        self.event_times.list(simd, node);
+    }
+
+    /// The first split with the largest statistic, among those that leave `min_leaf` on both sides.
+    #[inline(always)]
+    pub fn best<S: Simd>(
+        &mut self,
+        simd: S,
+        codes: &[Codes],
+        splits: &[SplitCandidate],
+        node: NodeCounts,
+        min_leaf: NodeCounts,
+    ) -> BestSplit {
+        let mut best = BestSplit::default();
+        for splits in splits.chunks(LANES) {
+            for (half, sums) in self.sweep(simd, codes, splits).into_iter().enumerate() {
+                let (rows, events) = (sums.rows, sums.events);
+                let allowed = rows.simd_ge(min_leaf.rows as f32)
+                    & rows.simd_le((node.rows - min_leaf.rows) as f32)
+                    & events.simd_ge(min_leaf.events as f32)
+                    & events.simd_le((node.events - min_leaf.events) as f32)
+                    & sums.variance.simd_gt(0.0);
+                let excess = events - sums.expected;
+                let scores = allowed.select(excess * excess / sums.variance, f32x16::splat(simd, 0.0));
+                let score = scores.reduce_max();
+                if f64::from(score) > best.score {
+                    let lane = scores.simd_eq(score).to_bitmask().trailing_zeros() as usize;
+                    let left = NodeCounts { rows: rows[lane] as u32, events: events[lane] as u32 };
+                    best = BestSplit { split: splits[half * 16 + lane], score: score.into(), left };
+                }
+            }
+        }
+        best
+    }
+
+    #[inline(always)]
+    fn sweep<S: Simd>(&mut self, simd: S, codes: &[Codes], splits: &[SplitCandidate]) -> [LeftSums<S>; 2] {
+        // A lane without a split sends everything left, which is never allowed.
+        // `slot_bytes` holds, for each lane, the positions of its slot's two bytes in a sample's codes.
+        let (mut slot_bytes, mut cuts) = ([0x0100u16; LANES], [u16::MAX; LANES]);
+        for ((bytes, cut), split) in slot_bytes.iter_mut().zip(&mut cuts).zip(splits) {
+            *bytes += 0x0202 * u16::from(split.slot);
+            *cut = split.cut;
+        }
+        let slot_bytes: u8x64<S> = u16x32::load_array(simd, slot_bytes).bitcast();
+        let cuts = u16x32::load_array(simd, cuts);
+        let (none, zero) = (u16x32::splat(simd, 0), f32x16::splat(simd, 0.0));
+        let mut sums = [LeftSums { rows: zero, events: zero, expected: zero, variance: zero }; 2];
+        let counts = &mut self.left_weights.0;
+        for (chunk, codes) in codes.chunks(CHUNK).enumerate() {
+            let mut left = none;
+            for ((&weights, codes), count) in
+                self.event_times.doubled_weights(chunk).iter().zip(codes).zip(&mut counts[1..])
+            {
+                let codes =
+                    u16x32::block_splat(u16x8::load_array_ref(simd, codes)).swizzle_dyn_within_blocks(slot_bytes);
+                left += codes.simd_le(cuts).select(u32x16::splat(simd, weights).bitcast(), none);
+                left.store_array(count);
+            }
+            let mut left_events = none;
+            for time in self.event_times.of_chunk(chunk) {
+                let through = u16x32::load_array_ref(simd, &counts[usize::from(time.end)]);
+                left_events += through - u16x32::load_array_ref(simd, &counts[usize::from(time.start)]);
+                let [low, high] = to_floats(through);
+                sums[0].add_event_time(low, &time);
+                sums[1].add_event_time(high, &time);
+            }
+            let (rows, events) = (to_floats(left), to_floats(left_events));
+            for half in 0..2 {
+                sums[half].rows += rows[half];
+                sums[half].events += events[half];
+            }
+        }
+        sums
+    }
+}
+
+/// Sixteen splits' sums for the left side. Counts are exact: a cohort has fewer than 2^24 rows.
+#[derive(Clone, Copy)]
+struct LeftSums<S: Simd> {
+    rows: f32x16<S>,
+    events: f32x16<S>,
+    expected: f32x16<S>,
+    variance: f32x16<S>,
+}
+
+impl<S: Simd> LeftSums<S> {
+    #[inline(always)]
+    fn add_event_time(&mut self, in_chunk: f32x16<S>, time: &EventTime) {
+        let left = self.rows + in_chunk;
+        self.expected += left * time.hazard;
+        self.variance += left * time.variance_factor * (f32x16::splat(left.token(), time.at_risk) - left);
+    }
+}
+
+#[inline(always)]
+fn to_floats<S: Simd>(counts: u16x32<S>) -> [f32x16<S>; 2] {
+    let (low, high) = counts.widen();
+    [low.bitcast::<i32x16<S>>().to_float(), high.bitcast::<i32x16<S>>().to_float()]
+}
