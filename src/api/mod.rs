@@ -20,3 +20,4 @@ pub use explanation::{Explanation, ExplanationAnswer};
 pub use field::{FieldShare, fields_by_share};
 pub use prediction::{PredictionAnswer, TimesJson};
 pub use problem::ProblemSchema;
+pub use settings::Settings;

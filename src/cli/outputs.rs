@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use riskforest::analysis::Study;
-use riskforest::api::ModelId;
-use riskforest::model::Settings;
+use riskforest::api::{ModelId, Settings};
 use riskforest::output::Replacement;
 use riskforest::report::{Findings, FindingsTable, model_report};
 use serde::Serialize;
@@ -37,12 +36,12 @@ impl Outputs {
         #[derive(Serialize)]
         struct Json<'a> {
             model: ModelId<'a>,
-            settings: &'a Settings,
+            settings: Settings<'a>,
             #[serde(flatten)]
             study: &'a Study,
         }
-        let json = Json { model: ModelId { name, digest }, settings: &model.card().settings, study };
-        self.emit(&json, || model_report(name, digest, &model.card(), study), table)
+        let json = Json { model: ModelId { name, digest }, settings: Settings::from(&model.card().settings), study };
+        self.emit(&json, || model_report(name, digest, model.card(), study), table)
     }
 
     pub fn emit_findings(&self, result: &impl Serialize, findings: &Findings) -> Result<()> {
