@@ -1,6 +1,7 @@
 //! Reads a JSON body within its limits of size and time, and the server's budget of memory.
 
 use std::fmt::Display;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use axum::body::HttpBody;
@@ -8,6 +9,7 @@ use axum::extract::{FromRequest, Request};
 use axum::http::{StatusCode, header};
 use http_body_util::BodyExt;
 use serde::Deserialize;
+use serde::de::DeserializeSeed;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::app::App;
@@ -68,12 +70,17 @@ impl<const LIMIT: usize> FromRequest<Arc<App>> for JsonBody<LIMIT> {
 
 impl<const LIMIT: usize> JsonBody<LIMIT> {
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, ApiError> {
+        self.parse_with(PhantomData)
+    }
+
+    pub fn parse_with<'a, R: DeserializeSeed<'a>>(&'a self, reader: R) -> Result<R::Value, ApiError> {
         let json = str::from_utf8(&self.bytes).map_err(malformed)?.trim_start_matches('\u{feff}');
         // serde would otherwise accept an array, and read its items as the struct's fields in order.
         if json.trim_start().starts_with('[') {
             return Err(misshapen("the body has to be an object"));
         }
-        serde_json::from_str(json).map_err(unreadable)
+        let mut source = serde_json::Deserializer::from_str(json);
+        reader.deserialize(&mut source).and_then(|value| source.end().map(|()| value)).map_err(unreadable)
     }
 }
 

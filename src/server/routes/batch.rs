@@ -1,7 +1,7 @@
 //! Predictions for many patients.
 
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use axum::body::{Body, Bytes};
 use axum::extract::State;
@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 use tokio::sync::OwnedSemaphorePermit;
 use utoipa::ToSchema;
 
-use super::batch_reader::{BatchJson, Patients};
+use super::batch_reader::BatchReader;
 use super::predict::{CurveTimes, write_answer};
 use super::request::{InputRefusals, NamedModel, PatientSchema, Refusals, RequestOptions, begin_audit, json_response};
 use crate::api::PredictionAnswer;
@@ -111,11 +111,22 @@ impl AsRef<[u8]> for AnswerPart {
 /// A patient of a batch, or the reasons why the model refuses them.
 type Accepted = Result<Patient, Vec<Problem>>;
 
-fn accept(predictor: &Predictor, json: &RawValue) -> Accepted {
-    match serde_json::from_str::<PatientJson<'_>>(json.get()) {
+/// The request, the number of its patients, and those within the limit, which other threads encode as it is read.
+fn read(predictor: &Predictor, body: &BatchBody) -> Result<(BatchRequest, usize, Vec<Accepted>), ApiError> {
+    let accept = |json: &RawValue| match serde_json::from_str::<PatientJson<'_>>(json.get()) {
         Ok(values) => predictor.accept(values.encode(predictor.encoder())),
         Err(_) => Err(vec![Problem::new("wrong_shape", None, "a patient is an object of field names and values")]),
-    }
+    };
+    let (places, mut count) = (vec![OnceLock::new(); MAX_BATCH_PATIENTS], 0);
+    let rest = rayon::scope(|scope| {
+        body.parse_with(BatchReader(|json| {
+            if let Some(place) = places.get(count) {
+                scope.spawn(move |_| drop(place.set(accept(json))));
+            }
+            count += 1;
+        }))
+    });
+    Ok((rest?.read().map_err(unreadable)?, count, places.into_iter().map_while(OnceLock::into_inner).collect()))
 }
 
 /// The answer's JSON, in parts that are sent one after another, which saves copying them into one string.
@@ -125,16 +136,15 @@ fn answer_batch(
     body: &BatchBody,
 ) -> Result<(Vec<String>, PendingAudit), ApiError> {
     let predictor = &served.predictor;
-    let BatchJson { patients: Patients { within_limit, count }, rest } = body.parse()?;
-    let BatchRequest { times, subject, model_digest, exploratory, .. } = rest.read().map_err(unreadable)?;
+    let (request, count, patients) = read(predictor, body)?;
+    let BatchRequest { times, subject, model_digest, exploratory, .. } = request;
     let mut pending = begin_audit(app, served, RequestOptions { subject, model_digest, exploratory })?;
     let times = CurveTimes::new(served, times.as_deref())?;
     if count > MAX_BATCH_PATIENTS || count * times.timeline.times().len() > MAX_BATCH_POINTS {
         let limits = format!("{MAX_BATCH_PATIENTS} patients, and {MAX_BATCH_POINTS} curve points in all");
         return Err(ApiError::too_large(format!("a batch has at most {limits}; split it")));
     }
-    let answer_block = |(block, patients): (usize, &[&RawValue])| {
-        let patients: Vec<Accepted> = patients.iter().map(|json| accept(predictor, json)).collect();
+    let answer_block = |(block, patients): (usize, Vec<Accepted>)| {
         let accepted: Vec<&Patient> = patients.iter().flatten().collect();
         let mut predictions = predictor.predict_all(&accepted, &times.timeline).into_iter();
         let (mut results, mut records) = (String::new(), Vec::new());
@@ -153,7 +163,8 @@ fn answer_batch(
         Ok::<_, ApiError>((results, records))
     };
     let block = count.div_ceil(rayon::current_num_threads()).clamp(MIN_BLOCK_PATIENTS, Predictor::BLOCK);
-    let blocks: Vec<_> = within_limit.par_chunks(block).enumerate().map(answer_block).collect::<Result<_, _>>()?;
+    let blocks: Vec<_> =
+        patients.into_par_iter().chunks(block).enumerate().map(answer_block).collect::<Result<_, _>>()?;
     let mut parts = vec![r#"{"results":["#.to_owned()];
     for (results, records) in blocks {
         parts.push(results);

@@ -1,29 +1,17 @@
-//! Splits a batch's JSON into its patients and its other members. The patients stay unparsed, so that they can be
-//! parsed in parallel and a bad one does not spoil the rest.
+//! Reads a batch's JSON, and hands over its patients as they pass, so that they can be encoded meanwhile.
 
 use std::fmt;
 
 use serde::Deserialize;
 use serde::de::value::MapDeserializer;
-use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
-
-use crate::limits::MAX_BATCH_PATIENTS;
 
 /// More members than any request has.
 const MAX_MEMBERS: usize = 16;
 
-pub struct BatchJson<'a> {
-    pub patients: Patients<'a>,
-    pub rest: Rest<'a>,
-}
-
-#[derive(Default)]
-pub struct Patients<'a> {
-    /// Patients beyond the limit are only counted, so that a body of millions of tiny items cannot fill the memory.
-    pub within_limit: Vec<&'a RawValue>,
-    pub count: usize,
-}
+/// Calls the function with each of `patients`, and gives the other members.
+pub struct BatchReader<F>(pub F);
 
 /// The members of a batch, with no patients left in them.
 pub struct Rest<'a>(Vec<(String, &'a RawValue)>);
@@ -34,60 +22,57 @@ impl<'a> Rest<'a> {
     }
 }
 
-impl<'de> Deserialize<'de> for BatchJson<'de> {
-    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
-        source.deserialize_map(BatchVisitor)
+impl<'de, F: FnMut(&'de RawValue)> DeserializeSeed<'de> for BatchReader<F> {
+    type Value = Rest<'de>;
+
+    fn deserialize<D: Deserializer<'de>>(self, source: D) -> Result<Rest<'de>, D::Error> {
+        source.deserialize_map(self)
     }
 }
 
-struct BatchVisitor;
-
-impl<'de> Visitor<'de> for BatchVisitor {
-    type Value = BatchJson<'de>;
+impl<'de, F: FnMut(&'de RawValue)> Visitor<'de> for BatchReader<F> {
+    type Value = Rest<'de>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
     }
 
-    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-        let (mut patients, mut rest) = (Patients::default(), Vec::new());
+    fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Rest<'de>, M::Error> {
+        let mut rest = Vec::new();
         while let Some(name) = map.next_key::<String>()? {
             if rest.len() == MAX_MEMBERS {
                 return Err(M::Error::custom("the body has unknown or repeated members"));
             }
-            let value = if name == "patients" {
-                patients = map.next_value()?;
-                // An empty list takes their place, so that reading the rest notices a missing or repeated member.
-                serde_json::from_str("[]").map_err(M::Error::custom)?
-            } else {
-                map.next_value()?
-            };
+            let value =
+                if name == "patients" { map.next_value_seed(Patients(&mut self.0))? } else { map.next_value()? };
             rest.push((name, value));
         }
-        Ok(BatchJson { patients, rest: Rest(rest) })
+        Ok(Rest(rest))
     }
 }
 
-impl<'de> Deserialize<'de> for Patients<'de> {
-    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
-        source.deserialize_seq(Self::default())
+/// Gives an empty list in place of the one that it has handed over.
+struct Patients<F>(F);
+
+impl<'de, F: FnMut(&'de RawValue)> DeserializeSeed<'de> for Patients<F> {
+    type Value = &'de RawValue;
+
+    fn deserialize<D: Deserializer<'de>>(self, source: D) -> Result<Self::Value, D::Error> {
+        source.deserialize_seq(self)
     }
 }
 
-impl<'de> Visitor<'de> for Patients<'de> {
-    type Value = Self;
+impl<'de, F: FnMut(&'de RawValue)> Visitor<'de> for Patients<F> {
+    type Value = &'de RawValue;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a list of patients")
     }
 
-    fn visit_seq<L: SeqAccess<'de>>(mut self, mut list: L) -> Result<Self, L::Error> {
+    fn visit_seq<L: SeqAccess<'de>>(mut self, mut list: L) -> Result<Self::Value, L::Error> {
         while let Some(patient) = list.next_element()? {
-            if self.count < MAX_BATCH_PATIENTS {
-                self.within_limit.push(patient);
-            }
-            self.count += 1;
+            self.0(patient);
         }
-        Ok(self)
+        serde_json::from_str("[]").map_err(L::Error::custom)
     }
 }
