@@ -55,6 +55,8 @@ pub mod ehr;
 mod error;
 #[doc(hidden)]
 pub mod format;
+#[doc(hidden)]
+pub mod impute;
 pub mod limits;
 mod memory;
 #[doc(hidden)]
@@ -92,7 +94,9 @@ pub use {
     cohort::{Cohort, CohortBuilder},
     error::{Error, Place, Result},
     model::{About, Card, CohortSummary, ForestKind, Horizon, Model, Preset, Recipe, Settings, TimeUnit},
-    predict::{Contribution, Explanation, Patient, Prediction, Predictor, Timeline, Uncertainty},
+    predict::{
+        Contribution, Explanation, MeasurementContribution, Patient, Prediction, Predictor, Timeline, Uncertainty,
+    },
     schema::{Field, Input, Kind, Level, Problem, Range, number::Notation},
     survival::{HorizonFigures, Sample, Validation},
     train::{TrainOptions, train},

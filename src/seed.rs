@@ -28,6 +28,9 @@ pub enum Purpose {
     Partition = 5,
     Permutation = 6,
     Sampling = 7,
+    Imputation = 8,
+    ImputationFit = 9,
+    Smoothing = 10,
 }
 
 /// The seed chain: the seeds of the first `trees` trees. A longer chain starts with the shorter one.

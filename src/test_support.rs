@@ -5,6 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use crate::model::{LeafValues, Node, Tree};
+use crate::seed::SeededRng;
 use crate::survival::{Outcome, cohort_order};
 use crate::{About, Cohort, Model, TrainOptions};
 
@@ -53,6 +54,11 @@ pub fn pbc_with_sites() -> Cohort {
 
 pub fn model(cohort: &Cohort, options: TrainOptions) -> Model {
     crate::train(cohort, &options, &About::default(), &|| {}).unwrap()
+}
+
+/// A standard normal draw, by the Box-Muller transform.
+pub fn normal(rng: &mut SeededRng) -> f64 {
+    (-2.0 * rng.unit().ln()).sqrt() * (std::f64::consts::TAU * rng.unit()).cos()
 }
 
 #[track_caller]

@@ -3,7 +3,8 @@
 
 mod routine;
 
-use riskforest::schema::json::{PatientJson, PatientWriter};
+use riskforest::api::PatientWriter;
+use riskforest::schema::json::PatientJson;
 
 libfuzzer_sys::fuzz_target!(|json: &str| {
     let predictor = &*routine::PREDICTOR;

@@ -70,6 +70,8 @@ pub fn convergence(model: &Model, cohort: &Cohort) -> Result<Convergence> {
     let settled = |trees: usize| {
         let first = Model {
             card: model.card.clone(),
+            imputation: model.imputation.clone(),
+            selection: None,
             thresholds: model.thresholds.clone(),
             trees: model.trees[..trees].to_vec(),
         };

@@ -102,6 +102,7 @@ impl CoxModel {
             survival: survival.collect(),
             log_risks,
             times: times.to_vec(),
+            twins: Vec::new(),
         }
     }
 }

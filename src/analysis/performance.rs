@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::groups::groups;
 use crate::cohort::Cohort;
 use crate::model::Card;
-use crate::survival::{Censoring, Estimate, LifeTable, Outcome, Scores, count_events, cox, harrell, observed_risk};
+use crate::survival::{Censoring, Estimate, LifeTable, Outcome, Scores, count_events, cox, observed_risk};
 
 /// Risk groups end at these shares of the rows, which lose the least information (Cox, 1957).
 const RISK_GROUPS: [(f64, &str); 4] =
@@ -121,14 +121,16 @@ pub fn performance(
         time,
         brier,
         no_covariates,
-        auc: censoring.auc(time, scores.survival_at(time)),
+        auc: scores.auc(&censoring, time),
     };
+    let pooled = (!scores.twins.is_empty()).then(|| scores.with_twins_pooled());
+    let pooled = pooled.as_ref().unwrap_or(scores);
     let supported = horizons.par_iter().filter(|(time, _)| scores.supports(*time));
     let (main_horizon, main_label) = horizons[horizons.len() / 2];
     Performance {
         brier_curve: scores.brier_curve(&censoring).into_par_iter().map(point).collect(),
-        calibration: supported.map(|&(time, label)| calibration(scores, time, label)).collect(),
-        risk_groups: risk_groups(card, scores),
+        calibration: supported.map(|&(time, label)| calibration(scores, pooled, time, label)).collect(),
+        risk_groups: risk_groups(card, pooled),
         subgroup_horizon: main_label.to_owned(),
         subgroups: by.par_iter().flat_map_iter(|&field| subgroups(cohort, scores, field, main_horizon)).collect(),
         proportional_hazards: cox::slope(&scores.outcomes, &scores.log_risks).and_then(|slope| {
@@ -163,14 +165,17 @@ fn risks_at(scores: &Scores, time: f64) -> Vec<f64> {
     scores.survival_at(time).map(|survival| 1.0 - survival).collect()
 }
 
-fn calibration(scores: &Scores, time: f64, label: &str) -> HorizonCalibration {
-    let (outcomes, risks) = (&scores.outcomes, risks_at(scores, time));
+/// Patients are grouped by the `pooled` scores, in which twins have one risk.
+fn calibration(scores: &Scores, pooled: &Scores, time: f64, label: &str) -> HorizonCalibration {
+    let (outcomes, risks) = (&scores.outcomes, risks_at(pooled, time));
     let censored_at_horizon: Vec<Outcome> = outcomes
         .iter()
         .map(|&own| if own.time > time { Outcome { time: f64::INFINITY, event: false } } else { own })
         .collect();
-    let cloglog: Vec<f64> =
-        risks.iter().map(|risk| libm::log(-libm::log1p(-risk.clamp(RISK_MARGIN, 1.0 - RISK_MARGIN)))).collect();
+    let cloglog: Vec<f64> = risks_at(scores, time)
+        .iter()
+        .map(|risk| libm::log(-libm::log1p(-risk.clamp(RISK_MARGIN, 1.0 - RISK_MARGIN))))
+        .collect();
     let slope = cox::slope(&censored_at_horizon, &cloglog);
     let count = (count_events(&censored_at_horizon) / EVENTS_PER_CALIBRATION_GROUP)
         .clamp(MIN_CALIBRATION_GROUPS, MAX_CALIBRATION_GROUPS);
@@ -238,8 +243,7 @@ fn subgroups(cohort: &Cohort, scores: &Scores, field: usize, time: f64) -> Vec<S
     let (known, column) = (&cohort.fields[field], &cohort.columns[field]);
     let subgroup = |label: &str, holds: &dyn Fn(f64) -> bool| {
         let part = scores.filter(|at| holds(column.value(scores.rows[at] as usize)));
-        let concordance =
-            part.has_enough_events().then(|| harrell(&part.outcomes, &part.log_risks)).flatten().map(|c| c.estimate());
+        let concordance = part.has_enough_events().then(|| part.harrell()).flatten().map(|c| c.estimate());
         Subgroup {
             field: known.name.clone(),
             group: label.to_owned(),

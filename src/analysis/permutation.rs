@@ -6,8 +6,9 @@ use rayon::prelude::*;
 
 use crate::cohort::Cohort;
 use crate::error::Result;
+use crate::impute::CohortDraws;
 use crate::model::Model;
-use crate::predict::{PatientBlock, PatientSet, PermutationScorer, Pipeline};
+use crate::predict::{PatientBlock, PatientSet, PermutationScorer, Pipeline, RiskParts};
 use crate::seed::{Purpose, SeededRng};
 use crate::survival::{Outcome, harrell};
 use crate::train::AdditiveFit;
@@ -62,10 +63,23 @@ pub fn shuffle(model: &Model, cohort: &Cohort, trees: Trees, cross_fitted: Optio
     let (pipeline, _) = Pipeline::for_times(Cow::Borrowed(model), &[])?;
     let scorer = PermutationScorer::new(&pipeline);
     let (fields, stride) = (cohort.fields.len(), cohort.rows().div_ceil(MOST_ROWS));
+    // Each gap takes one of its draws. Shuffling is noisy anyway, and all sixteen would take as many times as long.
+    let draws = CohortDraws::new(model.imputation.as_ref(), cohort);
+    let value = |row: usize, field: usize| match &draws {
+        Some(draws) => draws.completed_value(cohort, row, field),
+        None => cohort.columns[field].value(row),
+    };
     let effect = |row: usize, field: usize, source_row: usize| match (cross_fitted, &model.card.calibration) {
-        (Some(fitted), _) => fitted.effect_without(row, field, cohort.columns[field].ranks[source_row]),
-        (None, Some(calibration)) => calibration.effects[field].at(cohort.columns[field].value(source_row)),
+        (Some(fitted), _) => fitted.effect_without(row, field, source_row),
+        (None, Some(calibration)) => calibration.effects[field].at(value(source_row, field)),
         (None, None) => 0.0,
+    };
+    let mut measurement_effects = vec![None; fields];
+    for effect in model.card.calibration.iter().flat_map(|calibration| &calibration.measurement_effects) {
+        measurement_effects[effect.field as usize] = Some(effect);
+    }
+    let measurement_effect = |row: usize, field: usize| {
+        measurement_effects[field].map_or(0.0, |effect| effect.at(cohort.columns[field].value(row)))
     };
 
     let parts = in_blocks(model, cohort.rows(), trees, &mut vec![(); cohort.rows()], |block, _| {
@@ -77,21 +91,30 @@ pub fn shuffle(model: &Model, cohort: &Cohort, trees: Trees, cross_fitted: Optio
         let scored_by = block.scored_by.map(|scored_by| move |tree: usize| thinned(scored_by(tree)));
         let patients = PatientBlock {
             patients: kept.len(),
-            value: |at: usize, field: usize| cohort.columns[field].value(kept[at]),
+            value: |at: usize, field: usize| value(kept[at], field),
             scored_by: scored_by.as_ref().map(|scored_by| scored_by as _),
         };
-        let donated = |at: usize, field: usize| cohort.columns[field].value(donors[kept[at]]);
+        let donated = |at: usize, field: usize| value(donors[kept[at]], field);
         let mut part = Shuffled::default();
         for (&row, sums) in kept.iter().zip(scorer.score(&patients, donated)).filter(|(_, sums)| sums.trees > 0) {
-            let additive_score: f64 = (0..fields).map(|field| effect(row, field, row)).sum();
-            let log_risk =
-                |risk_sum: f64, additive_score| pipeline.log_risk(risk_sum / f64::from(sums.trees), additive_score);
-            let own = log_risk(sums.risk, additive_score);
+            let own = RiskParts {
+                forest_log_risk: libm::log(sums.risk / f64::from(sums.trees)),
+                additive_score: (0..fields).map(|field| effect(row, field, row)).sum(),
+                measurement_score: (0..fields).map(|field| measurement_effect(row, field)).sum(),
+                draws: None,
+            };
+            let log_risk = pipeline.log_risk(&own);
             part.outcomes.push(cohort.outcomes[row]);
-            part.log_risks.push(own);
+            part.log_risks.push(log_risk);
             part.changes.extend(sums.changes.iter().enumerate().map(|(field, change)| {
-                let additive_change = effect(row, field, donors[row]) - effect(row, field, row);
-                (log_risk(sums.risk + change, additive_score + additive_change) - own) as f32
+                let shuffled = RiskParts {
+                    forest_log_risk: own.forest_log_risk + libm::log1p(change / sums.risk),
+                    additive_score: own.additive_score + effect(row, field, donors[row]) - effect(row, field, row),
+                    measurement_score: own.measurement_score + measurement_effect(donors[row], field)
+                        - measurement_effect(row, field),
+                    draws: None,
+                };
+                (pipeline.log_risk(&shuffled) - log_risk) as f32
             }));
         }
         part

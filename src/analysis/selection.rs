@@ -1,34 +1,24 @@
 //! Chooses a few fields: ranks them by their effect, and cross-validates models of the best one, two, three and so on.
 //!
-//! The ranking and the choice of size are repeated inside each fold, so the reported figures allow for the selection.
+//! The ranking and the choice of size are repeated inside each fold, so that the calibration and the reported figures allow
+//! for the selection.
 
 use serde::Serialize;
 
-use super::permutation;
+use super::nested_models::{FOLDS, FieldEffect, NestedModels, Plan, min_size, rank};
 use crate::cohort::Cohort;
 use crate::error::{Error, Result};
-use crate::model::{About, Model, Settings};
+use crate::model::{About, Model, SelectionInputs, Settings};
 use crate::schema::{LeftOut, Reason};
-use crate::survival::{Sample, Scores, Validation, harrell};
-use crate::train::scoring::{self, Trees};
-use crate::train::{TrainOptions, train, train_with, train_without_validation};
+use crate::survival::{Sample, Scores, Validation, Z_95, cox};
+use crate::train::{CalibrationData, TrainOptions, scoring, train, train_without_validation};
 
-const FOLDS: usize = 5;
 /// A forest is grown for every fold and size, so these forests are limited to this many trees to save time.
 const MAX_FOLD_TREES: u32 = 100;
 /// The numbers of fields that are tried. The steps widen, because one more field matters less in a larger model.
 const MODEL_SIZES: [usize; 13] = [1, 2, 3, 4, 5, 6, 8, 11, 15, 20, 27, 36, 75];
-/// The smallest model whose concordance is within this of the best is chosen.
-const CONCORDANCE_TOLERANCE: f64 = 0.001;
-/// Cross-validation is noisy, so the fields kept also have to carry this share of the full model's variance.
-const VARIANCE_KEPT: f64 = 0.98;
 /// This leaves five events in each fold.
 const MIN_EVENTS: usize = 25;
-/// A forest gives some variance even to a field of pure noise. That level is estimated as this multiple of the variance
-/// of the median field.
-const NOISE_MULTIPLE: f64 = 2.0;
-/// The concordance of guessing, which stands in when a fold has no comparable pairs.
-const CHANCE_CONCORDANCE: f64 = 0.5;
 
 #[derive(Debug, Clone)]
 pub struct SelectionOptions {
@@ -61,13 +51,6 @@ pub struct SelectedModel {
     /// The training cohort, with only the selected fields.
     pub cohort: Cohort,
     pub selection: Selection,
-}
-
-/// A field's position in the cohort, and the standard deviation of its effect on ln(relative risk).
-#[derive(Clone, Copy)]
-struct FieldEffect {
-    field: usize,
-    effect: f64,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -105,31 +88,6 @@ impl Default for SelectionOptions {
     }
 }
 
-/// Ranks the fields: the forced ones first, and then by falling effect.
-fn rank(model: &Model, training: &Cohort) -> Result<Vec<FieldEffect>> {
-    let mut ranking: Vec<FieldEffect> = permutation::shuffle(model, training, Trees::OutOfBag, None)?
-        .effects()
-        .into_iter()
-        .enumerate()
-        .map(|(field, effect)| FieldEffect { field, effect })
-        .collect();
-    let free = |field: usize| !model.card.settings.force.contains(&training.fields[field].name);
-    ranking.sort_by(|a, b| free(a.field).cmp(&free(b.field)).then(b.effect.total_cmp(&a.effect)));
-    Ok(ranking)
-}
-
-/// The number of leading fields that carry [`VARIANCE_KEPT`] of the variance, once the noise level is taken off each.
-fn min_size(ranking: &[FieldEffect]) -> usize {
-    let noise = NOISE_MULTIPLE * ranking[ranking.len() / 2].effect.powi(2);
-    let variances = ranking.iter().map(|FieldEffect { effect, .. }| (effect * effect - noise).max(0.0));
-    let mut left = VARIANCE_KEPT * variances.clone().sum::<f64>();
-    let covers = |variance: f64| {
-        left -= variance;
-        left <= 0.0
-    };
-    1 + variances.into_iter().position(covers).unwrap_or(0)
-}
-
 /// Chooses the fields and trains a model on them. `progress` is called [`SelectionOptions::steps`] times at most.
 pub fn select(
     cohort: &Cohort,
@@ -161,61 +119,13 @@ pub fn select(
     let fit =
         |part: &Cohort| train_without_validation(part, settings_for(part, settings.trees.min(MAX_FOLD_TREES))?, about);
 
-    // By fold and size, the scores of the rows that the fold left out.
-    let (mut folds, mut min_sizes) = (Vec::<Vec<Scores>>::new(), Vec::new());
-    for fold in 0..FOLDS {
-        let [training, test_rows] = cohort.fold(fold as u32, FOLDS as u32, settings.seed);
-        let (training, tested) = (cohort.subset(&training), cohort.subset(&test_rows));
-        let all_fields = fit(&training)?;
-        let ranking = rank(&all_fields, &training)?;
-        min_sizes.push(min_size(&ranking));
-        let ranking: Vec<usize> = ranking.into_iter().map(|ranked| ranked.field).collect();
-        let score = |&size: &usize| {
-            let smaller = (size < ranking.len()).then(|| fit(&training.with_fields(&ranking[..size]))).transpose()?;
-            let scores = scoring::scores(
-                smaller.as_ref().unwrap_or(&all_fields),
-                &tested.view_fields(&ranking[..size]),
-                &times,
-            )?;
-            progress();
-            Ok(Scores { rows: test_rows.clone(), ..scores })
-        };
-        folds.push(sizes.iter().map(score).collect::<Result<_>>()?);
-    }
-
     let eligible = sizes.iter().filter(|&&size| size <= (selection.max_fields as usize).max(forced)).count();
-    let concordances: Vec<Vec<f64>> = folds
-        .iter()
-        .map(|fold| {
-            fold.iter()
-                .map(|scores| harrell(&scores.outcomes, &scores.log_risks).map_or(CHANCE_CONCORDANCE, |c| c.value))
-                .collect()
-        })
-        .collect();
-    // Gives a position in `sizes`. A fold is scored at the size that the other folds choose, so it is left out here.
-    let choose = |skipped_fold: Option<usize>, least: usize| {
-        let used = || concordances.iter().enumerate().filter(|(fold, _)| Some(*fold) != skipped_fold);
-        let mean = |size: usize| used().map(|(_, fold)| fold[size]).sum::<f64>() / used().count() as f64;
-        let large_enough = sizes.partition_point(|&size| size < least).min(eligible - 1)..eligible;
-        let best = large_enough.clone().map(mean).fold(0.0, f64::max);
-        large_enough.into_iter().find(|&size| mean(size) >= best - CONCORDANCE_TOLERANCE).unwrap_or(0)
-    };
-    let pooled = |size_of: &dyn Fn(usize) -> usize| {
-        Scores::merge(&(0..FOLDS).map(|fold| &folds[fold][size_of(fold)]).collect::<Vec<_>>())
-    };
-    let nested = |(size, &fields): (usize, &usize)| {
-        let figures = Validation::new(Sample::HeldOut, &pooled(&|_| size), []);
-        NestedModel {
-            fields,
-            concordance: figures.concordance,
-            concordance_interval: figures.concordance_interval,
-            crps: figures.crps,
-        }
-    };
+    let plan = Plan { sizes: &sizes, eligible, times: &times, seed: settings.seed, fit: &fit, progress };
+    let models = NestedModels::cross_validate(cohort, &plan)?;
 
     let ranking = rank(&full, cohort)?;
     let kept: Vec<usize> =
-        ranking.iter().take(sizes[choose(None, min_size(&ranking))]).map(|&FieldEffect { field, .. }| field).collect();
+        ranking[..sizes[models.choose(min_size(&ranking), None)]].iter().map(|own| own.field).collect();
     let name = |field: usize| cohort.fields[field].name.clone();
     let mut small = cohort.with_fields(&kept);
     small.left_out.extend(
@@ -224,13 +134,19 @@ pub fn select(
             .map(|&FieldEffect { field, .. }| LeftOut { name: name(field), reason: Reason::NotChosen }),
     );
     small.left_out.sort();
-    let mut model = train_with(&small, settings_for(&small, settings.trees)?, about, &|| {})?;
-    let scores = pooled(&|fold| choose(Some(fold), min_sizes[fold]));
-    let mut figures = Validation::new(Sample::HeldOut, &scores, model.card.cohort.labelled_horizons());
-    figures
-        .notes
-        .push(format!("the figures are from {FOLDS}-fold cross-validation that repeats the selection in each fold"));
-    model.card.validation = Some(figures);
+    let mut model = train_without_validation(&small, settings_for(&small, settings.trees)?, about)?;
+    // The same fields with the rows in the order that the folds number them in.
+    let in_fold_order = cohort.view_fields(&kept);
+    let scores = calibrate_and_validate(&mut model, &in_fold_order, &models);
+    let &TrainOptions { mtry, min_leaf_rows, min_leaf_events, .. } = options;
+    let (candidates, max_fields) = (cohort.fields.clone(), selection.max_fields);
+    model.selection = Some(SelectionInputs { candidates, max_fields, mtry, min_leaf_rows, min_leaf_events });
+
+    let nested = |(size, &fields): (usize, &usize)| {
+        let Validation { concordance, concordance_interval, crps, .. } =
+            Validation::new(Sample::HeldOut, &models.scores_at(size), []);
+        NestedModel { fields, concordance, concordance_interval, crps }
+    };
     let selection = Selection {
         selected: kept.iter().map(|&field| name(field)).collect(),
         ranking: ranking
@@ -238,7 +154,54 @@ pub fn select(
             .map(|&FieldEffect { field, effect }| RankedField { field: name(field), effect })
             .collect(),
         nested: sizes.iter().enumerate().map(nested).collect(),
-        cross_validated: Some(CrossValidated { scores, cohort: cohort.view_fields(&kept) }),
+        cross_validated: Some(CrossValidated { scores, cohort: in_fold_order }),
     };
     Ok(SelectedModel { model, cohort: small, selection })
+}
+
+/// Out of bag, the rows have still had a say in which fields were chosen, and would make the model overconfident. So it
+/// is calibrated and judged on the folds' rows, which the whole selection had not seen. Returns those rows' scores.
+fn calibrate_and_validate(model: &mut Model, cohort: &Cohort, models: &NestedModels<'_>) -> Scores {
+    let (unseen, fold_of_row) = models.unseen();
+    let mut notes =
+        vec![format!("the figures are from {FOLDS}-fold cross-validation that repeats the selection in each fold")];
+    let mut scores = unseen.forest.clone();
+    if let Some(out_of_bag) = model.card.calibration.take() {
+        let data = CalibrationData::after_selection(&model.card, cohort, &unseen);
+        let whole = data.fit_all();
+        scores = data.cross_fit(&whole, |row| fold_of_row[row]);
+        model.card.risk_percentiles = data.scores(&whole).risk_percentiles();
+        model.card.calibration = Some(whole.with_effects(out_of_bag.effects));
+    }
+    scores.twins = cohort.twins(&scores.rows);
+    let signal = cox::slope(&unseen.forest.outcomes, &unseen.forest.log_risks);
+    if signal.is_none_or(|slope| slope.value < Z_95 * slope.error) {
+        notes.push("on rows that it had not seen, the selection did not clearly beat chance, so the fields chosen may be noise".into());
+    }
+    let mut figures = Validation::new(Sample::HeldOut, &scores, model.card.cohort.labelled_horizons());
+    figures.notes.extend(notes);
+    model.card.validation = Some(figures);
+    scores
+}
+
+/// Runs a selected model's selection again, on the cohort of its candidate fields.
+pub fn select_again(model: &Model, cohort: &Cohort, progress: &(dyn Fn() + Sync)) -> Result<Model> {
+    let (Some(inputs), settings) = (&model.selection, &model.card.settings) else {
+        return Err(Error::Model("the model holds no record of a selection".into()));
+    };
+    let options = TrainOptions {
+        forest: Some(settings.forest),
+        preset: settings.preset,
+        trees: Some(settings.trees),
+        seed: Some(settings.seed),
+        mtry: inputs.mtry,
+        cuts: Some(settings.cuts),
+        min_leaf_rows: inputs.min_leaf_rows,
+        min_leaf_events: inputs.min_leaf_events,
+        force: Some(settings.force.clone()),
+        holdout: None,
+        no_calibration: Some(!settings.calibrate),
+    };
+    Ok(select(cohort, &options, &model.card.about, &SelectionOptions { max_fields: inputs.max_fields }, progress)?
+        .model)
 }

@@ -15,9 +15,10 @@ use super::permutation;
 use super::selection::{CrossValidated, Selection};
 use crate::cohort::Cohort;
 use crate::error::{Error, Result};
-use crate::model::{CandidateDraw, Card, Model};
+use crate::impute::CohortDraws;
+use crate::model::{CandidateDraw, Card, Model, Recipe};
 use crate::schema::{Encoder, text};
-use crate::survival::{Sample, Validation};
+use crate::survival::{Sample, Scores, Validation};
 use crate::train::scoring::{self, Trees};
 use crate::train::{held_out_rows, out_of_bag, training_rows};
 
@@ -129,7 +130,9 @@ pub fn study(
     let times = scoring::validation_times(card, &horizon_times);
     let (trees, scores, additive) = match sample {
         Sample::OutOfBag => {
-            out_of_bag(model, &rows, &times).map(|pass| (Trees::OutOfBag, pass.scores, pass.additive))?
+            let draws = CohortDraws::new(model.imputation.as_ref(), &rows);
+            out_of_bag(model, &rows, draws.as_ref(), &times)
+                .map(|pass| (Trees::OutOfBag, pass.scores, pass.additive))?
         }
         _ => (Trees::All, scoring::scores(model, &rows, &times)?, None),
     };
@@ -171,10 +174,7 @@ pub fn study(
                 Performance::default(),
             )
         }
-        (None, _) => (
-            Validation::new(sample, &scores, labelled.iter().copied()),
-            performance(card, &rows, &scores, &labelled, &by),
-        ),
+        (None, _) => (figures(card, sample, &scores, &labelled), performance(card, &rows, &scores, &labelled, &by)),
     };
     let (risk_panels, survival_panels) = panels(&rows, &scores, &plot, horizon_times[horizon_times.len() / 2]).unzip();
     let importance = |&field: &usize| FieldImportance {
@@ -206,4 +206,19 @@ pub fn study(
         selection,
         times: horizons,
     })
+}
+
+/// Scoring out of bag fits the calibration again, which gives a model of an earlier recipe slightly other values than
+/// it got when it was trained. Its stored figures are therefore given where they cover the same horizons.
+fn figures(card: &Card, sample: Sample, scores: &Scores, horizons: &[(f64, &str)]) -> Validation {
+    let mut figures = Validation::new(sample, scores, horizons.iter().copied());
+    if sample == Sample::OutOfBag && card.recipe != Recipe::CURRENT && card.calibration.is_some() {
+        let stored = card.validation.as_ref().filter(|_| card.cohort.labelled_horizons().eq(horizons.iter().copied()));
+        let affected = if stored.is_some() { "the plots and subgroups" } else { "these figures" };
+        figures = stored.cloned().unwrap_or(figures);
+        figures.notes.push(format!(
+            "the model is of an earlier recipe, so {affected} come from its forest with a calibration fitted by today's"
+        ));
+    }
+    figures
 }

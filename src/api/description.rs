@@ -18,6 +18,8 @@ pub struct Description<'a> {
     /// The SHA-256 of the model file.
     digest: &'a str,
     format_version: u32,
+    /// The version of the training method that made the model.
+    recipe: u32,
     #[serde(flatten)]
     about: About<'a>,
     /// The most important first.
@@ -28,9 +30,18 @@ pub struct Description<'a> {
     cohort: CohortSummary<'a>,
     cohort_curve: CohortCurve<'a>,
     calibration: Option<Calibration>,
+    /// The fields for which being measured at all says something about risk.
+    being_measured: Vec<MeasurementEffect<'a>>,
     validation: Option<Validation<'a>>,
     /// The 1st to 99th percentiles of relative risk in the training cohort; empty for an uncalibrated model.
     risk_percentiles: &'a [f64],
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct MeasurementEffect<'a> {
+    field: &'a str,
+    /// Of a patient who was measured, against one who was not and is otherwise the same.
+    hazard_ratio: f64,
 }
 
 /// The training cohort's Kaplan-Meier curve.
@@ -52,6 +63,7 @@ impl<'a> Description<'a> {
             name,
             digest: predictor.digest(),
             format_version: predictor.format_version(),
+            recipe: card.recipe.0,
             about: About::from(&card.about),
             fields: fields_by_share(predictor).into_iter().map(DescribedField::from).collect(),
             completeness_floor: card.completeness_floor,
@@ -63,6 +75,9 @@ impl<'a> Description<'a> {
                 horizon_survival: card.cohort.horizons.iter().map(|horizon| survival_at(horizon.time)).collect(),
             },
             calibration: card.calibration.as_ref().map(|calibration| calibration.coefficients.into()),
+            being_measured: (card.measurement_effects())
+                .map(|(field, hazard_ratio)| MeasurementEffect { field: &field.name, hazard_ratio })
+                .collect(),
             validation: card.validation.as_ref().map(Validation::from),
             risk_percentiles: &card.risk_percentiles,
         }

@@ -33,6 +33,8 @@ pub struct Explanation<'a> {
     risk: f64,
     /// One for each field, the largest first. They add up to `risk - baseline_risk`.
     contributions: Vec<Contribution<'a>>,
+    /// The fields for which being measured at all says something about risk.
+    being_measured: Vec<MeasurementContribution<'a>>,
     /// How far the risk could move were each missing field known, the farthest first.
     missing: Vec<Uncertainty<'a>>,
     imputed: &'a [&'a str],
@@ -46,7 +48,16 @@ struct Contribution<'a> {
     contribution: f64,
 }
 
-/// The lowest and highest risk over a missing field's usual values.
+/// The part of a field's contribution that comes from its having been measured, or not, whatever its value.
+#[derive(Debug, Serialize, ToSchema)]
+struct MeasurementContribution<'a> {
+    field: &'a str,
+    /// Null if the source cannot say.
+    measured: Option<bool>,
+    contribution: f64,
+}
+
+/// The lowest and highest risk over the values that a missing field is likely to have in this patient.
 #[derive(Debug, Serialize, ToSchema)]
 struct Uncertainty<'a> {
     field: &'a str,
@@ -65,6 +76,13 @@ impl<'a> From<&'a predict::Explanation<'a>> for Explanation<'a> {
             risk: explanation.risk,
             contributions: contributions
                 .map(|part| Contribution { field: part.field, contribution: part.contribution })
+                .collect(),
+            being_measured: (explanation.being_measured.iter())
+                .map(|part| MeasurementContribution {
+                    field: part.field,
+                    measured: part.measured,
+                    contribution: part.contribution,
+                })
                 .collect(),
             missing: missing
                 .map(|gap| Uncertainty { field: gap.field, risk_low: gap.risk_low, risk_high: gap.risk_high })

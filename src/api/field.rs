@@ -46,8 +46,11 @@ pub struct Field<'a> {
     required: bool,
     /// Rows of the cohort that had no value.
     missing_rows: u32,
-    /// The only values accepted. Empty for a numeric field that is not coded.
+    /// The values that the cohort had; no others are accepted but `next_on_scale`.
+    /// Empty for a numeric field that is not coded.
     levels: Vec<Level<'a>>,
+    /// For a coded field that is a scale, the steps just beyond its `levels`. They are accepted too, with a warning.
+    next_on_scale: &'a [f64],
     /// The cohort's values, for a numeric field.
     range: Option<Range>,
     /// The lowest and highest value accepted, for a numeric field that is not coded.
@@ -67,6 +70,7 @@ impl<'a> From<&'a schema::Field> for Field<'a> {
             required: field.required,
             missing_rows: field.missing_rows,
             levels: field.levels.iter().map(Level::from).collect(),
+            next_on_scale: &field.next_on_scale,
             range: field.range.map(Range::from),
             limits: field.limits,
             example: field.example.as_deref(),

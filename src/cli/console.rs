@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use riskforest::Error;
+use riskforest::predict::retraining_advice;
+use riskforest::{Card, Error};
 use serde::Serialize;
 
 /// Replaces control characters, so that text from a file cannot send escape sequences to the terminal.
@@ -15,6 +16,13 @@ fn printable(text: &str) -> String {
 
 pub fn note(text: &str) {
     drop(writeln!(io::stderr(), "{}", printable(text)));
+}
+
+/// Says so if training the model again would make it better.
+pub fn note_if_outdated(file: &Path, card: &Card) {
+    if let Some(advice) = retraining_advice(card) {
+        note(&format!("note: {}: {advice}", file.display()));
+    }
 }
 
 pub fn print(text: &str) -> Result<()> {

@@ -39,6 +39,7 @@ pub fn run(command: Command) -> Result<()> {
         }
         Command::Show { model, bundle, as_of, mapping } => {
             let predictor = Predictor::open(&model)?;
+            console::note_if_outdated(&model, predictor.card());
             let mapping = Mapping::load(&mapping.unwrap_or_else(|| Mapping::path_for(&model)), &predictor)?;
             let json = std::fs::read_to_string(&bundle).map_err(|cause| Error::io(&bundle, cause))?;
             let read = || -> Result<Reading> {

@@ -22,6 +22,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let (name, predictor) = (format::name_of(&args.model), Predictor::open(&args.model)?);
+    console::note_if_outdated(&args.model, predictor.card());
     if args.json {
         return console::print_json(&Description::new(&name, &predictor));
     }
@@ -47,7 +48,11 @@ fn values(field: &Field) -> String {
         Some((range, [low, high])) => format!("{} to {}{unit}; limits {low} to {high}{required}", range.min, range.max),
         None => {
             let ordered = if field.kind == Kind::Ordered { "; ordered" } else { "" };
-            format!("{}{ordered}{required}", text::listed(field.levels.iter().map(|level| &level.value)))
+            let next = match field.next_on_scale.as_slice() {
+                [] => String::new(),
+                steps => format!("; also takes {}", text::listed(steps.iter().map(f64::to_string))),
+            };
+            format!("{}{ordered}{next}{required}", text::listed(field.levels.iter().map(|level| &level.value)))
         }
     }
 }

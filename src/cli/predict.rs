@@ -83,6 +83,7 @@ pub fn run(args: Args) -> Result<()> {
 /// for the times wanted.
 fn open(model: &Path, data: &Path, options: &ScoringOptions) -> Result<(Predictor, Table)> {
     let file = ModelFile::open(model)?;
+    console::note_if_outdated(model, file.model.card());
     let times = WantedTimes::new(file.model.card(), options)?.values;
     let names: Vec<String> = file.model.card().fields.iter().map(|field| field.name.clone()).collect();
     let compile = || match options.explain {

@@ -6,7 +6,7 @@ use riskforest::data::{Row, Table, identifier_columns};
 use riskforest::predict::{Explanation, Patient, Prediction, Predictor, Timeline};
 use riskforest::schema::number::{self, Notation};
 use riskforest::schema::{Input, Problem, text};
-use riskforest::{Card, Error};
+use riskforest::{Card, Error, Field};
 
 use super::console;
 
@@ -199,6 +199,13 @@ fn locate_fields(predictor: &Predictor, table: &Table, missing: &[String]) -> Re
         encoder.position(name).ok_or_else(|| Error::Options(format!("--missing: the model has no field {name:?}")))
     };
     let declared_missing: Vec<usize> = missing.iter().map(known).collect::<Result<_, _>>()?;
+    for (Field { name, .. }, _) in predictor.card().measurement_effects() {
+        if encoder.position(name).is_some_and(|field| declared_missing.contains(&field)) {
+            console::note(&format!(
+                "note: a patient without {name} counts as not measured, which this model takes as a sign of risk"
+            ));
+        }
+    }
     let located = |(column, name): (usize, &String)| {
         Some(FieldColumn { field: encoder.position(name)?, column, notation: table.notations[column] })
     };

@@ -34,10 +34,27 @@ pub fn describe_numbers(field: &mut Field, counted: &[(f64, u32)], accepted: Acc
             field.limits = Some([low, max + margin].map(|limit| number::significant(limit, 15)));
         }
         Accepted::FromData | Accepted::Codes => {
+            if matches!(accepted, Accepted::FromData) {
+                field.next_on_scale = next_on_scale(&counted.iter().map(|&(value, _)| value).collect::<Vec<_>>());
+            }
             let level = |&(value, rows): &(f64, u32)| Level { value: value.to_string(), label: None, rows };
             field.levels = counted.iter().map(level).collect();
         }
     }
+}
+
+/// The steps just beyond either end of three or more evenly spaced values, such as ECOG 3 after 0, 1 and 2. One that looks
+/// like a code for a missing value is left out: all nines, or negative where the scale is not.
+pub fn next_on_scale(values: &[f64]) -> Vec<f64> {
+    let tidy = |value: f64| number::significant(value, 12);
+    let &[first, second, .., last] = values else { return Vec::new() };
+    let step = tidy(second - first);
+    if values.windows(2).any(|pair| tidy(pair[1] - pair[0]) != step) {
+        return Vec::new();
+    }
+    let is_code =
+        |value: f64| value.abs().to_string().bytes().all(|digit| digit == b'9') || (value < 0.0 && first >= 0.0);
+    [tidy(first - step) + 0.0, tidy(last + step)].into_iter().filter(|&value| !is_code(value)).collect()
 }
 
 /// The field with its range and its numbers of rows taken afresh from a column.

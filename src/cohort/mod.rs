@@ -111,6 +111,28 @@ impl Cohort {
 /// Parts of a cohort. A caller has to keep to what each method asks, or the rows lose their order.
 #[doc(hidden)]
 impl Cohort {
+    pub fn has_gaps(&self) -> bool {
+        self.columns.iter().any(|column| column.ranks.contains(&Column::GAP))
+    }
+
+    /// See [`Scores::twins`](crate::survival::Scores::twins). The numbers are for these `rows`.
+    pub fn twins(&self, rows: &[u32]) -> Vec<u32> {
+        // Rows are told apart one field at a time, and in most cohorts a few fields leave no twins.
+        let mut groups = vec![0; rows.len()];
+        let mut numbers = foldhash::HashMap::default();
+        for column in &self.columns {
+            numbers.clear();
+            for (group, &row) in groups.iter_mut().zip(rows) {
+                let next = numbers.len() as u32;
+                *group = *numbers.entry((*group, column.ranks[row as usize])).or_insert(next);
+            }
+            if numbers.len() == rows.len() {
+                return Vec::new();
+            }
+        }
+        groups
+    }
+
     /// The cohort of some rows, given in rising order. Its fields still describe the whole.
     pub fn subset(&self, rows: &[u32]) -> Self {
         let pick = |column: &Arc<Column>| Arc::new(Column { values: column.values.clone(), ranks: column.pick(rows) });

@@ -42,6 +42,8 @@ pub fn field(cells: &Cells, stated: &FieldOptions, origin: &Origin) -> Result<Fi
         range: None,
         limits: None,
         example: stated.example.clone(),
+        next_on_scale: Vec::new(),
+        gap_may_carry_risk: stated.gap_may_carry_risk.unwrap_or(true),
     };
     match field.kind {
         Kind::Numeric => describe_numbers(&mut field, &counted_numbers(&seen), accepted_numbers(stated)),

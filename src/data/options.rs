@@ -71,4 +71,6 @@ pub struct FieldOptions {
     pub required: bool,
     /// A value for the calculator's example patient.
     pub example: Option<String>,
+    /// False keeps training from using "was it measured" as a sign of risk.
+    pub gap_may_carry_risk: Option<bool>,
 }

@@ -112,6 +112,11 @@ pub fn risk_card(scored: &ChartPrediction<'_>, explanation: &Explanation<'_>) ->
         let field = &model_card.fields[predictor.encoder().position(part.field)?];
         Some(format!("{}: {:+.1} percentage points", field.title(), 100.0 * part.contribution))
     });
+    let being_measured = explanation.being_measured.iter().filter_map(|part| {
+        let field = &model_card.fields[predictor.encoder().position(part.field)?];
+        let state = if part.measured? { "measured" } else { "not measured" };
+        Some(format!("{} was {state}: {:+.1} percentage points", field.title(), 100.0 * part.contribution))
+    });
     let fields = || model_card.fields.iter().zip(values).zip(&reading.findings);
     let imputed = fields()
         .filter(|((_, value), _)| value.is_nan())
@@ -127,6 +132,7 @@ pub fn risk_card(scored: &ChartPrediction<'_>, explanation: &Explanation<'_>) ->
         format!("**Relative risk {ratio}** is the hazard ratio against the model's training cohort as a whole."),
         list("Warnings", prediction.warnings.iter().map(|warning| describe_problem(predictor, warning))),
         list(&format!("Main contributors within {}", escaped(horizon)), contributors),
+        list("Being measured at all went with risk in the training cohort", being_measured),
         list(
             "Values used",
             fields()

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::schema::Input;
+
 /// The words with which a remark says that a result is too old to use.
 pub const STALE: &str = "is stale";
 
@@ -18,12 +20,40 @@ pub struct Finding {
     /// False if the chart has no record on the matter. That shows absence only if the whole chart was sent.
     #[serde(skip)]
     pub recorded: bool,
+    /// What the lack of a value says about the field.
+    #[serde(skip)]
+    pub gap: GapKind,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub enum GapKind {
+    #[default]
+    NotMeasured,
+    /// There is a result, but it cannot be used.
+    Unreadable,
+    /// The mapping does not look for it.
+    NotMapped,
 }
 
 impl Finding {
     /// The chart has a record on the matter, but it gives no value.
     pub(super) fn unknown(reason: impl Into<String>) -> Self {
         Self { remarks: vec![reason.into()], recorded: true, ..Self::default() }
+    }
+
+    /// The field was measured, but the result cannot be used.
+    pub(super) fn unreadable(reason: String) -> Self {
+        Self { gap: GapKind::Unreadable, ..Self::unknown(reason) }
+    }
+
+    /// What the model is given.
+    pub(super) fn input(&self) -> Input<'_> {
+        match (self.value.as_deref(), self.gap) {
+            (Some(value), _) => value.into(),
+            (None, GapKind::NotMeasured) => Input::Missing,
+            (None, GapKind::Unreadable) => Input::Unreadable,
+            (None, GapKind::NotMapped) => Input::Unavailable,
+        }
     }
 
     /// The chart has no record on the matter.

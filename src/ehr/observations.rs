@@ -90,7 +90,7 @@ pub fn find(chart: &Chart<'_>, measured: &Measured, at: &Assessment) -> Finding 
     // Its rivals are the results that could be as new, given how vague their dates are. They all have to agree.
     let rivals = || valid.iter().filter(|other| other.when.last >= newest.when.first);
     if let Some(fault) = rivals().find_map(|rival| rival.value.as_ref().err()) {
-        return Finding::unknown(format!("the newest result, of {}, {fault}", newest.date));
+        return Finding::unreadable(format!("the newest result, of {}, {fault}", newest.date));
     }
     match &newest.value {
         Ok(ResultValue { for_model: value, original })
@@ -106,9 +106,10 @@ pub fn find(chart: &Chart<'_>, measured: &Measured, at: &Assessment) -> Finding 
                     .chain(passed_over)
                     .collect(),
                 recorded: true,
+                ..Finding::default()
             }
         }
-        _ => Finding::unknown(format!("the newest results, of {}, conflict", newest.date)),
+        _ => Finding::unreadable(format!("the newest results, of {}, conflict", newest.date)),
     }
 }
 

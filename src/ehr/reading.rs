@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::chart::{Chart, items};
 use super::clinical::{self, ClinicalStatus};
 use super::dates::Assessment;
-use super::finding::Finding;
+use super::finding::{Finding, GapKind};
 use super::mapping::{Mapping, Population};
 use super::observations;
 use super::refusal::Refusal;
@@ -64,7 +64,9 @@ impl Reading {
         }
         let (age, gender) = (age(&record, &at)?, Gender::deserialize(&record["gender"]).ok());
         let find = |source: &Source| match source {
-            Source::None {} => Finding::unknown("it is not taken from the chart"),
+            Source::None {} => {
+                Finding { gap: GapKind::NotMapped, ..Finding::unknown("it is not taken from the chart") }
+            }
             Source::Age {} => age.map_or_else(
                 || Finding::unknown("the Patient has no birth date"),
                 |Age { years, exact }| Finding {
@@ -102,25 +104,23 @@ impl Reading {
     /// The values go through the model's encoder, as those of a JSON patient do.
     pub fn patient(&self, predictor: &Predictor) -> Result<Patient, Vec<Problem>> {
         let named = predictor.card().fields.iter().zip(&self.findings);
-        predictor
-            .patient(named.filter_map(|(field, finding)| Some((field.name.as_str(), finding.value.as_deref()?.into()))))
-            .map_err(|problems| {
-                // If the model asks for a missing field, the message says why the chart did not give it.
-                let explain = |problem: Problem| {
-                    let finding = problem
-                        .field
-                        .as_deref()
-                        .and_then(|name| predictor.encoder().position(name))
-                        .map(|at| &self.findings[at]);
-                    let lacking = finding.filter(|finding| finding.value.is_none());
-                    Problem {
-                        message: lacking
-                            .map_or(problem.message, |finding| format!("needed, but {}", finding.remarks.join("; "))),
-                        ..problem
-                    }
-                };
-                problems.into_iter().map(explain).collect()
-            })
+        predictor.patient(named.map(|(field, finding)| (field.name.as_str(), finding.input()))).map_err(|problems| {
+            // If the model asks for a missing field, the message says why the chart did not give it.
+            let explain = |problem: Problem| {
+                let finding = problem
+                    .field
+                    .as_deref()
+                    .and_then(|name| predictor.encoder().position(name))
+                    .map(|at| &self.findings[at]);
+                let lacking = finding.filter(|finding| finding.value.is_none());
+                Problem {
+                    message: lacking
+                        .map_or(problem.message, |finding| format!("needed, but {}", finding.remarks.join("; "))),
+                    ..problem
+                }
+            };
+            problems.into_iter().map(explain).collect()
+        })
     }
 
     /// Why the model is not meant for this patient, if it is not.

@@ -45,9 +45,10 @@ impl<T, R: Record<T>> Record<Vec<T>> for Vec<R> {
 }
 
 /// Declares a record whose fields or variants have the same names as those of the type in memory. If that type gains
-/// or loses one, the record stops compiling, and someone has to decide what old files mean.
+/// or loses one, the record stops compiling, and someone has to decide what old files mean. `lacking` then gives the
+/// value that a field has in a file from before it existed.
 macro_rules! record {
-    (struct $name:ident for $value:ty { $($field:ident: $stored:ty),* $(,)? }) => {
+    (struct $name:ident for $value:ty { $($field:ident: $stored:ty),* $(,)? } $(lacking { $($lacked:ident: $meaning:expr),* })?) => {
         #[derive(serde::Serialize, serde::Deserialize)]
         pub struct $name {
             $($field: $stored),*
@@ -60,7 +61,7 @@ macro_rules! record {
 
             fn restore(self) -> $value {
                 type Value = $value;
-                Value { $($field: self.$field.restore()),* }
+                Value { $($field: self.$field.restore(),)* $($($lacked: $meaning),*)? }
             }
         }
     };
@@ -73,15 +74,15 @@ macro_rules! record {
         impl $crate::format::record::Record<$value> for $name {
             fn of(value: &$value) -> Self {
                 type Value = $value;
-                match *value {
-                    $(Value::$variant $({ $($field),* })? => Self::$variant $({ $($field),* })?),*
+                match value {
+                    $(Value::$variant $({ $($field),* })? => Self::$variant $({ $($field: $crate::format::record::Record::of($field)),* })?),*
                 }
             }
 
             fn restore(self) -> $value {
                 type Value = $value;
                 match self {
-                    $(Self::$variant $({ $($field),* })? => Value::$variant $({ $($field),* })?),*
+                    $(Self::$variant $({ $($field),* })? => Value::$variant $({ $($field: $field.restore()),* })?),*
                 }
             }
         }

@@ -27,6 +27,7 @@ pub fn read(mut body: &[u8]) -> Option<Model> {
         coefficients: calibration.coefficients.restore(),
         bounds: BOUNDS,
         effects: calibration.effects.restore(),
+        measurement_effects: Vec::new(),
     });
     let card = model::Card {
         recipe: Recipe::FIRST,
@@ -40,7 +41,7 @@ pub fn read(mut body: &[u8]) -> Option<Model> {
         validation: card.validation.restore(),
         risk_percentiles: card.risk_percentiles,
     };
-    Some(Model { card, thresholds, trees })
+    Some(Model { card, thresholds, trees, imputation: None, selection: None })
 }
 
 #[derive(Deserialize)]
@@ -77,7 +78,7 @@ record!(struct Field for schema::Field {
     range: Option<Range>,
     limits: Option<[f64; 2]>,
     example: Option<String>,
-});
+} lacking { next_on_scale: Vec::new(), gap_may_carry_risk: false });
 record!(enum Kind for schema::Kind { Numeric, Ordered, Unordered });
 record!(struct Level for schema::Level { value: String, label: Option<String>, rows: u32 });
 record!(struct Range for schema::Range { min: f64, usual_low: f64, median: f64, usual_high: f64, max: f64 });

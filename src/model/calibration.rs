@@ -1,6 +1,7 @@
 //! What a model stores in order to turn a forest's raw values into calibrated ones.
 
 use super::AdditiveEffect;
+use crate::schema::was_measured;
 
 /// The additive model, and how it is blended with the forest.
 #[derive(Debug, Clone, PartialEq)]
@@ -9,16 +10,19 @@ pub struct Calibration {
     pub bounds: CalibrationBounds,
     /// One for each field.
     pub effects: Vec<AdditiveEffect>,
+    /// Only for the fields whose gaps clearly go with risk.
+    pub measurement_effects: Vec<MeasurementEffect>,
 }
 
-/// With R the forest's relative risk, L the sum of the patient's additive effects, C(t) the cohort's Nelson-Aalen
+/// With R the forest's relative risk, L the sum of the patient's additive effects, M that of their measurement effects,
+/// C(t) the cohort's Nelson-Aalen
 /// curve, and F(t) the forest's -ln survival plus a small share of C(t):
 ///
-/// - ln relative risk = `risk_intercept` + `forest` ln R + `additive` L
+/// - ln relative risk = `risk_intercept` + `forest` ln R + `additive` L + M
 /// - ln H(t) = `curve_intercept` + `curve_power` ln relative risk + `shape` ln (F(t) / R) + `cohort_power` ln C(t)
 ///
 /// The calibrated survival is exp(-H(t)).
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct CalibrationCoefficients {
     pub risk_intercept: f64,
     pub forest: f64,
@@ -44,15 +48,27 @@ pub struct CalibrationBounds {
     pub max_log_risk: f64,
 }
 
-impl CalibrationBounds {
-    /// F(t), from the forest's survival and the cohort's cumulative hazard at one time.
-    #[inline(always)]
-    pub fn forest_hazard(&self, survival: f64, cohort_hazard: f64) -> f64 {
-        self.cohort_share * cohort_hazard - libm::log(survival.max(self.min_forest_survival))
+/// What having been measured, or not, adds to ln(relative risk) for one field. The two average to 0 in the cohort.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct MeasurementEffect {
+    pub field: u32,
+    pub measured: f64,
+    pub unmeasured: f64,
+}
+
+impl MeasurementEffect {
+    /// The effect for a patient with this encoded value in the field.
+    pub fn at(&self, value: f64) -> f64 {
+        was_measured(value).map_or(0.0, |measured| if measured { self.measured } else { self.unmeasured })
     }
 }
 
 impl Calibration {
+    /// M: the sum of a patient's measurement effects. `value` gives each field's encoded value.
+    pub fn measurement_score(&self, value: impl Fn(usize) -> f64) -> f64 {
+        self.measurement_effects.iter().map(|effect| effect.at(value(effect.field as usize))).sum()
+    }
+
     /// L: the sum of a patient's additive effects. `value` gives each field's encoded value.
     pub fn additive_score(&self, value: impl Fn(usize) -> f64) -> f64 {
         let used = self.effects.iter().enumerate().filter(|(_, effect)| !effect.thresholds.is_empty());

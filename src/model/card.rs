@@ -34,6 +34,15 @@ pub struct Card {
     pub risk_percentiles: Vec<f64>,
 }
 
+impl Card {
+    /// The fields for which being measured at all says something about risk. Each comes with the hazard ratio of a
+    /// patient who was measured, against one who was not and is otherwise the same.
+    pub fn measurement_effects(&self) -> impl Iterator<Item = (&Field, f64)> {
+        let effects = self.calibration.iter().flat_map(|calibration| &calibration.measurement_effects);
+        effects.map(|effect| (&self.fields[effect.field as usize], libm::exp(effect.measured - effect.unmeasured)))
+    }
+}
+
 /// A version of the training method. One cohort and one set of settings give the same model, to the bit, under one
 /// recipe. The number rises whenever a release trains differently; it has no bearing on prediction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +52,7 @@ impl Recipe {
     /// The recipe of every format 1 model.
     pub const FIRST: Self = Self(1);
     /// The recipe by which this release trains.
-    pub const CURRENT: Self = Self(1);
+    pub const CURRENT: Self = Self(2);
 
     /// The last release that trained by an earlier recipe, and so can verify its models.
     pub fn last_release(self) -> Option<&'static str> {

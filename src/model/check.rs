@@ -2,7 +2,10 @@
 
 use rayon::prelude::*;
 
-use super::{AdditiveEffect, Calibration, Card, CurveKind, Jump, LeafCurves, Model, Node, Tree};
+use super::{
+    AdditiveEffect, Calibration, Card, CurveKind, DRAWS, Imputation, Jump, LeafCurves, MAX_DRAWN_LEVELS, MAX_FACTORS,
+    Marginal, Model, Node, QUANTILES, ScoreColumn, SelectionInputs, Tree,
+};
 use crate::limits::{MAX_COLUMNS, MAX_LEVELS, MAX_ROWS};
 use crate::schema::{Field, Kind};
 
@@ -32,6 +35,10 @@ impl Model {
         let fit = |thresholds: &Vec<f64>| thresholds.len() < usize::from(u16::MAX) && rises(thresholds);
         let one_each = self.thresholds.len() == self.card.fields.len();
         ensure(one_each && self.thresholds.iter().all(fit), "the thresholds are not valid")?;
+        let fields = &self.card.fields;
+        ensure(self.imputation.as_ref().is_none_or(|own| imputation_fits(own, fields)), "the imputation is not valid")?;
+        let selection_fits = |own: &SelectionInputs| own.max_fields > 0 && fields_fit(&own.candidates);
+        ensure(self.selection.as_ref().is_none_or(selection_fits), "the record of the selection is not valid")?;
         self.trees.par_iter().try_for_each(|tree| self.check_tree(tree))
     }
 
@@ -79,10 +86,7 @@ impl Model {
 }
 
 fn check_card(card: &Card) -> Verdict {
-    ensure(
-        (1..=MAX_COLUMNS).contains(&card.fields.len()) && card.fields.iter().all(field_fits),
-        "a field is not valid",
-    )?;
+    ensure(fields_fit(&card.fields), "a field is not valid")?;
     let (table, cohort, settings) = (&card.life_table, &card.cohort, &card.settings);
     let counted = table.events.iter().zip(&table.at_risk).all(|(events, at_risk)| (1..=*at_risk).contains(events));
     let aligned = table.events.len() == table.times.len() && table.at_risk.len() == table.times.len();
@@ -105,7 +109,10 @@ fn check_card(card: &Card) -> Verdict {
     ensure(calibrated && percentiles && (0.0..=1.0).contains(&card.completeness_floor), "the calibration is not valid")
 }
 
-fn calibration_fits(Calibration { coefficients: c, bounds, effects }: &Calibration, fields: usize) -> bool {
+fn calibration_fits(
+    Calibration { coefficients: c, bounds, effects, measurement_effects }: &Calibration,
+    fields: usize,
+) -> bool {
     let is_small = |term: &f64| term.abs() <= MAX_COEFFICIENT;
     let is_power = |power: &f64| (0.0..=MAX_COEFFICIENT).contains(power);
     let is_share = |share: &f64| (f64::EPSILON..1.0).contains(share);
@@ -118,6 +125,50 @@ fn calibration_fits(Calibration { coefficients: c, bounds, effects }: &Calibrati
         && [bounds.cohort_share, bounds.min_forest_survival].iter().all(is_share)
         && effects.len() == fields
         && effects.iter().all(effect_fits)
+        && measurement_effects
+            .iter()
+            .all(|own| (own.field as usize) < fields && is_small(&own.measured) && is_small(&own.unmeasured))
+}
+
+fn imputation_fits(imputation: &Imputation, fields: &[Field]) -> bool {
+    let Imputation { strata, marginals, columns, reference_hazard, .. } = imputation;
+    let is_share = |share: &f32| (f32::MIN_POSITIVE..=1.0).contains(share);
+    let marginal_fits = |(marginal, field): (&Marginal, &Field)| {
+        let is_level = |value: &f64| (0.0..field.levels.len() as f64).contains(value);
+        let values_fit = marginal
+            .values()
+            .iter()
+            .all(|value| if field.splits_by_set() { is_level(value) } else { value.is_finite() });
+        values_fit
+            && match marginal {
+                Marginal::Quantiles { values } => values.len() == QUANTILES && values.is_sorted(),
+                Marginal::Levels { values, shares, indicators } => {
+                    (*indicators as usize + 1..=MAX_DRAWN_LEVELS).contains(&values.len())
+                        && shares.len() == values.len()
+                        && shares.iter().all(is_share)
+                }
+            }
+    };
+    let factors = columns.len().min(MAX_FACTORS);
+    let column_fits = |ScoreColumn { mean, spread, loadings, own_variance }: &ScoreColumn| {
+        let is_unit = |value: &f32| value.abs() <= 1.0;
+        is_unit(mean)
+            && spread.is_normal()
+            && is_share(own_variance)
+            && loadings.len() == factors
+            && loadings.iter().all(is_unit)
+    };
+    strata.len() == DRAWS
+        && strata.iter().all(|score| score.is_finite())
+        && (1.0 / f64::from(MAX_RISK)..MAX_COEFFICIENT).contains(reference_hazard)
+        && marginals.len() == fields.len()
+        && marginals.iter().zip(fields).all(marginal_fits)
+        && columns.len() == marginals.iter().map(Marginal::columns).sum::<usize>()
+        && columns.iter().all(column_fits)
+}
+
+fn fields_fit(fields: &[Field]) -> bool {
+    (1..=MAX_COLUMNS).contains(&fields.len()) && fields.iter().all(field_fits)
 }
 
 fn field_fits(field: &Field) -> bool {
@@ -125,5 +176,5 @@ fn field_fits(field: &Field) -> bool {
         Kind::Numeric => field.range.is_some() && (0..field.levels.len()).all(|at| field.level_number(at).is_finite()),
         Kind::Ordered | Kind::Unordered => !field.levels.is_empty() && field.range.is_none(),
     };
-    levels_fit && field.levels.len() <= MAX_LEVELS
+    levels_fit && (field.kind == Kind::Numeric || field.next_on_scale.is_empty()) && field.levels.len() <= MAX_LEVELS
 }

@@ -5,17 +5,25 @@ mod calibration;
 mod card;
 mod check;
 mod forest_kind;
+mod imputation;
+mod selection;
 mod settings;
 mod tree;
 
 use rayon::prelude::*;
 
 pub use additive::AdditiveEffect;
-pub use calibration::{Calibration, CalibrationBounds, CalibrationCoefficients};
+pub use calibration::{Calibration, CalibrationBounds, CalibrationCoefficients, MeasurementEffect};
 pub use card::{About, Card, CohortSummary, Horizon, Recipe, TimeUnit};
 pub use forest_kind::{CandidateDraw, CurveKind, ForestDesign, ForestKind, SplitStatistic};
+pub use imputation::{
+    DRAWS, Imputation, MAX_DRAWN_LEVELS, MAX_FACTORS, Marginal, QUANTILE_STEP, QUANTILES, ScoreColumn,
+};
+pub use selection::SelectionInputs;
 pub use settings::{Preset, Settings};
 pub use tree::{Jump, Leaf, LeafCurves, LeafValues, Node, Span, Tree};
+
+use crate::schema::Field;
 
 /// A trained forest with everything needed to use it. It holds no patient rows.
 ///
@@ -26,12 +34,22 @@ pub struct Model {
     /// For each field, the rising thresholds that its splits point to.
     pub(crate) thresholds: Vec<Vec<f64>>,
     pub(crate) trees: Vec<Tree>,
+    /// Without it, each tree sends a gap down a random side, as in the 2011 paper.
+    pub(crate) imputation: Option<Imputation>,
+    /// Only for a model whose fields were selected.
+    pub(crate) selection: Option<SelectionInputs>,
 }
 
 impl Model {
     /// The model's fields, settings, training cohort and validation figures.
     pub fn card(&self) -> &Card {
         &self.card
+    }
+
+    /// The fields that training read: the model's own or, if they were selected, every candidate.
+    #[doc(hidden)]
+    pub fn training_fields(&self) -> &[Field] {
+        self.selection.as_ref().map_or(&self.card.fields, |selection| &selection.candidates)
     }
 
     /// For each field, the in-bag rows that pass through its splits, summed over the forest.

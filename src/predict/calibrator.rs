@@ -1,28 +1,13 @@
-//! The last stage of the pipeline: blends the forest with the additive model, and calibrates the curve.
+//! The last stage of the pipeline: blends the forest with the additive model, calibrates the curve, and averages over
+//! the draws of a patient with gaps.
 //!
 //! [`CalibrationCoefficients`] has the formulas. No other code applies them.
 
-use super::leaf_sums::ForestMeans;
-use crate::model::{Calibration, CalibrationBounds, CalibrationCoefficients};
+use std::array::from_fn;
 
-/// One patient's relative risk and curves: first the forest's own, and after calibration those that are reported.
-#[derive(Debug, Clone, Default)]
-pub struct Estimate {
-    pub relative_risk: f64,
-    pub log_risk: f64,
-    /// At each time of the grid.
-    pub survival: Vec<f64>,
-    pub cumulative_hazard: Vec<f64>,
-}
-
-impl Estimate {
-    /// Starts again from a forest's values, reusing the buffers.
-    pub fn set_from(&mut self, forest: &ForestMeans) {
-        (self.relative_risk, self.log_risk) = (forest.risk, libm::log(forest.risk));
-        self.survival.clone_from(&forest.survival);
-        self.cumulative_hazard.clone_from(&forest.cumulative_hazard);
-    }
-}
+use super::estimate::{DrawScores, Estimate, RiskParts};
+use super::mixture::{mixed_log_risk, unmix_hazard, write_mixture};
+use crate::model::{Calibration, CalibrationBounds, CalibrationCoefficients, DRAWS};
 
 /// The cohort's cumulative hazard at one time, and its logarithm.
 #[derive(Debug, Clone, Copy)]
@@ -49,28 +34,57 @@ impl<'a> Calibrator<'a> {
         Self { coefficients: &calibration.coefficients, bounds: &calibration.bounds }
     }
 
-    /// The logarithm of the reported relative risk.
-    pub fn log_risk(&self, forest_log_risk: f64, additive_score: f64) -> f64 {
+    fn blend(&self, forest_log_risk: f64, additive_score: f64, measurement_score: f64) -> f64 {
         let (c, bound) = (self.coefficients, self.bounds.max_log_risk);
-        (c.risk_intercept + c.forest * forest_log_risk + c.additive * additive_score).clamp(-bound, bound)
+        (c.risk_intercept + c.forest * forest_log_risk + c.additive * additive_score + measurement_score)
+            .clamp(-bound, bound)
+    }
+
+    fn draw_log_risks(&self, draws: &DrawScores, measurement_score: f64) -> [f64; DRAWS] {
+        from_fn(|draw| {
+            self.blend(draws.forest_log_risks[draw].into(), draws.additive_scores[draw].into(), measurement_score)
+        })
+    }
+
+    /// The logarithm of the reported relative risk.
+    pub fn log_risk(&self, parts: &RiskParts) -> f64 {
+        match &parts.draws {
+            None => self.blend(parts.forest_log_risk, parts.additive_score, parts.measurement_score),
+            Some(draws) => mixed_log_risk(&self.draw_log_risks(draws, parts.measurement_score), draws.reference_hazard),
+        }
+    }
+
+    /// F(t): the forest's -ln survival, kept above 0 by a small share of the cohort's hazard.
+    #[inline(always)]
+    pub fn forest_hazard(bounds: &CalibrationBounds, parts: &RiskParts, survival: f64, cohort: CohortHazard) -> f64 {
+        let hazard = -libm::log(survival.max(bounds.min_forest_survival));
+        bounds.cohort_share * cohort.value + parts.draws.as_ref().map_or(hazard, |draws| unmix_hazard(hazard, draws))
     }
 
     /// Turns the forest's own estimate into the calibrated one. `cohort` is at the estimate's times.
-    pub fn calibrate(&self, estimate: &mut Estimate, additive_score: f64, cohort: &[CohortHazard]) {
-        let (c, bounds) = (self.coefficients, self.bounds);
-        let log_risk = self.log_risk(estimate.log_risk, additive_score);
-        let level = c.curve_intercept + c.curve_power * log_risk - c.shape * estimate.log_risk;
+    pub fn calibrate(&self, estimate: &mut Estimate, parts: &RiskParts, cohort: &[CohortHazard]) {
+        let (c, bounds, log_risk) = (self.coefficients, self.bounds, self.log_risk(parts));
         (estimate.log_risk, estimate.relative_risk) = (log_risk, libm::exp(log_risk));
+        let level = c.curve_intercept + c.curve_power * log_risk - c.shape * parts.forest_log_risk;
         // Each logarithm and exponential has a loop of its own, in which the processor can overlap the times.
         let Estimate { survival, cumulative_hazard: hazards, .. } = estimate;
         hazards.clear();
-        hazards.extend(survival.iter().zip(cohort).map(|(&forest, cohort)| bounds.forest_hazard(forest, cohort.value)));
+        hazards.extend(
+            survival.iter().zip(cohort).map(|(&forest, &cohort)| Self::forest_hazard(bounds, parts, forest, cohort)),
+        );
         for (hazard, cohort) in hazards.iter_mut().zip(cohort) {
             *hazard = (level + (c.shape * libm::log(*hazard) + c.cohort_power * cohort.log)).min(bounds.max_log_hazard);
         }
         for (hazard, cohort) in hazards.iter_mut().zip(cohort) {
             *hazard = if cohort.value == 0.0 { 0.0 } else { libm::exp(*hazard) };
         }
-        survival.iter_mut().zip(&*hazards).for_each(|(survival, hazard)| *survival = libm::exp(-hazard));
+        match &parts.draws {
+            None => survival.iter_mut().zip(&*hazards).for_each(|(survival, hazard)| *survival = libm::exp(-hazard)),
+            Some(draws) => {
+                let log_ratios =
+                    self.draw_log_risks(draws, parts.measurement_score).map(|own| c.curve_power * (own - log_risk));
+                write_mixture(estimate, &log_ratios);
+            }
+        }
     }
 }

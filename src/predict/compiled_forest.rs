@@ -1,20 +1,23 @@
 //! The prediction kernel: a forest laid out so that many patients can go down many trees at once.
 
 use std::cell::RefCell;
+use std::iter::StepBy;
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use fearless_simd::{Level, Simd, dispatch};
 use rayon::prelude::*;
 
-use super::encoding::{EncodedBlock, EncodedValue, SplitEncoding};
+use super::encoding::{EncodedBlock, EncodedBuffer, SplitEncoding};
 use super::leaf_layout::{LeafLayout, LeafOffset, Quad};
 use super::leaf_sums::{ForestMeans, LeafSums};
 use super::patient_set::PatientSet;
 use super::subtrees::{Cursor, LEAF, SUBTREE_QUADS, SubtreePacker, descend};
 use super::time_grid::TimeGrid;
 use crate::error::{Error, Result};
+use crate::impute::{FilledGap, Imputer};
 use crate::memory::Arena;
-use crate::model::{CurveKind, Model, Tree};
+use crate::model::{CurveKind, DRAWS, Model, Tree};
 
 /// Cursors that step together: enough to hide a cache miss, and few enough for the first-level cache.
 const CURSORS: usize = 512;
@@ -30,6 +33,13 @@ pub struct PatientBlock<'a, Value> {
     pub value: Value,
     /// Takes a tree, and gives the patients that it is to score. Without it, every tree scores everyone.
     pub scored_by: Option<&'a dyn Fn(usize) -> PatientSet>,
+}
+
+/// The draws for the gaps of a block's patients, in order of patient.
+#[derive(Clone, Copy)]
+pub struct BlockGaps<'a> {
+    pub imputer: &'a Imputer,
+    pub gaps: &'a [FilledGap],
 }
 
 pub struct CompiledForest {
@@ -51,10 +61,19 @@ struct Scratch {
     /// By patient, the number of trees that have scored them.
     trees: Vec<u32>,
     sums: LeafSums,
+    /// By patient, their totals after each draw's trees.
+    after_draws: Vec<[RiskTotal; DRAWS]>,
+}
+
+/// The sum of the relative risks of the leaves that a patient has reached so far, and their number.
+#[derive(Clone, Copy, Default)]
+struct RiskTotal {
+    risk: f64,
+    trees: u32,
 }
 
 thread_local! {
-    static SCRATCH: RefCell<(Vec<EncodedValue>, Scratch)> = RefCell::default();
+    static SCRATCH: RefCell<(EncodedBuffer, Scratch)> = RefCell::default();
 }
 
 impl CompiledForest {
@@ -110,9 +129,12 @@ impl CompiledForest {
     }
 
     /// Hands each patient's position and means over the trees to `take`, in order.
+    ///
+    /// Tree number t sees the `gaps` as draw t mod [`DRAWS`] fills them. Without them, it sends a gap down a random side.
     pub fn score(
         &self,
         block: &PatientBlock<'_, impl Fn(usize, usize) -> f64>,
+        gaps: Option<BlockGaps<'_>>,
         grid: &TimeGrid,
         mut take: impl FnMut(usize, &ForestMeans),
     ) {
@@ -120,52 +142,75 @@ impl CompiledForest {
             assert_eq!(own.steps, grid.steps, "this forest was compiled for other times");
         }
         // Taken rather than borrowed, so that `take` may score again.
-        let (mut buffer, mut scratch) = SCRATCH.take();
-        let encoded =
-            dispatch!(self.level, simd => self.encoding.encode(simd, block.patients, &block.value, &mut buffer));
-        self.sum_leaves(encoded, block.scored_by, grid, &mut scratch);
+        let (mut encoded, mut scratch) = SCRATCH.take();
+        dispatch!(self.level, simd => self.encoding.encode(simd, block.patients, &block.value, &mut encoded));
+        self.sum_leaves(&mut encoded, block.scored_by, gaps, grid, &mut scratch);
+        let mut with_gaps = gaps.map_or(&[][..], |own| own.gaps).chunk_by(|a, b| a.patient == b.patient).peekable();
         for (patient, &trees) in scratch.trees.iter().enumerate() {
-            take(patient, scratch.sums.finish(patient, trees, &self.layout, grid));
+            let means = scratch.sums.finish(patient, trees, &self.layout, grid);
+            let has_gaps = with_gaps.next_if(|gaps| gaps[0].patient as usize == patient).is_some();
+            means.draw_risks = has_gaps.then(|| draw_risks(&scratch.after_draws[patient], means.risk));
+            take(patient, means);
         }
-        SCRATCH.set((buffer, scratch));
+        SCRATCH.set((encoded, scratch));
     }
 
     /// It is not generic, so that the kernel is compiled once for each instruction set and not for each caller too.
     fn sum_leaves(
         &self,
-        encoded: EncodedBlock<'_>,
+        encoded: &mut EncodedBuffer,
         scored_by: Option<&dyn Fn(usize) -> PatientSet>,
+        gaps: Option<BlockGaps<'_>>,
         grid: &TimeGrid,
         scratch: &mut Scratch,
     ) {
-        dispatch!(self.level, simd => self.sum_leaves_with(simd, encoded, scored_by, grid, scratch));
+        let patients = encoded.block().patients;
+        scratch.sums.start(patients, &self.layout, grid);
+        scratch.trees.clear();
+        scratch.trees.resize(patients, 0);
+        scratch.after_draws.resize(patients, Default::default());
+        // The sums are exact, so a patient without gaps gets the same answer from one pass over the trees as from many.
+        let passes = if gaps.is_some() { DRAWS } else { 1 };
+        for pass in 0..passes {
+            if let Some(gaps) = gaps {
+                dispatch!(self.level, simd => self.encoding.set_draw(simd, gaps.imputer, gaps.gaps, pass, encoded));
+            }
+            let trees = (pass..self.roots.len()).step_by(passes);
+            dispatch!(self.level, simd => self.add_trees(simd, trees, encoded.block(), scored_by, grid, scratch));
+            for patient in 0..if gaps.is_some() { patients } else { 0 } {
+                let total = RiskTotal { risk: scratch.sums.risk_so_far(patient), trees: scratch.trees[patient] };
+                scratch.after_draws[patient][pass] = total;
+            }
+        }
     }
 
     #[inline(always)]
-    fn sum_leaves_with<S: Simd>(
+    fn add_trees<S: Simd>(
         &self,
         simd: S,
+        mut numbers: StepBy<Range<usize>>,
         encoded: EncodedBlock<'_>,
         scored_by: Option<&dyn Fn(usize) -> PatientSet>,
         grid: &TimeGrid,
-        Scratch { cursors, arrived, trees, sums }: &mut Scratch,
+        Scratch { cursors, arrived, trees, sums, .. }: &mut Scratch,
     ) {
         let patients = encoded.patients;
-        sums.start(patients, &self.layout, grid);
-        trees.clear();
-        trees.resize(patients, if scored_by.is_some() { 0 } else { self.roots.len() as u32 });
+        if scored_by.is_none() {
+            trees.iter_mut().for_each(|trees| *trees += numbers.len() as u32);
+        }
         // Out of bag, a tree scores about a third of the rows.
         let trees_at_once = CURSORS.div_ceil(if scored_by.is_some() { patients / 3 } else { patients }.max(1));
-        for (first_tree, roots) in (0..).step_by(trees_at_once).zip(self.roots.chunks(trees_at_once)) {
+        while numbers.len() > 0 {
             cursors.clear();
-            let cursor = |offset: u32, patient: u32| Cursor { offset, patient };
+            let some = numbers.by_ref().take(trees_at_once);
+            let cursor = |tree: usize, patient: u32| Cursor { offset: self.roots[tree], patient };
             match scored_by {
-                None if patients == 1 => cursors.extend(roots.iter().map(|&root| cursor(root, 0))),
-                None => roots.iter().for_each(|&root| cursors.extend((0..patients as u32).map(|at| cursor(root, at)))),
+                None if patients == 1 => cursors.extend(some.map(|tree| cursor(tree, 0))),
+                None => some.for_each(|tree| cursors.extend((0..patients as u32).map(|at| cursor(tree, at)))),
                 Some(scored_by) => {
-                    for (tree, &root) in (first_tree..).zip(roots) {
+                    for tree in some {
                         for patient in scored_by(tree).members() {
-                            cursors.push(cursor(root, patient));
+                            cursors.push(cursor(tree, patient));
                             trees[patient as usize] += 1;
                         }
                     }
@@ -175,4 +220,14 @@ impl CompiledForest {
             sums.add(simd, &self.quads, &self.layout, &mut arrived[..cursors.len()], grid);
         }
     }
+}
+
+/// The mean relative risk of each draw's trees.
+fn draw_risks(after_draws: &[RiskTotal; DRAWS], forest_risk: f64) -> [f64; DRAWS] {
+    std::array::from_fn(|draw| {
+        let (before, after) =
+            (draw.checked_sub(1).map_or_else(RiskTotal::default, |at| after_draws[at]), after_draws[draw]);
+        // One more tree, with the forest's own risk, steadies a draw that has few.
+        (after.risk - before.risk + forest_risk) / f64::from(after.trees - before.trees + 1)
+    })
 }

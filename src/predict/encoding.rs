@@ -16,6 +16,7 @@ use fearless_simd::Simd;
 
 use super::threshold_index::ThresholdIndex;
 use crate::error::{Error, Result};
+use crate::impute::{FilledGap, Imputer};
 use crate::model::{Model, Tree};
 
 const LEVELS_IN_WORD: usize = u16::BITS as usize;
@@ -23,6 +24,22 @@ const VALUES_IN_CACHE_LINE: usize = 64 / size_of::<EncodedValue>();
 
 /// One patient's encoded values, by slot. It has room for any 16-bit slot, so that reading one needs no bounds check.
 pub type EncodedPatient = [EncodedValue; 1 << 16];
+
+/// Holds the encoded values of one block of patients at a time.
+#[derive(Default)]
+pub struct EncodedBuffer {
+    values: Vec<EncodedValue>,
+    stride: usize,
+    patients: usize,
+    has_sets: bool,
+}
+
+impl EncodedBuffer {
+    #[inline(always)]
+    pub fn block(&self) -> EncodedBlock<'_> {
+        EncodedBlock { values: &self.values, stride: self.stride, patients: self.patients, has_sets: self.has_sets }
+    }
+}
 
 /// The encoded values of some patients.
 #[derive(Clone, Copy)]
@@ -81,6 +98,26 @@ struct EncodedField {
     thresholds: Option<ThresholdIndex>,
 }
 
+impl EncodedField {
+    /// Writes a value into this field's slots of a patient.
+    #[inline(always)]
+    fn encode<S: Simd>(&self, simd: S, value: f64, patient: &mut [EncodedValue]) {
+        const LEFT: EncodedValue = EncodedValue { mask: 0, value: 0 };
+        const RIGHT: EncodedValue = EncodedValue { mask: 0, value: u16::MAX };
+        let pairs = patient[self.first_slot..].as_chunks_mut::<2>().0;
+        if value.is_nan() {
+            pairs[..self.tests].fill([LEFT, RIGHT]);
+        } else if let Some(thresholds) = &self.thresholds {
+            pairs[0] = [EncodedValue { mask: u16::MAX, value: thresholds.count_under(simd, value) as u16 }; 2];
+        } else {
+            // The tests of the other words pass the patient on to the right.
+            let (word, bit) = (value as usize / LEVELS_IN_WORD, value as usize % LEVELS_IN_WORD);
+            pairs[..self.tests].fill([RIGHT; 2]);
+            pairs[word] = [EncodedValue { mask: 1 << bit, value: 1 }; 2];
+        }
+    }
+}
+
 /// The slots of a model's fields.
 #[derive(Debug, Clone)]
 pub struct SplitEncoding {
@@ -125,35 +162,41 @@ impl SplitEncoding {
 
     /// Encodes some patients into `buffer`. `value` takes a patient and a field.
     #[inline(always)]
-    pub fn encode<'a, S: Simd>(
+    pub fn encode<S: Simd>(
         &self,
         simd: S,
         patients: usize,
         value: impl Fn(usize, usize) -> f64,
-        buffer: &'a mut Vec<EncodedValue>,
-    ) -> EncodedBlock<'a> {
-        const LEFT: EncodedValue = EncodedValue { mask: 0, value: 0 };
-        const RIGHT: EncodedValue = EncodedValue { mask: 0, value: u16::MAX };
-        let stride = self.stride();
-        let room = patients * stride + size_of::<EncodedPatient>() / size_of::<EncodedValue>();
-        buffer.resize(buffer.len().max(room), LEFT);
+        buffer: &mut EncodedBuffer,
+    ) {
+        (buffer.stride, buffer.patients, buffer.has_sets) = (self.stride(), patients, self.has_sets);
+        let room = patients * buffer.stride + size_of::<EncodedPatient>() / size_of::<EncodedValue>();
+        buffer.values.resize(buffer.values.len().max(room), EncodedValue::default());
+        let (values, stride) = (buffer.values.as_mut_slice(), buffer.stride);
         for own in &self.fields {
             for patient in 0..patients {
-                let value = value(patient, own.field);
-                let pairs = buffer[patient * stride + own.first_slot..].as_chunks_mut::<2>().0;
-                if value.is_nan() {
-                    pairs[..own.tests].fill([LEFT, RIGHT]);
-                } else if let Some(thresholds) = &own.thresholds {
-                    pairs[0] = [EncodedValue { mask: u16::MAX, value: thresholds.count_under(simd, value) as u16 }; 2];
-                } else {
-                    // The tests of the other words pass the patient on to the right.
-                    let (word, bit) = (value as usize / LEVELS_IN_WORD, value as usize % LEVELS_IN_WORD);
-                    pairs[..own.tests].fill([RIGHT; 2]);
-                    pairs[word] = [EncodedValue { mask: 1 << bit, value: 1 }; 2];
-                }
+                own.encode(simd, value(patient, own.field), &mut values[patient * stride..]);
             }
         }
-        EncodedBlock { values: buffer, stride, patients, has_sets: self.has_sets }
+    }
+
+    /// Writes one draw's values over the gaps of the patients in `buffer`.
+    #[inline(always)]
+    pub fn set_draw<S: Simd>(
+        &self,
+        simd: S,
+        imputer: &Imputer,
+        gaps: &[FilledGap],
+        draw: usize,
+        buffer: &mut EncodedBuffer,
+    ) {
+        let (values, stride) = (buffer.values.as_mut_slice(), buffer.stride);
+        for gap in gaps {
+            let field = gap.field as usize;
+            if let Some(own) = self.fields.get(self.positions[field]).filter(|own| own.field == field) {
+                own.encode(simd, imputer.value(gap, draw), &mut values[gap.patient as usize * stride..]);
+            }
+        }
     }
 
     /// The tests of one split. A patient goes right if all of them say so.

@@ -1,24 +1,17 @@
-//! Why a patient's risk is what it is, and which missing field could change it most.
+//! Why a patient's risk is what it is: each field's contribution to it.
 
-use fearless_simd::{Level, dispatch};
 use serde::Serialize;
 
-use super::calibrator::Estimate;
 use super::compiled_forest::PatientBlock;
-use super::patient_set::PatientSet;
+use super::estimate::{Estimate, RiskParts};
 use super::predictor::{Patient, Predictor, Timeline};
 use super::shapley::{ForestOutputs, attribute};
-use crate::model::TimeUnit;
-use crate::schema::{Field, Problem};
+use super::what_if::Uncertainty;
+use crate::impute::FilledGap;
+use crate::model::{DRAWS, TimeUnit};
+use crate::schema::{Problem, was_measured};
 
-/// A missing number is tried at this many values across its usual range.
-const TRIED_VALUES: u32 = 7;
-/// A missing category is tried at no more than this many levels, the commonest.
-const TRIED_LEVELS: usize = 12;
-/// No more than this many missing fields are tried, those with the largest share of the splitting.
-const TRIED_FIELDS: usize = 100;
-
-/// The change in a part over which a tangent is measured.
+/// The change in an input over which a tangent is measured.
 const TANGENT_STEP: f64 = 1e-9;
 
 /// One patient's risk at one time, taken apart.
@@ -35,6 +28,8 @@ pub struct Explanation<'a> {
     pub risk: f64,
     /// One for each field, the largest first. They add up to `risk - baseline_risk`.
     pub contributions: Vec<Contribution<'a>>,
+    /// The fields for which being measured at all says something about risk.
+    pub being_measured: Vec<MeasurementContribution<'a>>,
     /// How far the risk could move were each missing field known, the farthest first.
     pub missing: Vec<Uncertainty<'a>>,
     /// The names of the fields that were not given.
@@ -43,26 +38,33 @@ pub struct Explanation<'a> {
     pub warnings: Vec<Problem>,
 }
 
-/// How much one field raises or lowers the patient's risk.
+/// How much one field raises or lowers the patient's risk. For a missing field, it is that of its likely values.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Contribution<'a> {
+    /// The field's name.
     pub field: &'a str,
+    /// The change in risk, as a probability.
     pub contribution: f64,
 }
 
-/// The lowest and highest risk over a missing field's usual values.
+/// The part of a field's contribution that comes from its having been measured, or not, whatever its value.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Uncertainty<'a> {
+pub struct MeasurementContribution<'a> {
+    /// The field's name.
     pub field: &'a str,
-    pub risk_low: f64,
-    pub risk_high: f64,
+    /// Whether this patient was measured, if that is known.
+    pub measured: Option<bool>,
+    /// The change in risk, as a probability.
+    pub contribution: f64,
 }
 
-/// What a risk is made from: the forest's relative risk, the forest's survival, and the additive score.
-type Parts = [f64; 3];
+/// What a risk is a function of: the forest's relative risk and survival, the additive score, and the measurement score.
+/// Each is a sum over the fields, of Shapley values or of centred effects.
+type Inputs = [f64; 4];
+const MEASUREMENT: usize = 3;
 
-fn parts([risk, survival]: ForestOutputs, additive_score: f64) -> Parts {
-    [risk, survival, additive_score]
+fn inputs([risk, survival]: ForestOutputs, additive_score: f64, measurement_score: f64) -> Inputs {
+    [risk, survival, additive_score, measurement_score]
 }
 
 impl Predictor {
@@ -78,110 +80,98 @@ impl Predictor {
     ///
     /// If the patient or the timeline was prepared for another model file.
     pub fn explain(&self, patient: &Patient, timeline: &Timeline) -> Explanation<'_> {
-        let prediction = self.predict(patient, timeline);
-        let (pipeline, values, mut buffer) = (self.pipeline(), patient.values(), Vec::new());
-        let encoding = pipeline.forest().encoding();
-        let encoded = dispatch!(Level::new(), simd => encoding.encode(simd, 1, |_, field| values[field], &mut buffer));
-        let forest = attribute(pipeline, encoded.of(0), timeline.grid.step(0));
-        // The additive score is a sum of centred effects, so each effect is its field's Shapley value.
-        let calibration = self.card().calibration.as_ref();
-        let effect = |field: usize| calibration.map_or(0.0, |calibration| calibration.effects[field].at(values[field]));
-        let baseline = parts(forest.baseline, 0.0);
-        let own = parts(forest.patient, (0..values.len()).map(effect).sum());
-        let risk_of = |parts: Parts| self.risk_of(parts, timeline);
+        let (prediction, values, fields) = (self.predict(patient, timeline), patient.values(), &self.card().fields);
+        let risk = 1.0 - prediction.survival[0];
+        let gaps =
+            self.pipeline().fill(&PatientBlock { patients: 1, value: |_, field| values[field], scored_by: None });
+        let forest = attribute(self.pipeline(), values, &gaps, timeline.grid.step(0));
+        let (effects, measurement_effects) = (self.additive_effects(values, &gaps), self.measurement_effects(values));
+        let baseline = inputs(forest.baseline, 0.0, 0.0);
+        let own = inputs(forest.patient, effects.iter().sum(), measurement_effects.iter().sum());
+        let risk_of = |inputs: Inputs| self.risk_of(inputs, timeline);
         let slopes = secant_slopes(risk_of, baseline, own);
         let contribution = |field: usize| {
-            let by_part = parts(forest.by_field[field], effect(field)).into_iter().zip(slopes);
-            let contribution = by_part.map(|(part, slope)| part * slope).sum();
-            Contribution { field: &self.card().fields[field].name, contribution }
+            let by_input =
+                inputs(forest.by_field[field], effects[field], measurement_effects[field]).into_iter().zip(slopes);
+            Contribution { field: &fields[field].name, contribution: by_input.map(|(part, slope)| part * slope).sum() }
         };
-        let mut contributions: Vec<_> = (0..values.len()).map(contribution).collect();
+        let mut contributions: Vec<_> = (0..fields.len()).map(contribution).collect();
+        let missing = self.uncertainties(values, &gaps, &timeline.grid);
+        if !gaps.is_empty() {
+            self.share_among_gaps(risk - risk_of(own), &missing, &mut contributions);
+        }
         contributions.sort_by(|a, b| b.contribution.abs().total_cmp(&a.contribution.abs()));
+        let with_effect = self.card().calibration.iter().flat_map(|calibration| &calibration.measurement_effects);
+        let being_measured = with_effect.map(|effect| effect.field as usize).map(|field| MeasurementContribution {
+            field: &fields[field].name,
+            measured: was_measured(values[field]),
+            contribution: measurement_effects[field] * slopes[MEASUREMENT],
+        });
         Explanation {
             time: timeline.times()[0],
             time_unit: self.card().about.time_unit,
             baseline_risk: risk_of(baseline),
-            risk: 1.0 - prediction.survival[0],
+            risk,
             contributions,
-            missing: self.uncertainties(patient, timeline),
+            being_measured: being_measured.collect(),
+            missing,
             imputed: prediction.imputed,
             warnings: prediction.warnings,
         }
     }
 
-    /// The risk at the timeline's first time, by the pipeline's last stage.
-    fn risk_of(&self, [risk, survival, additive_score]: Parts, timeline: &Timeline) -> f64 {
-        let mut estimate = Estimate { log_risk: libm::log(risk), survival: vec![survival], ..Estimate::default() };
-        if let Some(calibrator) = self.pipeline().calibrator() {
-            calibrator.calibrate(&mut estimate, additive_score, &timeline.grid.cohort_hazards[..1]);
+    /// By field, the additive effect of the patient's value, or its mean over a gap's draws.
+    fn additive_effects(&self, values: &[f64], gaps: &[FilledGap]) -> Vec<f64> {
+        let Some(calibration) = &self.card().calibration else { return vec![0.0; values.len()] };
+        let mut effects: Vec<f64> = calibration.effects.iter().zip(values).map(|(own, &value)| own.at(value)).collect();
+        for (gap, imputer) in gaps.iter().filter_map(|gap| Some((gap, self.pipeline().imputer()?))) {
+            let of_draw = |draw: usize| calibration.effects[gap.field as usize].at(imputer.value(gap, draw));
+            effects[gap.field as usize] = (0..DRAWS).map(of_draw).sum::<f64>() / DRAWS as f64;
         }
+        effects
+    }
+
+    /// By field, the effect of the patient's having been measured or not.
+    fn measurement_effects(&self, values: &[f64]) -> Vec<f64> {
+        let mut effects = vec![0.0; values.len()];
+        for effect in self.card().calibration.iter().flat_map(|calibration| &calibration.measurement_effects) {
+            effects[effect.field as usize] += effect.at(values[effect.field as usize]);
+        }
+        effects
+    }
+
+    /// The mean of the draws' risks differs a little from the risk of their mean inputs. That `difference` comes from the
+    /// spread of the draws, so it goes to the missing fields by the square of their ranges. `contributions` are by field.
+    fn share_among_gaps(&self, difference: f64, missing: &[Uncertainty<'_>], contributions: &mut [Contribution<'_>]) {
+        let weight = |gap: &Uncertainty<'_>| (gap.risk_high - gap.risk_low).powi(2) + f64::EPSILON;
+        let total: f64 = missing.iter().map(weight).sum();
+        for (gap, field) in missing.iter().filter_map(|gap| Some((gap, self.encoder().position(gap.field)?))) {
+            contributions[field].contribution += difference * weight(gap) / total;
+        }
+    }
+
+    /// The risk at the timeline's first time, by the pipeline's last stage.
+    fn risk_of(&self, [risk, survival, additive_score, measurement_score]: Inputs, timeline: &Timeline) -> f64 {
+        let parts = RiskParts { forest_log_risk: libm::log(risk), additive_score, measurement_score, draws: None };
+        let mut estimate = Estimate { survival: vec![survival], ..Estimate::default() };
+        self.pipeline().finish(&mut estimate, &parts, &timeline.grid);
         1.0 - estimate.survival[0]
     }
-
-    fn uncertainties(&self, patient: &Patient, timeline: &Timeline) -> Vec<Uncertainty<'_>> {
-        let (fields, values, shares) = (&self.card().fields, patient.values(), self.field_shares());
-        let mut missing: Vec<usize> = (0..fields.len()).filter(|&field| values[field].is_nan()).collect();
-        missing.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
-        missing.truncate(TRIED_FIELDS);
-        // Each is a position in `missing`, and a value for that field.
-        let tries: Vec<(usize, f64)> = (missing.iter().enumerate())
-            .flat_map(|(position, &field)| usual_values(&fields[field]).into_iter().map(move |value| (position, value)))
-            .collect();
-        let mut found: Vec<_> = missing
-            .iter()
-            .map(|&field| Uncertainty { field: &fields[field].name, risk_low: 1.0, risk_high: 0.0 })
-            .collect();
-        for tries in tries.chunks(PatientSet::CAPACITY) {
-            let value =
-                |at: usize, field: usize| if missing[tries[at].0] == field { tries[at].1 } else { values[field] };
-            let block = PatientBlock { patients: tries.len(), value, scored_by: None };
-            self.pipeline().run(&block, &timeline.grid, |at, estimate| {
-                let risk = 1.0 - estimate.survival[0];
-                let found = &mut found[tries[at].0];
-                (found.risk_low, found.risk_high) = (found.risk_low.min(risk), found.risk_high.max(risk));
-            });
-        }
-        found.sort_by(|a, b| (b.risk_high - b.risk_low).total_cmp(&(a.risk_high - a.risk_low)));
-        found
-    }
 }
 
-fn usual_values(field: &Field) -> Vec<f64> {
-    match field.range {
-        Some(range) if field.levels.is_empty() => {
-            // A field that nearly always has one value matters only when it has another.
-            let (low, high) = if range.usual_low < range.usual_high {
-                (range.usual_low, range.usual_high)
-            } else {
-                (range.min, range.max)
-            };
-            let half = TRIED_VALUES / 2;
-            let towards = |end: f64| {
-                (1..=half).map(move |step| range.median + (end - range.median) * f64::from(step) / f64::from(half))
-            };
-            towards(low).chain([range.median]).chain(towards(high)).collect()
-        }
-        _ => {
-            let mut levels: Vec<usize> = (0..field.levels.len()).collect();
-            levels.sort_by_key(|&level| std::cmp::Reverse(field.levels[level].rows));
-            levels.into_iter().take(TRIED_LEVELS).map(|level| field.level_number(level)).collect()
-        }
-    }
-}
-
-/// Slopes that turn the change in each part into its share of the change in `f`, so that the shares add up
-/// exactly. They are the mean of the secants met when the parts are moved one by one, forwards and backwards.
-fn secant_slopes(f: impl Fn(Parts) -> f64, from: Parts, to: Parts) -> Parts {
-    let mut slopes = Parts::default();
-    for order in [[0, 1, 2], [2, 1, 0]] {
+/// Slopes that turn the change in each input into its share of the change in `f`, so that the shares add up exactly.
+/// They are the mean of the secants met when the inputs are moved one by one, forwards and backwards.
+fn secant_slopes(f: impl Fn(Inputs) -> f64, from: Inputs, to: Inputs) -> Inputs {
+    let mut slopes = Inputs::default();
+    for order in [[0, 1, 2, 3], [3, 2, 1, 0]] {
         let mut point = from;
-        for part in order {
+        for input in order {
             let mut moved = point;
-            // Where a part has not moved, the secant is the tangent.
-            let still = (to[part] - from[part]).abs() < TANGENT_STEP;
-            moved[part] = if still { from[part] - TANGENT_STEP } else { to[part] };
-            slopes[part] += (f(moved) - f(point)) / (moved[part] - point[part]) / 2.0;
-            point[part] = to[part];
+            // Where an input has not moved, the secant is the tangent.
+            let still = (to[input] - from[input]).abs() < TANGENT_STEP;
+            moved[input] = if still { from[input] - TANGENT_STEP } else { to[input] };
+            slopes[input] += (f(moved) - f(point)) / (moved[input] - point[input]) / 2.0;
+            point[input] = to[input];
         }
     }
     slopes

@@ -11,6 +11,7 @@ use super::leaf_layout::{HEAD_WORDS, LOG_ONE, LOG_ZERO, LeafLayout, ONE, Quad, R
 use super::subtrees::{Cursor, LEAF};
 use super::time_grid::TimeGrid;
 use crate::memory::{in_fours, prefetch};
+use crate::model::DRAWS;
 use crate::vector_math::{ROUNDER, exp};
 
 /// Runs are listed this many at a time, whether or not a leaf has so many, which spares most leaves a branch.
@@ -38,6 +39,8 @@ pub struct ForestMeans {
     pub survival: Vec<f64>,
     /// NaN if the leaves are tables, which do not hold it.
     pub cumulative_hazard: Vec<f64>,
+    /// For a patient whose gaps were filled by draws, `risk` among each draw's trees.
+    pub draw_risks: Option<[f64; DRAWS]>,
 }
 
 /// A leaf or a run that is still to be added, and where its patient's sums start.
@@ -186,8 +189,14 @@ impl LeafSums {
         }
     }
 
+    /// The sum of the relative risks of the leaves that a patient has reached so far.
+    pub fn risk_so_far(&self, patient: usize) -> f64 {
+        let copies = self.totals[patient * self.copies * self.width..].chunks(self.width).take(self.copies);
+        copies.map(|head| head[0].wrapping_add(head[1] << 32)).fold(0, u64::wrapping_add) as f64 / ONE
+    }
+
     /// The means of a patient, given the number of trees that scored them.
-    pub fn finish(&mut self, patient: usize, trees: u32, layout: &LeafLayout, grid: &TimeGrid) -> &ForestMeans {
+    pub fn finish(&mut self, patient: usize, trees: u32, layout: &LeafLayout, grid: &TimeGrid) -> &mut ForestMeans {
         let stride = self.copies * self.width;
         let (totals, copies) = self.totals[patient * stride..][..stride].split_at_mut(self.width);
         for copy in copies.chunks(self.width) {

@@ -2,7 +2,7 @@
 //!
 //! - [`Predictor`] is the way in: it checks patients and times, and words the answer.
 //! - [`Pipeline`] turns encoded values into risks. Validation, explanation and importance all go through it.
-//! - [`CompiledForest`] is the kernel that takes many patients down many trees. `subtrees`, `encoding`,
+//! - `compiled_forest` is the kernel that takes many patients down many trees. `subtrees`, `encoding`,
 //!   `threshold_index`, `leaf_layout` and `leaf_sums` are its parts.
 //! - `tree_graph` walks one tree at a time, for `shapley` and `permutation`, which need more than the leaf.
 
@@ -10,9 +10,11 @@ mod calibrator;
 mod compiled_forest;
 mod completeness;
 mod encoding;
+mod estimate;
 mod explain;
 mod leaf_layout;
 mod leaf_sums;
+mod mixture;
 mod patient_set;
 mod permutation;
 mod pipeline;
@@ -24,14 +26,19 @@ mod tests;
 mod threshold_index;
 mod time_grid;
 mod tree_graph;
+mod warnings;
+mod what_if;
 
-pub use calibrator::{Calibrator, CohortHazard, Estimate};
-pub use compiled_forest::{CompiledForest, PatientBlock};
+pub use calibrator::{Calibrator, CohortHazard};
+pub use compiled_forest::PatientBlock;
 pub use completeness::completeness;
-pub use explain::{Contribution, Explanation, Uncertainty};
+pub use estimate::{Estimate, RiskParts};
+pub use explain::{Contribution, Explanation, MeasurementContribution};
 pub use leaf_sums::ForestMeans;
 pub use patient_set::PatientSet;
 pub use permutation::{PermutationScorer, PermutedSums};
 pub use pipeline::Pipeline;
 pub use predictor::{Patient, Prediction, Predictor, Timeline};
 pub use time_grid::TimeGrid;
+pub use warnings::retraining_advice;
+pub use what_if::Uncertainty;

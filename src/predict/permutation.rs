@@ -9,7 +9,7 @@ use std::cell::Cell;
 use fearless_simd::{Level, dispatch};
 
 use super::compiled_forest::PatientBlock;
-use super::encoding::EncodedBlock;
+use super::encoding::{EncodedBlock, EncodedBuffer};
 use super::pipeline::Pipeline;
 use super::tree_graph::TreeGraph;
 use crate::memory::in_fours;
@@ -61,11 +61,10 @@ impl<'a> PermutationScorer<'a> {
         donated: impl Fn(usize, usize) -> f64,
     ) -> Vec<PermutedSums> {
         let (model, encoding, patients) = (self.pipeline.model(), self.pipeline.forest().encoding(), block.patients);
-        let (fields, mut buffers) = (model.card.fields.len(), (Vec::new(), Vec::new()));
-        let values = Values {
-            own: dispatch!(Level::new(), simd => encoding.encode(simd, patients, &block.value, &mut buffers.0)),
-            donated: dispatch!(Level::new(), simd => encoding.encode(simd, patients, donated, &mut buffers.1)),
-        };
+        let (fields, [mut own, mut of_donors]) = (model.card.fields.len(), [(); 2].map(|()| EncodedBuffer::default()));
+        dispatch!(Level::new(), simd => encoding.encode(simd, patients, &block.value, &mut own));
+        dispatch!(Level::new(), simd => encoding.encode(simd, patients, donated, &mut of_donors));
+        let values = Values { own: own.block(), donated: of_donors.block() };
         let mut sums = vec![PermutedSums { trees: 0, risk: 0.0, changes: vec![0.0; fields] }; patients];
         // By patient and field, the last tree in which a detour was taken. Only the first detour in a tree counts.
         let (mut last_detours, mut own_risks) = (vec![usize::MAX; patients * fields], vec![0.0; patients]);

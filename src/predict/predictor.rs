@@ -4,15 +4,16 @@ use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
-use super::calibrator::Estimate;
 use super::compiled_forest::PatientBlock;
 use super::completeness::require_enough;
+use super::estimate::Estimate;
 use super::pipeline::Pipeline;
 use super::time_grid::TimeGrid;
+use super::warnings::warnings;
 use crate::error::Result;
 use crate::format::ModelFile;
 use crate::limits::MAX_TIMES;
-use crate::model::{Card, CohortSummary, Model};
+use crate::model::{Card, Model};
 use crate::schema::{Encoder, Input, PatientBuilder, Problem, number};
 
 /// The points of a curve for which no times were asked.
@@ -257,28 +258,8 @@ impl Predictor {
             survival: estimate.survival.clone(),
             cumulative_hazard: estimate.cumulative_hazard.clone(),
             imputed: fields.filter(|(_, value)| value.is_nan()).map(|(field, _)| field.name.as_str()).collect(),
-            warnings: self.warnings(patient, &timeline.times),
+            warnings: warnings(self.card(), &patient.values, &timeline.times, estimate),
         }
-    }
-
-    fn warnings(&self, patient: &Patient, times: &[f64]) -> Vec<Problem> {
-        let mut warnings = Vec::new();
-        for (field, &value) in self.card().fields.iter().zip(&patient.values) {
-            if let Some(range) = field.range.filter(|range| value < range.min || value > range.max) {
-                let message = format!("{value} is outside the training range, {} to {}", range.min, range.max);
-                warnings.push(Problem::new("outside_training_range", Some(&field.name), message));
-            }
-        }
-        let (cohort, few) = (&self.card().cohort, CohortSummary::RELIABLE_AT_RISK);
-        if cohort.rows < few {
-            let message = format!("the model was trained on fewer than {few} patients");
-            warnings.push(Problem::new("few_at_risk", None, message));
-        } else if times.iter().any(|&time| time > cohort.reliable_end) {
-            let end = self.card().about.time(cohort.reliable_end);
-            let message = format!("fewer than {few} training patients were still at risk after {end}");
-            warnings.push(Problem::new("few_at_risk", None, message));
-        }
-        warnings
     }
 }
 

@@ -7,10 +7,13 @@
 //! because the Shapley weights are Beta integrals. Gauss-Legendre quadrature gives that polynomial's integral
 //! exactly, and the sums over leaves are shared along the tree, so a node costs one pass over the quadrature points.
 
-use super::encoding::EncodedPatient;
+use fearless_simd::{Level, dispatch};
+
+use super::encoding::{EncodedBuffer, EncodedPatient};
 use super::pipeline::Pipeline;
 use super::tree_graph::TreeGraph;
-use crate::model::{Node, Tree};
+use crate::impute::FilledGap;
+use crate::model::{DRAWS, Node, Tree};
 
 /// The forest's relative risk, and its survival at one time.
 pub type ForestOutputs = [f64; 2];
@@ -53,18 +56,25 @@ struct Edge {
     end: u32,
 }
 
-/// Attributes a patient's outputs at one step of the life table to their fields.
-pub fn attribute(pipeline: &Pipeline<'_>, patient: &EncodedPatient, step: usize) -> Attribution {
-    let model = pipeline.model();
-    let fields = model.card.fields.len();
+/// Attributes a patient's outputs at one step of the life table to their fields. Each tree sees the `gaps` as its own
+/// draw fills them, as it does in the prediction.
+pub fn attribute(pipeline: &Pipeline<'_>, values: &[f64], gaps: &[FilledGap], step: usize) -> Attribution {
+    let (model, encoding, mut encoded) = (pipeline.model(), pipeline.forest().encoding(), EncodedBuffer::default());
+    dispatch!(Level::new(), simd => encoding.encode(simd, 1, |_, field| values[field], &mut encoded));
     let mut walk = Walk {
-        patient,
-        factors: vec![Factor::NONE; fields],
+        factors: vec![Factor::NONE; values.len()],
         rules: Vec::new(),
-        result: Attribution { baseline: [0.0; 2], patient: [0.0; 2], by_field: vec![[0.0; 2]; fields] },
+        result: Attribution { baseline: [0.0; 2], patient: [0.0; 2], by_field: vec![[0.0; 2]; values.len()] },
     };
-    for (tree, graph) in model.trees.iter().zip(pipeline.graphs()) {
-        walk.add_tree(tree, graph, step);
+    let imputer = (!gaps.is_empty()).then(|| pipeline.imputer()).flatten();
+    let passes = if imputer.is_some() { DRAWS } else { 1 };
+    for pass in 0..passes {
+        if let Some(imputer) = imputer {
+            dispatch!(Level::new(), simd => encoding.set_draw(simd, imputer, gaps, pass, &mut encoded));
+        }
+        for (tree, graph) in model.trees.iter().zip(pipeline.graphs()).skip(pass).step_by(passes) {
+            walk.add_tree(tree, graph, encoded.block().of(0), step);
+        }
     }
     let mut result = walk.result;
     let sums = result.by_field.iter_mut().chain([&mut result.baseline, &mut result.patient]);
@@ -89,8 +99,7 @@ struct Point {
 }
 
 /// A visit to every node of every tree, in preorder.
-struct Walk<'a> {
-    patient: &'a EncodedPatient,
+struct Walk {
     /// By field, its factor on the path to the node that is being visited.
     factors: Vec<Factor>,
     /// Quadrature rules by their number of points, made when first needed.
@@ -98,8 +107,8 @@ struct Walk<'a> {
     result: Attribution,
 }
 
-impl Walk<'_> {
-    fn add_tree(&mut self, tree: &Tree, graph: &TreeGraph, step: usize) {
+impl Walk {
+    fn add_tree(&mut self, tree: &Tree, graph: &TreeGraph, patient: &EncodedPatient, step: usize) {
         let spans = tree.spans();
         let depth = tree.depths().into_iter().max().unwrap_or(0) as usize;
         let points = depth.min(self.factors.len()) / 2 + 1;
@@ -130,7 +139,7 @@ impl Walk<'_> {
             }
             let level = path.len() * points..(path.len() + 1) * points;
             if let Node::Split { field, .. } = *node {
-                parents.push(Ancestor { node: at, field: field.into(), followed_child: graph.child(at, self.patient) });
+                parents.push(Ancestor { node: at, field: field.into(), followed_child: graph.child(at, patient) });
                 sums[level].fill([0.0; 2]);
                 continue;
             }

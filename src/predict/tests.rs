@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use super::*;
-use crate::model::{LeafValues, Node, Tree};
+use crate::impute::Imputer;
+use crate::model::{DRAWS, LeafValues, Node, Tree};
 use crate::test_support::*;
 use crate::train::scoring;
 use crate::{ForestKind, Model, TrainOptions};
@@ -22,19 +23,63 @@ fn the_kernel_agrees_with_walking_each_tree() {
         let (for_times, grid) = Pipeline::for_times(Cow::Borrowed(&model), &times).unwrap();
         for (pipeline, has_hazards) in [(Pipeline::new(Cow::Borrowed(&model)).unwrap(), true), (for_times, false)] {
             let value = |row: usize, field: usize| cohort.columns[field].value(2 * row);
-            pipeline.forest().score(&PatientBlock { patients: 200, value, scored_by: None }, &grid, |row, means| {
-                for time in 0..times.len() {
-                    let reached = |tree| walk(&model, tree, &cohort.row(2 * row), grid.step(time));
-                    let leaves: Vec<LeafValues> = model.trees.iter().map(reached).collect();
-                    let mean = |of: fn(&LeafValues) -> f64| leaves.iter().map(of).sum::<f64>() / 15.0;
-                    assert_near(means.risk, mean(|leaf| leaf.risk), 1e-8);
-                    assert_near(means.log_risk, mean(|leaf| leaf.risk.ln()), 1e-6);
-                    assert_near(means.survival[time], mean(|leaf| leaf.survival), 1e-8);
-                    if has_hazards {
-                        assert_near(means.cumulative_hazard[time], mean(|leaf| leaf.cumulative_hazard), 1e-8);
+            pipeline.forest().score(
+                &PatientBlock { patients: 200, value, scored_by: None },
+                None,
+                &grid,
+                |row, means| {
+                    for time in 0..times.len() {
+                        let reached = |tree| walk(&model, tree, &cohort.row(2 * row), grid.step(time));
+                        let leaves: Vec<LeafValues> = model.trees.iter().map(reached).collect();
+                        let mean = |of: fn(&LeafValues) -> f64| leaves.iter().map(of).sum::<f64>() / 15.0;
+                        assert_near(means.risk, mean(|leaf| leaf.risk), 1e-8);
+                        assert_near(means.log_risk, mean(|leaf| leaf.risk.ln()), 1e-6);
+                        assert_near(means.survival[time], mean(|leaf| leaf.survival), 1e-8);
+                        if has_hazards {
+                            assert_near(means.cumulative_hazard[time], mean(|leaf| leaf.cumulative_hazard), 1e-8);
+                        }
                     }
-                }
+                },
+            );
+        }
+    }
+}
+
+/// The values with their gaps filled by one draw.
+fn completed(values: &[f64], imputer: &Imputer, draw: usize) -> Vec<f64> {
+    let mut completed = values.to_vec();
+    for gap in imputer.fill(1, |_, field| values[field]) {
+        completed[gap.field as usize] = imputer.value(&gap, draw % DRAWS);
+    }
+    completed
+}
+
+#[test]
+fn each_tree_scores_its_own_draw_and_the_answer_is_near_the_mean_risk_of_the_completed_patients() {
+    let cohort = pbc_with_sites();
+    for forest in [ForestKind::Survival, ForestKind::RelativeRisk] {
+        let model = model(&cohort, TrainOptions { trees: Some(320), forest: Some(forest), ..Default::default() });
+        let pipeline = Pipeline::new(Cow::Borrowed(&model)).unwrap();
+        let (imputer, grid) = (pipeline.imputer().unwrap(), pipeline.grid(&[1826.0]));
+        for row in (0..418).step_by(21) {
+            let mut values = cohort.row(row);
+            values[4] = f64::NAN;
+            let drawn: Vec<Vec<f64>> = (0..DRAWS).map(|draw| completed(&values, imputer, draw)).collect();
+            let block = PatientBlock { patients: 1, value: |_, field| values[field], scored_by: None };
+            pipeline.score(&block, &pipeline.fill(&block), &grid, |_, means, _| {
+                let leaves = model
+                    .trees
+                    .iter()
+                    .enumerate()
+                    .map(|(at, tree)| walk(&model, tree, &drawn[at % DRAWS], grid.step(0)));
+                assert_near(means.survival[0], leaves.map(|leaf| leaf.survival).sum::<f64>() / 320.0, 1e-8);
             });
+            let (each, mut mean) = (
+                PatientBlock { patients: DRAWS, value: |at: usize, field: usize| drawn[at][field], scored_by: None },
+                0.0,
+            );
+            pipeline.run(&each, &grid, |_, estimate| mean += estimate.survival[0] / DRAWS as f64);
+            pipeline.run(&block, &grid, |_, estimate| assert_near(estimate.survival[0], mean, 0.025));
         }
     }
 }
@@ -66,7 +111,7 @@ fn permuting_a_field_changes_the_risk_as_walking_each_tree_again_does() {
 fn out_of_bag_scores_use_exactly_the_trees_that_did_not_see_the_row() {
     let cohort = cohort(PBC);
     let model = model(&cohort, TrainOptions { trees: Some(5), ..Default::default() });
-    let scores = scoring::forest_out_of_bag(&model, &cohort, &[1000.0]).unwrap();
+    let scores = scoring::forest_out_of_bag(&model, &cohort, None, &[1000.0]).unwrap().forest;
     let bags: Vec<Vec<u8>> = model.trees.iter().map(|tree| tree.seeds.bootstrap(418)).collect();
     let mut found = scores.rows.iter().zip(&scores.log_risks);
     for row in (0..418).filter(|&row| bags.iter().any(|bag| bag[row] == 0)) {
@@ -128,9 +173,11 @@ fn contributions_are_the_brute_force_shapley_values() {
         let patient = predictor.patient(given).unwrap();
         let explanation = predictor.explain(&patient, &predictor.timeline(&[90.0]).unwrap());
         let step = model.card.life_table.step(90.0);
+        // Each tree sees the missing field as its own draw fills it.
+        let (imputer, values) = (predictor.pipeline().imputer().unwrap(), patient.values());
         let worth_of = |known| {
-            model.trees.iter().map(|tree| expected_risk(&model, tree, 0, patient.values(), known, step)).sum::<f64>()
-                / 4.0
+            let of_tree = |(at, tree)| expected_risk(&model, tree, 0, &completed(values, imputer, at), known, step);
+            model.trees.iter().enumerate().map(of_tree).sum::<f64>() / 4.0
         };
         let worth: Vec<f64> = (0..64).map(worth_of).collect();
         let factorial = |n: u32| (1..=n).map(f64::from).product::<f64>();

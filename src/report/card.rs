@@ -29,6 +29,19 @@ pub fn time_plot(card: &Card, title: &str, columns: usize, y: &str) -> Plot {
     if card.about.time_unit.is_some() { plot.x_ticks(ticks) } else { plot }
 }
 
+/// The fields whose gaps the model takes as a sign, if there are any.
+fn being_measured(card: &Card) -> Option<String> {
+    let effects: Vec<String> =
+        card.measurement_effects().map(|(field, ratio)| format!("{} ({ratio:.2})", field.name)).collect();
+    (!effects.is_empty()).then(|| {
+        format!(
+            "goes with risk here, and is used (hazard ratio, measured against not): {}. Where tests are ordered by other \
+             habits, set gap_may_carry_risk = false for the field",
+            text::listed(effects)
+        )
+    })
+}
+
 /// The cohort, the fields and the settings, in words.
 pub fn training_facts(card: &Card) -> Vec<[String; 2]> {
     let (cohort, coding) = (&card.cohort, &card.cohort.coding);
@@ -70,6 +83,7 @@ pub fn training_facts(card: &Card) -> Vec<[String; 2]> {
         ),
         ("Forest", Some(card.settings.to_string())),
         ("Calibrated", Some(calibrated)),
+        ("Being measured", being_measured(card)),
     ];
     lines.into_iter().filter_map(|(label, value)| Some([label.to_owned(), value?])).collect()
 }

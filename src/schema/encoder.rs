@@ -9,15 +9,40 @@ use super::{Field, Kind, PatientBuilder, Problem, text};
 
 /// A value as a caller gives it.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
 pub enum Input<'a> {
-    /// A gap.
+    /// A gap: the field was not measured.
     Missing,
+    /// A gap where a result exists, but cannot be used. It is imputed, and counts as having been measured.
+    Unreadable,
+    /// A gap where the source cannot say whether there is a result. It is imputed, and counts as neither.
+    Unavailable,
     /// A number, or a level that is one. NaN is a gap.
     Number(f64),
     /// Yes or no, for a field with those two levels.
     Flag(bool),
     /// A level, a gap such as `NA`, or a number in the given notation.
     Text(&'a str, Notation),
+}
+
+/// The encoded values of the two special gaps. Each is a NaN like any other gap, with a bit of its own.
+const UNREADABLE: f64 = f64::from_bits(f64::NAN.to_bits() | 1);
+const UNAVAILABLE: f64 = f64::from_bits(f64::NAN.to_bits() | 2);
+
+/// Whether the field behind an encoded value was measured, if that is known.
+pub fn was_measured(value: f64) -> Option<bool> {
+    (value.to_bits() != UNAVAILABLE.to_bits()).then(|| !value.is_nan() || value.to_bits() == UNREADABLE.to_bits())
+}
+
+impl Input<'_> {
+    /// The gap for a field that was measured, was not, or may have been.
+    pub fn gap(measured: Option<bool>) -> Self {
+        match measured {
+            Some(true) => Self::Unreadable,
+            Some(false) => Self::Missing,
+            None => Self::Unavailable,
+        }
+    }
 }
 
 impl From<f64> for Input<'_> {
@@ -68,6 +93,7 @@ impl Levels {
                 levels.by_truth[usize::from(truth)] = Some(encoded);
             }
         }
+        levels.by_number.extend(field.next_on_scale.iter().map(|&step| (step, step)));
         // A flag too rare to count as coded is still a flag.
         if field.levels.is_empty() && field.range.is_some_and(|range| range.min == 0.0 && range.max == 1.0) {
             levels.by_truth = [Some(0.0), Some(1.0)];
@@ -127,7 +153,7 @@ impl Encoder {
         let number = match input {
             Input::Number(value) => number::canonical(value),
             Input::Text(cell, notation) => number::parse(cell, notation).ok(),
-            Input::Missing | Input::Flag(_) => None,
+            Input::Missing | Input::Unreadable | Input::Unavailable | Input::Flag(_) => None,
         };
         match number {
             Some(number) if self.plain[position].contains(&number) => Ok(number),
@@ -146,6 +172,8 @@ impl Encoder {
         match input {
             Input::Number(value) if !value.is_nan() => Err(refuse(&format!("{value:e}"))),
             Input::Missing | Input::Number(_) => Ok(f64::NAN),
+            Input::Unreadable => Ok(UNREADABLE),
+            Input::Unavailable => Ok(UNAVAILABLE),
             Input::Flag(truth) => levels.flag(truth).ok_or_else(|| refuse(&truth.to_string())),
             Input::Text(cell, _) if text::is_gap(cell) => Ok(f64::NAN),
             Input::Text(cell, notation) => match field.kind {

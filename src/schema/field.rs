@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// One predictor.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Field {
     /// The column name, and the key in a patient.
     pub name: String,
@@ -17,7 +18,7 @@ pub struct Field {
     pub required: bool,
     /// Rows of the cohort that had no value.
     pub missing_rows: u32,
-    /// The only values accepted. Empty for a numeric field that is not coded.
+    /// The values that are accepted. Empty for a numeric field that is not coded.
     pub levels: Vec<Level>,
     /// The cohort's values, for a numeric field.
     pub range: Option<Range>,
@@ -25,6 +26,10 @@ pub struct Field {
     pub limits: Option<[f64; 2]>,
     /// This field's value in the calculator's example patient.
     pub example: Option<String>,
+    /// For a coded field whose values are the steps of a scale, the steps just beyond its ends. They are accepted too.
+    pub next_on_scale: Vec<f64>,
+    /// Whether training may use having been measured as a sign of risk.
+    pub gap_may_carry_risk: bool,
 }
 
 /// What a field holds.
@@ -83,6 +88,8 @@ impl Field {
             range: None,
             limits: None,
             example: None,
+            next_on_scale: Vec::new(),
+            gap_may_carry_risk: true,
         }
     }
 

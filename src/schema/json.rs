@@ -8,11 +8,10 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::number::Notation;
-use super::{Encoder, Field, Input, Kind, PatientBuilder};
+use super::{Encoder, Input, PatientBuilder};
 
-/// These two only size buffers, which grow if a patient needs more.
+/// This only sizes a buffer, which grows if a patient needs more.
 const TYPICAL_MEMBERS: usize = 64;
-const TYPICAL_MEMBER_BYTES: usize = 24;
 
 /// A JSON string, borrowed unless it has escapes.
 #[derive(Deserialize)]
@@ -58,6 +57,14 @@ struct Quantity<'a> {
     unit: JsonString<'a>,
 }
 
+/// A gap, with whether the field was measured all the same: `{"measured": true}`. Null says that nobody knows.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Gap {
+    #[serde(deserialize_with = "Option::deserialize")]
+    measured: Option<bool>,
+}
+
 impl PatientJson<'_> {
     /// Each member's name, and its value as a table's cell would hold it.
     pub fn cells(&self) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
@@ -77,9 +84,16 @@ impl PatientJson<'_> {
         for (name, value) in &self.0 {
             let Some(position) = builder.claim(&name.0) else { continue };
             let understood = if value.get().starts_with('{') {
-                serde_json::from_str::<Quantity<'_>>(value.get()).ok().and_then(|quantity| {
-                    with_input(quantity.value, |input| builder.set_in_unit(position, input, &quantity.unit.0))
-                })
+                serde_json::from_str::<Quantity<'_>>(value.get())
+                    .ok()
+                    .and_then(|quantity| {
+                        with_input(quantity.value, |input| builder.set_in_unit(position, input, &quantity.unit.0))
+                    })
+                    .or_else(|| {
+                        let Gap { measured } = serde_json::from_str(value.get()).ok()?;
+                        builder.set(position, Input::gap(measured));
+                        Some(())
+                    })
             } else {
                 with_input(value, |input| builder.set(position, input))
             };
@@ -104,46 +118,4 @@ fn with_input(value: &RawValue, take: impl FnOnce(Input<'_>)) -> Option<()> {
         _ => take(Input::Number(json.parse::<i32>().map(f64::from).or_else(|_| json.parse()).ok()?)),
     }
     Some(())
-}
-
-/// Writes a patient's encoded values as JSON. Reading that JSON gives the same values again, which a replay relies on.
-#[derive(Debug)]
-pub struct PatientWriter(Vec<FieldJson>);
-
-/// A field's name, with its colon, and its levels. They are quoted once here rather than for every patient.
-#[derive(Debug)]
-struct FieldJson {
-    key: String,
-    levels: Vec<String>,
-}
-
-impl PatientWriter {
-    pub fn new(fields: &[Field]) -> Self {
-        let quoted = |text: &str| serde_json::Value::from(text).to_string();
-        let written = |field: &Field| FieldJson {
-            key: quoted(&field.name) + ":",
-            levels: field
-                .levels
-                .iter()
-                .filter(|_| field.kind != Kind::Numeric)
-                .map(|level| quoted(&level.value))
-                .collect(),
-        };
-        Self(fields.iter().map(written).collect())
-    }
-
-    /// Missing values are left out.
-    pub fn write(&self, values: &[f64]) -> String {
-        let mut json = String::with_capacity(TYPICAL_MEMBER_BYTES * values.len());
-        for (field, &value) in self.0.iter().zip(values).filter(|(_, value)| !value.is_nan()) {
-            json.push(if json.is_empty() { '{' } else { ',' });
-            json += &field.key;
-            match field.levels.get(value as usize) {
-                Some(level) => json += level,
-                None if f64::from(value as i32) == value => json += itoa::Buffer::new().format(value as i32),
-                None => json += zmij::Buffer::new().format(value),
-            }
-        }
-        json + if values.iter().all(|value| value.is_nan()) { "{}" } else { "}" }
-    }
 }

@@ -14,7 +14,7 @@ pub mod text;
 pub mod written;
 
 pub use columns::{LeftOut, OutcomeCoding, Reason};
-pub use encoder::{Encoder, Input};
+pub use encoder::{Encoder, Input, was_measured};
 pub use field::{Field, Kind, Level, Range};
 pub use patient::PatientBuilder;
 pub use problem::Problem;

@@ -9,13 +9,13 @@ use axum::http::StatusCode;
 use super::error::ApiError;
 use super::metrics::Metrics;
 use super::watch::Watched;
+use crate::api::PatientWriter;
 use crate::api::{ModelId, TimesJson};
 use crate::audit::ModelFile;
 use crate::ehr::Mapping;
 use crate::error::{Error, Result};
 use crate::format;
-use crate::predict::Predictor;
-use crate::schema::json::PatientWriter;
+use crate::predict::{Predictor, retraining_advice};
 use crate::schema::text;
 
 pub enum ModelSource {
@@ -66,6 +66,9 @@ impl ModelSource {
                 (bytes.clone(), predictor, mapping)
             }
         };
+        if let Some(advice) = retraining_advice(predictor.card()) {
+            tracing::warn!(model = self.name(), "{advice}");
+        }
         let file = ModelFile { name: self.name(), digest: predictor.digest().to_owned(), bytes };
         let default_times = TimesJson::new(predictor.display_timeline());
         let patient_writer = PatientWriter::new(&predictor.card().fields);

@@ -3,7 +3,7 @@
 //! A pair counts if one patient had the event while the other was still at risk and did not have it then. Two events
 //! at one time are no pair, and a tie in risk counts half.
 
-use super::{Censoring, Estimate, Outcome, TiedRows, risk_set_sweep};
+use super::{Estimate, Outcome, TiedRows, risk_set_sweep, twin_groups};
 
 /// A concordance, and how much each row moves it.
 #[derive(Debug, Clone)]
@@ -26,17 +26,40 @@ impl Concordance {
 
 /// `None` if there is no pair.
 pub fn harrell(outcomes: &[Outcome], risks: &[f64]) -> Option<Concordance> {
-    weighted(outcomes, risks, |_| 1.0)
+    weighted(outcomes, risks, &[], &|_| 1.0)
 }
 
-/// Pairs are weighted for censoring, and only events up to `end` count.
-pub fn uno(outcomes: &[Outcome], risks: &[f64], censoring: &Censoring, end: f64) -> Option<Concordance> {
-    weighted(outcomes, risks, |time| if time <= end { censoring.event_weight(time).powi(2) } else { 0.0 })
+/// A pair has the `weight` of its earlier event's time. A pair of [`twins`](super::Scores::twins) counts as a tie in risk.
+pub fn weighted(
+    outcomes: &[Outcome],
+    risks: &[f64],
+    twins: &[u32],
+    weight: &dyn Fn(f64) -> f64,
+) -> Option<Concordance> {
+    let mut all = count_pairs(outcomes, risks, weight);
+    for group in twin_groups(twins) {
+        let (outcomes, risks): (Vec<Outcome>, Vec<f64>) = group.iter().map(|&at| (outcomes[at], risks[at])).unzip();
+        let among_twins = count_pairs(&outcomes, &risks, weight);
+        all.concordant += among_twins.pairs / 2.0 - among_twins.concordant;
+        for (&at, [pairs, concordant]) in group.iter().zip(among_twins.by_row) {
+            all.by_row[at][1] += pairs / 2.0 - concordant;
+        }
+    }
+    let value = all.concordant / all.pairs;
+    let influence = all.by_row.iter().map(|[pairs, concordant]| (concordant - value * pairs) / all.pairs);
+    (all.pairs > 0.0).then(|| Concordance { value, influence: influence.collect() })
 }
 
-fn weighted(outcomes: &[Outcome], risks: &[f64], weight: impl Fn(f64) -> f64) -> Option<Concordance> {
+/// The weight of the pairs that count, and of those among them that are in the right order.
+struct PairCounts {
+    pairs: f64,
+    concordant: f64,
+    /// The same two for the pairs that each row is in.
+    by_row: Vec<[f64; 2]>,
+}
+
+fn count_pairs(outcomes: &[Outcome], risks: &[f64], weight: &dyn Fn(f64) -> f64) -> PairCounts {
     let ranks = ranks(risks);
-    // By row: the weight of its pairs, and of the concordant ones.
     let mut by_row = vec![[0.0; 2]; outcomes.len()];
     let (mut pairs, mut concordant) = (0.0, 0.0);
     let mut later = WeightsByRank::new(outcomes.len());
@@ -59,9 +82,7 @@ fn weighted(outcomes: &[Outcome], risks: &[f64], weight: impl Fn(f64) -> f64) ->
         events.for_each(|row| earlier.add(ranks[row], weight(outcomes[row].time)));
         censored.for_each(|row| credit(row, &earlier));
     }
-    let value = concordant / pairs;
-    let influence = by_row.iter().map(|[own_pairs, own]| (own - value * own_pairs) / pairs);
-    (pairs > 0.0).then(|| Concordance { value, influence: influence.collect() })
+    PairCounts { pairs, concordant, by_row }
 }
 
 /// Each value's position among the distinct values.

@@ -1,6 +1,6 @@
 //! Figures at one time, weighted for censoring.
 
-use super::{LifeTable, Outcome, Z_95};
+use super::{LifeTable, Outcome, Z_95, twin_groups};
 
 /// Inverse-probability-of-censoring weights, from a sample's own Kaplan-Meier curve of censoring.
 pub struct Censoring<'a> {
@@ -43,20 +43,40 @@ impl<'a> Censoring<'a> {
         self.errors(time, survival).sum::<f64>() / self.outcomes.len() as f64
     }
 
-    /// The chance that a patient with the event by `time` had a lower predicted survival than one without.
-    pub fn auc(&self, time: f64, survival: impl Iterator<Item = f64>) -> Option<f64> {
-        let mut rows: Vec<((bool, f64), f64)> =
-            self.at(time).zip(survival).filter(|((_, weight), _)| *weight > 0.0).collect();
-        rows.sort_by(|a, b| a.1.total_cmp(&b.1));
-        let (mut cases, mut controls, mut ordered) = (0.0, 0.0, 0.0);
-        for tied in rows.chunk_by(|a, b| a.1 == b.1) {
-            let weight_of = |event: bool| tied.iter().filter(|row| row.0.0 == event).map(|row| row.0.1).sum::<f64>();
-            let (tied_cases, tied_controls) = (weight_of(true), weight_of(false));
-            ordered += tied_controls * (cases + tied_cases / 2.0);
-            (cases, controls) = (cases + tied_cases, controls + tied_controls);
+    /// The chance that a patient with the event by `time` had a lower predicted survival than one without. A pair of
+    /// [`twins`](super::Scores::twins) counts as a tie.
+    pub fn auc(&self, time: f64, survival: impl Iterator<Item = f64>, twins: &[u32]) -> Option<f64> {
+        let weighted = |((event, weight), survival)| WeightedRow { event, weight, survival };
+        let rows: Vec<WeightedRow> = self.at(time).zip(survival).map(weighted).collect();
+        let mut excess = 0.0;
+        for group in twin_groups(twins) {
+            let (pairs, ordered) = case_control_pairs(group.iter().map(|&at| rows[at]).collect());
+            excess += ordered - pairs / 2.0;
         }
-        (cases > 0.0 && controls > 0.0).then(|| ordered / (cases * controls))
+        let (pairs, ordered) = case_control_pairs(rows);
+        (pairs > 0.0).then(|| (ordered - excess) / pairs)
     }
+}
+
+#[derive(Clone, Copy)]
+struct WeightedRow {
+    event: bool,
+    weight: f64,
+    survival: f64,
+}
+
+/// The weight of the pairs of a row with the event and one without, and of those in which the first has the lower survival.
+fn case_control_pairs(mut rows: Vec<WeightedRow>) -> (f64, f64) {
+    rows.retain(|row| row.weight > 0.0);
+    rows.sort_by(|a, b| a.survival.total_cmp(&b.survival));
+    let (mut cases, mut controls, mut ordered) = (0.0, 0.0, 0.0);
+    for tied in rows.chunk_by(|a, b| a.survival == b.survival) {
+        let weight_of = |event: bool| tied.iter().filter(|row| row.event == event).map(|row| row.weight).sum::<f64>();
+        let (tied_cases, tied_controls) = (weight_of(true), weight_of(false));
+        ordered += tied_controls * (cases + tied_cases / 2.0);
+        (cases, controls) = (cases + tied_cases, controls + tied_controls);
+    }
+    (cases * controls, ordered)
 }
 
 /// The Kaplan-Meier risk by `time`, and its 95% interval on the log-log scale. `None` if follow-up ends before then.

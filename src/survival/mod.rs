@@ -15,7 +15,7 @@ mod tests;
 mod validation;
 
 pub use breslow::Breslow;
-pub use concordance::{Concordance, harrell, uno};
+pub use concordance::{Concordance, harrell};
 pub use horizon::{Censoring, observed_risk};
 pub use life_table::LifeTable;
 pub use scores::{BrierPoint, Scores};
@@ -63,6 +63,13 @@ impl Estimate {
 
 pub fn count_events(outcomes: &[Outcome]) -> usize {
     outcomes.iter().filter(|outcome| outcome.event).count()
+}
+
+/// The rising positions of each set of two or more [twins](Scores::twins).
+fn twin_groups(twins: &[u32]) -> Vec<Vec<usize>> {
+    let mut positions: Vec<usize> = (0..twins.len()).collect();
+    positions.sort_by_key(|&at| twins[at]);
+    positions.chunk_by(|&a, &b| twins[a] == twins[b]).filter(|group| group.len() > 1).map(<[usize]>::to_vec).collect()
 }
 
 /// The chance that a chi-squared variable with so many degrees of freedom exceeds `statistic`.

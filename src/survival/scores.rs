@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::{Censoring, LifeTable, Outcome, count_events};
+use super::concordance::{self, Concordance};
+use super::{Censoring, LifeTable, Outcome, count_events, twin_groups};
 
 /// Under this many events, no figure is given. A time needs as many patients still followed.
 pub const MIN_EVENTS: usize = 5;
@@ -19,6 +20,12 @@ pub struct Scores {
     pub times: Vec<f64>,
     /// Row after row, at each of the times.
     pub survival: Vec<f32>,
+    /// For scores from resampling, a number that rows share if they have the same values. It is empty if there are no such
+    /// *twins*, or if one model scored every row.
+    ///
+    /// A model gives twins one risk. Resampling does not: what leaves out a row with an event has one event fewer, and so
+    /// scores it lower. Ranking twins by that would put them in exactly the wrong order, so figures count them as tied.
+    pub twins: Vec<u32>,
 }
 
 /// The Brier score at one time, beside that of giving everyone the sample's own Kaplan-Meier curve.
@@ -59,8 +66,48 @@ impl Scores {
             scores.outcomes.push(from.outcomes[at]);
             scores.log_risks.push(from.log_risks[at]);
             scores.survival.extend(from.curve(at));
+            scores.twins.extend(from.twins.get(at));
         }
         scores
+    }
+
+    /// The 1st to 99th percentiles of the relative risk.
+    pub fn risk_percentiles(&self) -> Vec<f64> {
+        let mut log_risks = self.log_risks.clone();
+        log_risks.par_sort_unstable_by(f64::total_cmp);
+        (1..100).map(|percent| libm::exp(log_risks[log_risks.len() * percent / 100])).collect()
+    }
+
+    /// Harrell's concordance of the relative risk.
+    pub fn harrell(&self) -> Option<Concordance> {
+        concordance::weighted(&self.outcomes, &self.log_risks, &self.twins, &|_| 1.0)
+    }
+
+    /// Uno's concordance: pairs are weighted for censoring, and only events up to `end` count.
+    pub fn uno(&self, censoring: &Censoring<'_>, end: f64) -> Option<Concordance> {
+        let weight = |time| if time <= end { censoring.event_weight(time).powi(2) } else { 0.0 };
+        concordance::weighted(&self.outcomes, &self.log_risks, &self.twins, &weight)
+    }
+
+    /// The chance that a patient with the event by `time` had a lower predicted survival than one without.
+    pub fn auc(&self, censoring: &Censoring<'_>, time: f64) -> Option<f64> {
+        censoring.auc(time, self.survival_at(time), &self.twins)
+    }
+
+    /// The same scores, with each row given the mean of its twins', so that groups made by risk keep twins together.
+    pub fn with_twins_pooled(&self) -> Self {
+        let mut pooled = self.clone();
+        for group in twin_groups(&self.twins) {
+            let mean = |of: &dyn Fn(usize) -> f64| group.iter().map(|&at| of(at)).sum::<f64>() / group.len() as f64;
+            let log_risk = mean(&|at| self.log_risks[at]);
+            let curve: Vec<f32> =
+                (0..self.times.len()).map(|time| mean(&|at| self.curve(at)[time].into()) as f32).collect();
+            for &at in &group {
+                pooled.log_risks[at] = log_risk;
+                pooled.survival[at * curve.len()..][..curve.len()].copy_from_slice(&curve);
+            }
+        }
+        pooled
     }
 
     /// Whether enough patients are followed beyond a time to judge predictions there.

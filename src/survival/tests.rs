@@ -47,15 +47,21 @@ proptest! {
     }
 
     #[test]
-    fn concordance_is_the_share_of_pairs_in_the_right_order((outcomes, risks) in with_risks()) {
+    fn concordance_is_the_share_of_pairs_in_the_right_order_with_twins_tied(
+        (outcomes, risks) in with_risks(),
+        groups in 1..100u32,
+    ) {
+        let twins: Vec<u32> = (0..outcomes.len() as u32).map(|row| row % groups).collect();
         let (mut pairs, mut concordant) = (0.0, 0.0);
-        for (first, first_risk) in outcomes.iter().zip(&risks).filter(|(outcome, _)| outcome.event) {
+        for (first_row, first) in outcomes.iter().enumerate().filter(|(_, outcome)| outcome.event) {
             let outlives = |o: &Outcome| o.time > first.time || (o.time == first.time && !o.event);
-            for (_, risk) in outcomes.iter().zip(&risks).filter(|(outcome, _)| outlives(outcome)) {
+            for row in (0..outcomes.len()).filter(|&row| outlives(&outcomes[row])) {
+                let is_tied = risks[row] == risks[first_row] || twins[row] == twins[first_row];
                 pairs += 1.0;
-                concordant += if risk == first_risk { 0.5 } else { f64::from(u8::from(risk < first_risk)) };
+                concordant += if is_tied { 0.5 } else { f64::from(u8::from(risks[row] < risks[first_row])) };
             }
         }
-        prop_assert_eq!(harrell(&outcomes, &risks).map(|found| found.value), (pairs > 0.0).then(|| concordant / pairs));
+        let scores = Scores { outcomes, log_risks: risks, twins, ..Scores::default() };
+        prop_assert_eq!(scores.harrell().map(|found| found.value), (pairs > 0.0).then(|| concordant / pairs));
     }
 }

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::scores::{BrierPoint, MIN_EVENTS, Scores, trapezoid_weights};
-use super::{Censoring, Estimate, LifeTable, count_events, cox, harrell, uno};
+use super::{Censoring, Estimate, LifeTable, count_events, cox};
 
 /// With fewer events than this, the figures come with a caution. It is the usual minimum for a validation study.
 const FEW_EVENTS: usize = 100;
@@ -98,7 +98,7 @@ impl Validation {
             Some(HorizonFigures {
                 time,
                 label: label.to_owned(),
-                auc: censoring.auc(time, scores.survival_at(time)),
+                auc: scores.auc(&censoring, time),
                 brier,
                 brier_no_covariates,
                 observed_risk: 1.0 - kaplan_meier[table.step(time)],
@@ -108,11 +108,8 @@ impl Validation {
         let wanted: Vec<(f64, &str)> = horizons.into_iter().collect();
         let ((plain, weighted), (slope, horizons)) = rayon::join(
             || {
-                let plain = enough.then(|| harrell(outcomes, risks)).flatten();
-                (
-                    plain.map(|c| c.estimate()),
-                    end.and_then(|end| uno(outcomes, risks, &censoring, end)).map(|c| c.estimate()),
-                )
+                let plain = enough.then(|| scores.harrell()).flatten();
+                (plain.map(|c| c.estimate()), end.and_then(|end| scores.uno(&censoring, end)).map(|c| c.estimate()))
             },
             || {
                 (

@@ -1,7 +1,7 @@
 //! The additive model: a penalised Cox model that the calibration blends with the forest.
 //!
-//! Trees approximate a smooth, steady effect by steps, and noisily; an additive model gets it almost free. A number
-//! enters by its normal score, so that outliers and units do not matter, and a category by its levels.
+//! Trees approximate a smooth effect by steps, and noisily; an additive model gets it almost free. A number enters by
+//! smooth functions of its normal score, so that outliers and units do not matter, and a category by its levels.
 //!
 //! Eight models are fitted at once, one in each vector lane: seven leave out a fold each, and give every row a score
 //! that has not seen it; the eighth has all the rows and is the one stored.
@@ -12,151 +12,171 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x8};
 use rayon::prelude::*;
 
-use crate::cohort::{Cohort, Column};
-use crate::model::AdditiveEffect;
-use crate::schema::Field;
-use crate::survival::{Breslow, Outcome, risk_set_sweep};
+use super::additive_terms::{BinnedField, SHAPES};
+use crate::cohort::Cohort;
+use crate::impute::CohortDraws;
+use crate::model::{AdditiveEffect, DRAWS};
+use crate::predict::RiskParts;
+use crate::survival::{Breslow, risk_set_sweep};
 use crate::vector_math::exp;
 
 const FOLDS: usize = 7;
-type Lanes = [f32; FOLDS + 1];
+const MODELS: usize = FOLDS + 1;
+/// One number for each model. The last is that of the model of all rows.
+type Lanes = [f32; MODELS];
 
 const MAX_SWEEPS: usize = 25;
+/// A field whose coefficients are all 0 seldom wakes, so it is tried only once in this many sweeps.
+const SWEEPS_BETWEEN_RETRIES: usize = 4;
 /// The fit stops when no coefficient moves by more than this in a sweep.
 const TOLERANCE: f32 = 2e-3;
+/// Newton's steps are cut to this, since the quadratic approximation holds only nearby.
 const MAX_STEP: f32 = 0.5;
-/// The value of a level's indicator, which sets its penalty against a normal score's.
-const INDICATOR: f32 = 1.5;
-/// Normal scores are rounded to this.
-const SCORE_STEP: f64 = 0.05;
-/// And cut off here, so that the few most extreme values do not steer the fit.
-const MAX_SCORE: f64 = 3.0;
+/// A score counts as no more than this, which keeps the sum of its exponentials within single precision.
+const MAX_SCORE: f32 = 20.0;
+/// The value of a level's indicator, which sets its penalty against that of a normal score.
+pub const INDICATOR: f32 = 1.5;
 
+// The penalty's constants were chosen by cross-validation on public cohorts, with one rule for all of them.
+/// The ridge on a line grows with the fields, since each of many explains less, up to `MAX_RIDGE_FIELDS` of them.
+const BASE_RIDGE: f32 = 25.0;
+const RIDGE_PER_FIELD: f32 = 1.5;
+const MAX_RIDGE_FIELDS: usize = 60;
+/// Each shape's ridge, as a multiple of the line's. An effect is curved only where the cohort insists.
+const SHAPE_RIDGES: [f32; SHAPES] = [1.0, 10.0, 30.0];
+/// The ridge eases as a coefficient grows, as under a Student's t prior, so that a strong effect is hardly shrunk.
+pub const TAIL_WEIGHT: f32 = 0.15;
+/// With more fields than this most are noise, and a lasso joins the ridge, at `LASSO_SHARE` of the level of that noise.
+const FIELDS_WITHOUT_LASSO: f64 = 20.0;
+const LASSO_SHARE: f64 = 0.6;
+
+/// The fitted models.
 pub struct AdditiveFit {
-    pub effects: Vec<AdditiveEffect>,
-    /// Each row's score, by the model that left it out.
-    pub cross_fitted: Vec<f64>,
-    coefficients: Vec<Term>,
+    terms: Vec<Term>,
+    /// By row, the score under the model that left it out.
+    cross_fitted: Vec<f32>,
 }
 
-/// One field.
+/// One field in every model.
 struct Term {
-    /// By rank, and 0 for a gap at the end. Empty for a category.
-    scores: Vec<f32>,
-    /// One, or for a category one for each rank and a last, always 0, for a gap.
+    field: BinnedField,
+    /// One for each shape or, for a category, for each level.
     coefficients: Vec<Lanes>,
+    /// By bin, the effect that the coefficients give. It is empty until one of them has moved.
+    effects: Vec<Lanes>,
+    /// The mean effect over the observed rows.
+    mean: Lanes,
 }
 
-impl Term {
-    fn effect(&self, rank: u32, lane: usize) -> f64 {
-        let at = |count: usize| (rank as usize).min(count - 1);
-        f64::from(match self.scores.len() {
-            0 => INDICATOR * self.coefficients[at(self.coefficients.len())][lane],
-            count => self.scores[at(count)] * self.coefficients[0][lane],
-        })
-    }
-}
-
-impl AdditiveFit {
-    /// The effect of one field's value, given by its rank, under the model that left out `row`.
-    pub fn effect_without(&self, row: usize, field: usize, rank: u32) -> f64 {
-        self.coefficients[field].effect(rank, row % FOLDS)
-    }
-}
-
-/// One row's state in each model.
+/// One row's state in each model, or the sums of those of a bin's rows.
 #[derive(Clone, Copy, Default)]
-#[repr(C, align(32))]
-struct Row {
-    /// Observed less expected events, and expected events; both 0 in the model that leaves the row out.
+#[repr(C, align(64))]
+struct Events {
+    /// Observed less expected events, and expected events. Both are 0 in the model that leaves the row out.
     residual: Lanes,
     expected: Lanes,
-    linear: Lanes,
+}
+
+/// The state of the descent.
+struct Rows {
+    events: Vec<Events>,
+    scores: Vec<Lanes>,
 }
 
 #[derive(Clone, Copy)]
-struct Penalty {
-    ridge: f32,
-    /// A coefficient stays at 0 while its score test is under this.
-    least_z: f32,
+pub struct Penalty {
+    /// The precision of a normal prior on each shape's coefficient. A level has that of the line.
+    pub ridges: [f32; SHAPES],
+    /// The lasso part: a coefficient stays at 0 while its score test is under this.
+    pub least_z: f32,
+}
+
+impl Penalty {
+    fn for_fields(fields: usize) -> Self {
+        let ridge = BASE_RIDGE + RIDGE_PER_FIELD * fields.min(MAX_RIDGE_FIELDS) as f32;
+        // The largest score test among many fields of noise grows like this.
+        let noise_z = (2.0 * libm::log(fields as f64 / FIELDS_WITHOUT_LASSO)).max(0.0).sqrt();
+        Self { ridges: SHAPE_RIDGES.map(|times| times * ridge), least_z: (LASSO_SHARE * noise_z) as f32 }
+    }
 }
 
 /// Fields that were `selected_from` more are penalised as if the others were still there, or their luck would count.
-pub fn fit(cohort: &Cohort, selected_from: Option<u32>) -> AdditiveFit {
-    let mut terms: Vec<Term> =
-        cohort.fields.par_iter().zip(&cohort.columns).map(|(field, column)| term(field, column)).collect();
-    let count = terms.iter().map(|term| (term.coefficients.len() - 1).max(1)).sum::<usize>() as f64;
-    let count = count.max(selected_from.unwrap_or(0).into());
-    // With many fields most are noise, and the lasso part takes over from the ridge.
-    let least_z = 0.7 * (2.0 * libm::log(count / 40.0)).max(0.0).sqrt();
-    let penalty = Penalty { ridge: 25.0 + 1.5 * count.min(60.0) as f32, least_z: least_z as f32 };
-    let mut rows = vec![Row::default(); cohort.rows()];
-    dispatch!(Level::new(), simd => descend(simd, cohort, &mut terms, &mut rows, penalty));
-    let (effects, means): (Vec<AdditiveEffect>, Vec<f64>) =
-        terms.par_iter().zip(&cohort.columns).map(|(term, column)| stored(term, column)).unzip();
-    let mean: f64 = means.iter().sum();
-    let cross_fitted = rows.iter().enumerate().map(|(at, row)| f64::from(row.linear[at % FOLDS]) - mean).collect();
-    AdditiveFit { effects, cross_fitted, coefficients: terms }
-}
-
-fn term(field: &Field, column: &Column) -> Term {
-    if field.splits_by_set() {
-        return Term { scores: Vec::new(), coefficients: vec![Lanes::default(); column.values.len() + 1] };
-    }
-    let counts = column.counts();
-    let observed = f64::from(counts.iter().sum::<u32>());
-    let normal_share = |score: f64| libm::erfc(-score / std::f64::consts::SQRT_2) / 2.0;
-    let (mut below, mut score) = (0.0, -MAX_SCORE);
-    let mut next_share = normal_share(score + SCORE_STEP / 2.0);
-    let normal_score = |&count: &u32| {
-        let share = (below + f64::from(count) / 2.0 + 0.5) / (observed + 1.0);
-        below += f64::from(count);
-        while share > next_share && score + SCORE_STEP / 2.0 < MAX_SCORE {
-            score += SCORE_STEP;
-            next_share = normal_share(score + SCORE_STEP / 2.0);
-        }
-        score
+pub fn fit(cohort: &Cohort, draws: Option<&CohortDraws>, selected_from: Option<u32>) -> AdditiveFit {
+    let bin = |field: usize| {
+        BinnedField::new(&cohort.fields[field], &cohort.columns[field], draws.map(|draws| (draws, field)))
     };
-    let scores: Vec<f64> = counts.iter().map(normal_score).collect();
-    let mean = mean_over_rows(&scores, &counts);
-    Term {
-        scores: scores.iter().map(|score| (score - mean) as f32).chain([0.0]).collect(),
-        coefficients: vec![Lanes::default()],
+    let fields: Vec<BinnedField> = (0..cohort.fields.len()).into_par_iter().map(bin).collect();
+    fit_binned(cohort, fields, Penalty::for_fields(cohort.fields.len().max(selected_from.unwrap_or(0) as usize)))
+}
+
+pub fn fit_binned(cohort: &Cohort, fields: Vec<BinnedField>, penalty: Penalty) -> AdditiveFit {
+    let mut terms: Vec<Term> = fields.into_iter().map(Term::new).collect();
+    let mut rows =
+        Rows { events: vec![Events::default(); cohort.rows()], scores: vec![Lanes::default(); cohort.rows()] };
+    dispatch!(Level::new(), simd => descend(simd, cohort, &mut terms, &mut rows, penalty));
+    let means: Lanes = from_fn(|lane| terms.iter().map(|term| term.mean[lane]).sum());
+    let cross_fitted = (0..cohort.rows()).map(|row| rows.scores[row][row % FOLDS] - means[row % FOLDS]).collect();
+    AdditiveFit { terms, cross_fitted }
+}
+
+impl AdditiveFit {
+    /// Each field's centred effect in the model of all rows.
+    pub fn effects(&self) -> Vec<AdditiveEffect> {
+        self.terms.iter().map(Term::stored).collect()
     }
-}
 
-fn mean_over_rows(by_rank: &[f64], counts: &[u32]) -> f64 {
-    by_rank.iter().zip(counts).map(|(value, &count)| value * f64::from(count)).sum::<f64>()
-        / f64::from(counts.iter().sum::<u32>().max(1))
-}
+    /// The centred effect of the value that `source_row` has in a field, under the model that left out `row`.
+    pub fn effect_without(&self, row: usize, field: usize, source_row: usize) -> f64 {
+        let term = &self.terms[field];
+        if term.effects.is_empty() { 0.0 } else { term.centred(term.field.bins[source_row].into(), row % FOLDS).into() }
+    }
 
-/// The whole-cohort model's effects, centred, and the mean that was taken off them.
-fn stored(term: &Term, column: &Column) -> (AdditiveEffect, f64) {
-    let by_rank: Vec<f64> = (0..column.values.len() as u32).map(|rank| term.effect(rank, FOLDS)).collect();
-    let mean = mean_over_rows(&by_rank, &column.counts());
-    let changes = || (1..by_rank.len()).filter(|&rank| by_rank[rank] != by_rank[rank - 1]);
-    let thresholds = changes().map(|rank| column.values[rank - 1].midpoint(column.values[rank])).collect();
-    (
-        AdditiveEffect {
-            thresholds,
-            effects: [0].into_iter().chain(changes()).map(|rank| (by_rank[rank] - mean) as f32).collect(),
-        },
-        mean,
-    )
+    /// Gives some training rows the additive scores of the models that left them out. `parts` has one for each of `rows`.
+    pub fn cross_fit(&self, rows: &[u32], draws: Option<&CohortDraws>, parts: &mut [RiskParts]) {
+        let with_gaps = |(field, term): (usize, _)| {
+            let (term, draws): (&Term, _) = (term, draws.filter(|draws| draws.field(field).has_gaps())?);
+            let bins: Vec<usize> =
+                draws.imputer().values(field).iter().map(|&value| term.field.bin_of(value)).collect();
+            (!term.is_resting()).then_some((term, draws.field(field), bins))
+        };
+        let with_gaps: Vec<_> = self.terms.iter().enumerate().filter_map(with_gaps).collect();
+        parts.par_iter_mut().zip(rows).with_min_len(256).for_each(|(parts, &row)| {
+            let (row, lane) = (row as usize, row as usize % FOLDS);
+            let (mut of_given, mut of_gaps) = (self.cross_fitted[row], [0.0; DRAWS]);
+            for (term, draws, bin_of_choice) in &with_gaps {
+                let Some(choices) = draws.choices(row) else { continue };
+                of_given -= term.centred(term.field.bins[row].into(), lane);
+                for (sum, &choice) in of_gaps.iter_mut().zip(choices) {
+                    *sum += term.centred(bin_of_choice[usize::from(choice)], lane);
+                }
+            }
+            parts.set_additive_scores(of_given.into(), of_gaps);
+        });
+    }
 }
 
 /// Coordinate descent on the Poisson form of the likelihood, with the baseline refitted before each sweep.
 #[inline(always)]
-fn descend<S: Simd>(simd: S, cohort: &Cohort, terms: &mut [Term], rows: &mut [Row], penalty: Penalty) {
-    let mut baseline = Breslow::default();
+fn descend<S: Simd>(simd: S, cohort: &Cohort, terms: &mut [Term], rows: &mut Rows, penalty: Penalty) {
+    // Each row's step in the life table. Rows are in falling order of time, so the steps count down.
+    let mut steps = vec![0; cohort.rows()];
+    let event_times = risk_set_sweep(&cohort.outcomes).rev().fold(0, |earlier, tied| {
+        let step = earlier + u32::from(!tied.events.is_empty());
+        steps[tied.rows()].fill(step);
+        step
+    });
+    let (mut baseline, mut sums, mut changes) = (Breslow::default(), Vec::new(), Vec::new());
     for sweep in 0..MAX_SWEEPS {
-        refit_baseline(&cohort.outcomes, rows, &mut baseline);
+        baseline.reset(event_times as usize);
+        rows.refit_baseline(cohort, &steps, &mut baseline);
         let mut moved = 0.0f32;
-        for (term, column) in terms.iter_mut().zip(&cohort.columns) {
-            let resting = term.coefficients.iter().flatten().all(|&coefficient| coefficient == 0.0);
-            if !resting || sweep % 4 == 0 {
-                moved = moved.max(update(simd, term, &column.ranks, rows, penalty));
+        for term in terms.iter_mut().filter(|term| !term.is_resting() || sweep % SWEEPS_BETWEEN_RETRIES == 0) {
+            rows.sum_by_bin(simd, &term.field, &mut sums);
+            let own = term.step(simd, &mut sums, &mut changes, penalty);
+            if own > 0.0 {
+                rows.shift(simd, &term.field, &changes);
             }
+            moved = moved.max(own);
         }
         if moved < TOLERANCE {
             break;
@@ -164,80 +184,149 @@ fn descend<S: Simd>(simd: S, cohort: &Cohort, terms: &mut [Term], rows: &mut [Ro
     }
 }
 
-#[inline(always)]
-fn refit_baseline(outcomes: &[Outcome], rows: &mut [Row], baseline: &mut Breslow<{ FOLDS + 1 }>) {
-    let event_times = risk_set_sweep(outcomes).filter(|tied| !tied.events.is_empty()).count();
-    let with_steps = || {
-        risk_set_sweep(outcomes).scan(event_times, |step, tied| {
-            Some((std::mem::replace(step, *step - usize::from(!tied.events.is_empty())), tied))
-        })
-    };
-    baseline.reset(event_times);
-    for (step, tied) in with_steps() {
-        for (row, at) in rows[tied.rows()].iter_mut().zip(tied.rows()) {
-            for lane in 0..=FOLDS {
-                row.expected[lane] = exp(f64::from(row.linear[lane].min(20.0))) as f32;
+impl Rows {
+    /// Works out every row's expected events afresh, from its score and Breslow's baseline.
+    #[inline(always)]
+    fn refit_baseline(&mut self, cohort: &Cohort, steps: &[u32], baseline: &mut Breslow<MODELS>) {
+        for (row, (own, scores)) in self.events.iter_mut().zip(&self.scores).enumerate() {
+            let mut included = [1.0; MODELS];
+            included[row % FOLDS] = 0.0;
+            let (step, event) = (steps[row] as usize, f32::from(u8::from(cohort.outcomes[row].event)));
+            for lane in 0..MODELS {
+                own.expected[lane] = included[lane] * exp(f64::from(scores[lane].min(MAX_SCORE))) as f32;
+                own.residual[lane] = included[lane] * event;
             }
-            row.residual = [f32::from(u8::from(at >= tied.events.start)); FOLDS + 1];
-            (row.expected[at % FOLDS], row.residual[at % FOLDS]) = (0.0, 0.0);
             baseline.leaving_risk[step] =
-                from_fn(|lane| baseline.leaving_risk[step][lane] + f64::from(row.expected[lane]));
-            baseline.events[step] = from_fn(|lane| baseline.events[step][lane] + f64::from(row.residual[lane]));
+                from_fn(|lane| baseline.leaving_risk[step][lane] + f64::from(own.expected[lane]));
+            baseline.events[step] = from_fn(|lane| baseline.events[step][lane] + f64::from(own.residual[lane]));
+        }
+        baseline.estimate();
+        for (own, &step) in self.events.iter_mut().zip(steps) {
+            own.expected = from_fn(|lane| own.expected[lane] * baseline.cumulative_hazard[step as usize][lane] as f32);
+            own.residual = from_fn(|lane| own.residual[lane] - own.expected[lane]);
         }
     }
-    baseline.estimate();
-    for (step, tied) in with_steps() {
-        for row in &mut rows[tied.rows()] {
-            row.expected = from_fn(|lane| row.expected[lane] * baseline.cumulative_hazard[step][lane] as f32);
-            row.residual = from_fn(|lane| row.residual[lane] - row.expected[lane]);
+
+    #[inline(always)]
+    fn sum_by_bin<S: Simd>(&self, simd: S, field: &BinnedField, sums: &mut Vec<Events>) {
+        let load = |lanes: &Lanes| f32x8::load_array_ref(simd, lanes);
+        sums.clear();
+        sums.resize(field.bin_count(), Events::default());
+        let sums = sums.as_mut_slice();
+        for (own, &bin) in self.events.iter().zip(&field.bins) {
+            let sum = &mut sums[usize::from(bin)];
+            (load(&sum.residual) + load(&own.residual)).store_array(&mut sum.residual);
+            (load(&sum.expected) + load(&own.expected)).store_array(&mut sum.expected);
+        }
+    }
+
+    /// Adds each bin's change to its rows' scores, and updates their residuals to first order.
+    #[inline(always)]
+    fn shift<S: Simd>(&mut self, simd: S, field: &BinnedField, changes: &[Lanes]) {
+        let load = |lanes: &Lanes| f32x8::load_array_ref(simd, lanes);
+        for ((own, scores), &bin) in self.events.iter_mut().zip(&mut self.scores).zip(&field.bins) {
+            let change = load(&changes[usize::from(bin)]);
+            (load(scores) + change).store_array(scores);
+            (load(&own.residual) - load(&own.expected) * change).store_array(&mut own.residual);
         }
     }
 }
 
-/// One Newton step for one field's coefficients. Returns the largest move.
+impl Term {
+    fn new(field: BinnedField) -> Self {
+        let coefficients = if field.shapes.is_empty() { field.rows.len() } else { field.shapes.len() };
+        Self { coefficients: vec![Lanes::default(); coefficients], effects: Vec::new(), mean: Lanes::default(), field }
+    }
+
+    /// Whether the field has no effect in any model.
+    fn is_resting(&self) -> bool {
+        self.coefficients.iter().flatten().all(|&coefficient| coefficient == 0.0)
+    }
+
+    fn centred(&self, bin: usize, lane: usize) -> f32 {
+        self.effects[bin][lane] - self.mean[lane]
+    }
+
+    /// One Newton step for each coefficient, from the bins' `sums`. Gives each bin's change, and returns the largest step.
+    #[inline(always)]
+    fn step<S: Simd>(&mut self, simd: S, sums: &mut [Events], changes: &mut Vec<Lanes>, penalty: Penalty) -> f32 {
+        let (load, zero) = (|lanes: &Lanes| f32x8::load_array_ref(simd, lanes), f32x8::splat(simd, 0.0));
+        changes.clear();
+        changes.resize(sums.len(), Lanes::default());
+        let mut largest = zero;
+        if self.field.shapes.is_empty() {
+            for ((coefficient, sum), change) in self.coefficients.iter_mut().zip(&*sums).zip(&mut *changes) {
+                let (score, information) =
+                    (load(&sum.residual) * INDICATOR, load(&sum.expected) * (INDICATOR * INDICATOR));
+                let step = newton_step(load(coefficient), score, information, penalty.ridges[0], penalty.least_z);
+                (load(coefficient) + step).store_array(coefficient);
+                (step * INDICATOR).store_array(change);
+                largest = largest.max(step.abs());
+            }
+        }
+        for (at, shape) in self.field.shapes.iter().enumerate() {
+            // Among many fields, one has to earn a line before it is given a curve.
+            let allowed = if at == 0 { zero.simd_eq(0.0) } else { load(&self.coefficients[0]).simd_ne(0.0) };
+            if at > 0 && self.is_resting() {
+                break;
+            }
+            let (mut score, mut information) = (zero, zero);
+            for (sum, &x) in sums.iter().zip(shape) {
+                score += load(&sum.residual) * x;
+                information += load(&sum.expected) * (x * x);
+            }
+            let now = load(&self.coefficients[at]);
+            let step =
+                allowed.select(newton_step(now, score, information, penalty.ridges[at], penalty.least_z), zero - now);
+            (now + step).store_array(&mut self.coefficients[at]);
+            for ((sum, change), &x) in sums.iter_mut().zip(&mut *changes).zip(shape) {
+                (load(&sum.residual) - load(&sum.expected) * step * x).store_array(&mut sum.residual);
+                (load(change) + step * x).store_array(change);
+            }
+            largest = largest.max(step.abs());
+        }
+        let largest = largest.reduce_max();
+        if largest > 0.0 {
+            self.apply(changes);
+        }
+        largest
+    }
+
+    /// Adds the changes to the effects, and moves the gaps' bin with their mean.
+    #[inline(always)]
+    fn apply(&mut self, changes: &mut [Lanes]) {
+        let observed = self.field.rows.iter().sum::<u32>().max(1) as f32;
+        let mut mean_change = Lanes::default();
+        for (change, &rows) in changes.iter().zip(&self.field.rows) {
+            mean_change = from_fn(|lane| mean_change[lane] + change[lane] * (rows as f32 / observed));
+        }
+        changes[self.field.bin_count() - 1] = mean_change;
+        self.effects.resize(changes.len(), Lanes::default());
+        for (effect, change) in self.effects.iter_mut().zip(&*changes) {
+            *effect = from_fn(|lane| effect[lane] + change[lane]);
+        }
+        self.mean = self.effects[self.field.bin_count() - 1];
+    }
+
+    /// The effect in the model of all rows, with equal neighbouring bins joined.
+    fn stored(&self) -> AdditiveEffect {
+        if self.coefficients.iter().all(|lanes| lanes[FOLDS] == 0.0) {
+            return AdditiveEffect::default();
+        }
+        let changes =
+            || (1..self.field.rows.len()).filter(|&bin| self.effects[bin][FOLDS] != self.effects[bin - 1][FOLDS]);
+        AdditiveEffect {
+            thresholds: changes().map(|bin| self.field.thresholds[bin - 1]).collect(),
+            effects: [0].into_iter().chain(changes()).map(|bin| self.centred(bin, FOLDS)).collect(),
+        }
+    }
+}
+
+/// The step to the penalised optimum of one coefficient, given its score and information.
 #[inline(always)]
-fn update<S: Simd>(simd: S, term: &mut Term, ranks: &[u32], rows: &mut [Row], penalty: Penalty) -> f32 {
-    let load = |lanes: &Lanes| f32x8::load_array_ref(simd, lanes);
-    let zero = f32x8::splat(simd, 0.0);
-    let last = term.scores.len().max(term.coefficients.len()) - 1;
-    let at = |rank: u32| (rank as usize).min(last);
-    // For each coefficient, the score and the information.
-    let mut sums = vec![(zero, zero); term.coefficients.len()];
-    if term.scores.is_empty() {
-        for (row, &rank) in rows.iter().zip(ranks) {
-            let sum = &mut sums[at(rank)];
-            *sum = (sum.0 + load(&row.residual) * INDICATOR, sum.1 + load(&row.expected) * (INDICATOR * INDICATOR));
-        }
-        sums.pop();
-    } else {
-        let (mut score, mut information) = (zero, zero);
-        for (row, &rank) in rows.iter().zip(ranks) {
-            let x = term.scores[at(rank)];
-            score += load(&row.residual) * x;
-            information += load(&row.expected) * (x * x);
-        }
-        sums[0] = (score, information);
-    }
-    let mut steps = vec![zero; term.coefficients.len()];
-    for ((step, coefficients), (score, information)) in steps.iter_mut().zip(&mut term.coefficients).zip(sums) {
-        let now = load(coefficients);
-        let pull = score + information * now;
-        let shrunk = (pull.abs() - information.sqrt() * penalty.least_z).max(0.0).copysign(pull);
-        *step = (shrunk / (information + penalty.ridge) - now).max(-MAX_STEP).min(MAX_STEP);
-        (now + *step).store_array(coefficients);
-    }
-    let moved = steps.iter().fold(0.0f32, |moved, step| moved.max(step.abs().reduce_max()));
-    if moved > 0.0 {
-        let shift = |row: &mut Row, change: f32x8<S>| {
-            (load(&row.linear) + change).store_array(&mut row.linear);
-            (load(&row.residual) - load(&row.expected) * change).store_array(&mut row.residual);
-        };
-        for (row, &rank) in rows.iter_mut().zip(ranks) {
-            shift(
-                row,
-                if term.scores.is_empty() { steps[at(rank)] * INDICATOR } else { steps[0] * term.scores[at(rank)] },
-            );
-        }
-    }
-    moved
+fn newton_step<S: Simd>(now: f32x8<S>, score: f32x8<S>, information: f32x8<S>, ridge: f32, least_z: f32) -> f32x8<S> {
+    let pull = score + information * now;
+    let shrunk = (pull.abs() - information.sqrt() * least_z).max(0.0).copysign(pull);
+    let ridge = f32x8::splat(now.token(), ridge) / (now * now * (ridge * TAIL_WEIGHT) + 1.0);
+    (shrunk / (information + ridge) - now).max(-MAX_STEP).min(MAX_STEP)
 }

@@ -1,266 +1,226 @@
-//! Fits the calibration to out-of-bag predictions, and cross-fits it for the figures that are reported.
+//! Fits the calibration to predictions for rows that the model had not seen, and cross-fits it for the figures that
+//! are reported.
 //!
-//! Both fits have a weak prior at values that suit most cohorts, which is what small ones mostly get.
+//! The relative risk comes from a Cox fit, and the curve from [`super::curve_fit`]. Both have a prior at values
+//! that suit most cohorts, which is what small ones mostly get.
 
-use fearless_simd::{Level, dispatch};
-use nalgebra::{DMatrix, Matrix4, Vector4};
+use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-use super::additive::{self, AdditiveFit};
-use super::scoring;
+use super::curve_fit::{self, COHORT_POWER, CurveData, LEVEL, RISK_POWER, RowRisks, SHAPE};
+use super::measurement::{self, EventCounts, GapPattern};
+use super::scoring::{self, UncalibratedScores};
 use crate::cohort::Cohort;
-use crate::error::Result;
-use crate::model::{Calibration, CalibrationBounds, CalibrationCoefficients, Card, Model};
-use crate::predict::{Calibrator, CohortHazard, Estimate};
-use crate::survival::{Censoring, Outcome, Scores, cox};
+use crate::model::{AdditiveEffect, Calibration, CalibrationBounds, CalibrationCoefficients, Card, MeasurementEffect};
+use crate::predict::{Calibrator, CohortHazard, RiskParts};
+use crate::survival::{Outcome, Scores, cox};
 use crate::vector_math::exp;
 
-const FOLDS: usize = 5;
+pub const FOLDS: usize = 5;
 const BOUNDS: CalibrationBounds =
     CalibrationBounds { cohort_share: 0.02, min_forest_survival: 1e-6, max_log_hazard: 6.0, max_log_risk: 50.0 };
-/// Raw forests are timid by about this factor.
-const TIMIDITY: f64 = 1.2;
-/// For the mean of the forest and the trend, and for half their difference.
-const BLEND_PRIOR: [f64; 2] = [1.0, -0.1];
-const BLEND_PRECISION: [f64; 2] = [4.0, 15.0];
-/// For the curve's level, power, shape and cohort power.
-const CURVE_PRIOR: [f64; 4] = [0.0, 1.0, 0.6, 0.45];
-const CURVE_PRECISION: [f64; 4] = [0.1, 2.0, 0.5, 0.5];
+/// Averaging trees pulls risks toward the mean, so a raw forest's calibration slope is about this.
+const RAW_FOREST_SLOPE: f64 = 1.2;
+/// The prior's means and precisions for the blend's overall slope, for its lean toward the additive model, and for the
+/// scale of the measurement effects. They were chosen by cross-validation on public cohorts.
+const BLEND_PRIOR: [f64; 3] = [1.1, 0.2, 1.0];
+const BLEND_PRECISIONS: [f64; 3] = [40.0, 15.0, 4.0];
+/// A prior this loose leaves the slope to the data, and only keeps it finite.
+const LOOSE_SLOPE_PRECISION: f64 = 1.0;
+/// The prior on the slope holds while the data put the slope within this many standard errors of it.
+const TOLERATED_ERRORS: f64 = 2.0;
+/// The blend's overall slope stays within these, so that it neither vanishes nor counts backwards.
+const SLOPE_BOUNDS: [f64; 2] = [0.05, 5.0];
 
-/// The result of the out-of-bag pass.
-pub struct OutOfBag {
-    pub calibration: Option<Calibration>,
-    pub additive: Option<AdditiveFit>,
-    /// Nothing that made a row's score had seen the row.
-    pub scores: Scores,
-}
-
-/// The trend, and its cross-fitted value for each row that was scored.
-type ScoredTrend = (AdditiveFit, Vec<f64>);
-
-/// The forest's own out-of-bag scores, and the trend if the model is to be calibrated and can be.
-fn raw_pass(model: &Model, training: &Cohort, times: &[f64]) -> Result<(Scores, Option<ScoredTrend>)> {
-    let (scores, trend) = rayon::join(
-        || scoring::forest_out_of_bag(model, training, times),
-        || model.card.settings.calibrate.then(|| additive::fit(training, model.card.settings.selected_from)),
-    );
-    let scores = scores?;
-    let trend = trend.filter(|_| scores.has_enough_events()).map(|trend| {
-        let values = scores.rows.iter().map(|&row| trend.cross_fitted[row as usize]).collect();
-        (trend, values)
-    });
-    Ok((scores, trend))
-}
-
-/// The calibration alone.
-pub fn calibration(model: &Model, training: &Cohort) -> Result<Option<Calibration>> {
-    if !model.card.settings.calibrate {
-        return Ok(None);
-    }
-    let (scores, trend) = raw_pass(model, training, &scoring::event_deciles(&model.card))?;
-    Ok(trend.map(|(trend, values)| Calibration {
-        bounds: BOUNDS,
-        coefficients: Data::new(&model.card, &scores, &values).fit_all().0,
-        effects: trend.effects,
-    }))
-}
-
-/// Scores a model's training rows at `times`, which have to include [`scoring::validation_times`].
-pub fn out_of_bag(model: &Model, training: &Cohort, times: &[f64]) -> Result<OutOfBag> {
-    let (mut scores, trend) = raw_pass(model, training, times)?;
-    let Some((trend, trends)) = trend else { return Ok(OutOfBag { calibration: None, additive: None, scores }) };
-    let data = Data::new(&model.card, &scores, &trends);
-    let (whole, start) = data.fit_all();
-    let folds: Vec<CalibrationCoefficients> =
-        (0..FOLDS).into_par_iter().map(|fold| data.fit(|at| at % FOLDS != fold, start).0).collect();
-    let (table, hazard) = (&model.card.life_table, model.card.life_table.nelson_aalen());
-    let cohort: Vec<_> = times.iter().map(|&time| CohortHazard::new(hazard[table.step(time)])).collect();
-    let rows = scores.survival.par_chunks_mut(cohort.len()).zip(&mut scores.log_risks).enumerate();
-    rows.with_min_len(64).for_each_init(Estimate::default, |estimate, (at, (curve, log_risk))| {
-        estimate.log_risk = *log_risk;
-        estimate.survival.clear();
-        estimate.survival.extend(curve.iter().copied().map(f64::from));
-        Calibrator { coefficients: &folds[at % FOLDS], bounds: &BOUNDS }.calibrate(estimate, trends[at], &cohort);
-        *log_risk = estimate.log_risk;
-        curve.iter_mut().zip(&estimate.survival).for_each(|(own, &survival)| *own = survival as f32);
-    });
-    let calibration = Calibration { coefficients: whole, bounds: BOUNDS, effects: trend.effects.clone() };
-    Ok(OutOfBag { calibration: Some(calibration), additive: Some(trend), scores })
-}
-
-/// The blend's and the curve's coefficients, from which the next fit can start.
-type Solution = ([f64; 2], Vector4<f64>);
-
-/// What the fits read.
-struct Data<'a> {
-    outcomes: &'a [Outcome],
-    forest: &'a [f64],
-    trends: &'a [f64],
-    /// Each row's Nelson-Aalen exposure.
+/// The rows that a calibration is fitted to.
+pub struct CalibrationData<'a> {
+    card: &'a Card,
+    unseen: &'a UncalibratedScores,
+    /// By row, the cohort's Nelson-Aalen curve at the end of its follow-up.
     exposures: Vec<f64>,
-    deciles: Vec<Decile>,
-    /// The middle decile's ln C, about which the curve is fitted.
-    centre: f64,
+    curve: CurveData,
+    gap_patterns: Vec<GapPattern>,
+    /// The precision of the prior on the blend's overall slope.
+    slope_precision: f64,
 }
 
-impl<'a> Data<'a> {
-    fn new(card: &Card, scores: &'a Scores, trends: &'a [f64]) -> Self {
-        let (table, hazard) = (&card.life_table, card.life_table.nelson_aalen());
-        let censoring = Censoring::new(&scores.outcomes);
-        let decile = |time: f64| {
-            let cohort = CohortHazard::new(hazard[table.step(time)]);
-            let shape = |(survival, log_risk): (f64, &f64)| {
-                (libm::log(BOUNDS.forest_hazard(survival, cohort.value)) - log_risk) as f32
-            };
-            Decile {
-                log_cohort_hazard: cohort.log,
-                shapes: scores.survival_at(time).zip(&scores.log_risks).map(shape).collect(),
-                weights: censoring
-                    .at(time)
-                    .map(|(event, weight)| if event { -weight } else { weight } as f32)
-                    .collect(),
-            }
-        };
-        let deciles: Vec<Decile> =
-            scoring::event_deciles(card).into_par_iter().filter(|&time| scores.supports(time)).map(decile).collect();
+/// A calibration without its additive effects.
+pub struct Fitted {
+    coefficients: CalibrationCoefficients,
+    measurement_effects: Vec<MeasurementEffect>,
+    /// By row, under those effects.
+    measurement_scores: Vec<f64>,
+    /// The blend and the curve as they were fitted, from which a fit to nearly the same rows can start.
+    blend: [f64; 2],
+    curve: curve_fit::Coefficients,
+}
+
+impl Fitted {
+    pub fn with_effects(self, effects: Vec<AdditiveEffect>) -> Calibration {
+        Calibration {
+            coefficients: self.coefficients,
+            bounds: BOUNDS,
+            effects,
+            measurement_effects: self.measurement_effects,
+        }
+    }
+}
+
+impl<'a> CalibrationData<'a> {
+    /// `unseen` holds rows of `cohort`, at times that include [`scoring::calibration_times`].
+    pub fn new(card: &'a Card, cohort: &Cohort, unseen: &'a UncalibratedScores) -> Self {
+        let (table, nelson_aalen, forest) = (&card.life_table, card.life_table.nelson_aalen(), &unseen.forest);
         Self {
-            outcomes: &scores.outcomes,
-            forest: &scores.log_risks,
-            trends,
-            exposures: scores.outcomes.iter().map(|outcome| hazard[table.step(outcome.time)]).collect(),
-            centre: deciles.get(deciles.len() / 2).map_or(0.0, |middle| middle.log_cohort_hazard),
-            deciles,
+            card,
+            unseen,
+            exposures: forest.outcomes.iter().map(|outcome| nelson_aalen[table.step(outcome.time)]).collect(),
+            curve: CurveData::new(forest, &unseen.parts, table, &scoring::calibration_times(card), &BOUNDS),
+            gap_patterns: measurement::candidates(cohort, &forest.rows),
+            slope_precision: BLEND_PRECISIONS[0],
         }
     }
 
-    fn fit_all(&self) -> (CalibrationCoefficients, Solution) {
-        self.fit(|_| true, (BLEND_PRIOR, CURVE_PRIOR.into()))
+    /// The same for a model whose fields were selected. How much luck is in such a model differs too much between
+    /// cohorts for a prior to know, so its slope is left to the data.
+    pub fn after_selection(card: &'a Card, cohort: &Cohort, unseen: &'a UncalibratedScores) -> Self {
+        Self { slope_precision: LOOSE_SLOPE_PRECISION, ..Self::new(card, cohort, unseen) }
     }
 
-    fn fit(&self, used: impl Fn(usize) -> bool + Sync, start: Solution) -> (CalibrationCoefficients, Solution) {
-        let rows: Vec<usize> = (0..self.outcomes.len()).filter(|&at| used(at)).collect();
-        let outcomes: Vec<Outcome> = rows.iter().map(|&at| self.outcomes[at]).collect();
-        let blend = |at: usize, sign: f64| (self.trends[at] + sign * TIMIDITY * self.forest[at]) / 2.0;
-        let x = DMatrix::from_fn(rows.len(), 2, |row, column| blend(rows[row], [1.0, -1.0][column]));
-        let fit =
-            cox::fit(&outcomes, &x, &start.0, Some(cox::Prior { means: &BLEND_PRIOR, precisions: &BLEND_PRECISION }));
-        let [mean, difference] = fit.map_or(BLEND_PRIOR, |fit| [fit.coefficients[0], fit.coefficients[1]]);
-        // Neither part may count backwards.
-        let mean = mean.clamp(0.05, 5.0);
-        let difference = difference.clamp(-mean, mean);
-        let (forest, trend) = (TIMIDITY * (mean - difference) / 2.0, (mean + difference) / 2.0);
+    pub fn fit_all(&self) -> Fitted {
+        self.fit(&|_| true, [BLEND_PRIOR[0], BLEND_PRIOR[1]], curve_fit::PRIOR.into())
+    }
 
-        let unscaled: Vec<f64> = self.forest.iter().zip(self.trends).map(|(r, l)| forest * r + trend * l).collect();
-        let (exposure, expected) = rows.iter().fold((0.0, 0.0), |(exposure, expected), &at| {
-            (exposure + self.exposures[at], expected + self.exposures[at] * exp(unscaled[at].min(50.0)))
-        });
+    /// Every row's calibrated scores, by a fit that left out its fold. `fold_of` takes a position among the rows.
+    pub fn cross_fit(&self, whole: &Fitted, fold_of: impl Fn(usize) -> usize + Sync) -> Scores {
+        let without = |fold: usize| self.fit(&|at| fold_of(at) != fold, whole.blend, whole.curve);
+        let folds: Vec<Fitted> = (0..FOLDS).into_par_iter().map(without).collect();
+        self.calibrated(|at| &folds[fold_of(at)])
+    }
+
+    /// Every row's scores under one fit.
+    pub fn scores(&self, fitted: &Fitted) -> Scores {
+        self.calibrated(|_| fitted)
+    }
+
+    fn calibrated<'f>(&self, fit_of: impl Fn(usize) -> &'f Fitted + Sync) -> Scores {
+        let (table, nelson_aalen) = (&self.card.life_table, self.card.life_table.nelson_aalen());
+        let at_time = |&time: &f64| CohortHazard::new(nelson_aalen[table.step(time)]);
+        let cohort: Vec<CohortHazard> = self.unseen.forest.times.iter().map(at_time).collect();
+        self.unseen.finished(|at, _, estimate| {
+            let Fitted { coefficients, measurement_scores, .. } = fit_of(at);
+            Calibrator { coefficients, bounds: &BOUNDS }.calibrate(
+                estimate,
+                &self.parts(at, measurement_scores),
+                &cohort,
+            );
+        })
+    }
+
+    fn parts(&self, at: usize, measurement_scores: &[f64]) -> RiskParts {
+        RiskParts { measurement_score: measurement_scores[at], ..self.unseen.parts[at].clone() }
+    }
+
+    fn fit(&self, is_used: &(dyn Fn(usize) -> bool + Sync), blend: [f64; 2], curve: curve_fit::Coefficients) -> Fitted {
+        let rows = self.exposures.len();
+        let used: Vec<usize> = (0..rows).filter(|&at| is_used(at)).collect();
+        let mut fitted = Fitted {
+            coefficients: CalibrationCoefficients::default(),
+            measurement_effects: Vec::new(),
+            measurement_scores: vec![0.0; rows],
+            blend,
+            curve,
+        };
+        self.fit_blend(&used, &mut fitted);
+        if !self.gap_patterns.is_empty() {
+            self.fit_measurement_effects(&used, &mut fitted);
+        }
+
+        // The intercept makes the expected events, under the cohort's own hazard, equal those of everyone having a risk of 1.
+        let calibrator = Calibrator { coefficients: &fitted.coefficients, bounds: &BOUNDS };
+        let log_risk = |at: usize| calibrator.log_risk(&self.parts(at, &fitted.measurement_scores));
+        let mut log_risks: Vec<f64> = (0..rows).into_par_iter().with_min_len(1024).map(log_risk).collect();
+        let exposure: f64 = used.iter().map(|&at| self.exposures[at]).sum();
+        let expected: f64 = used.iter().map(|&at| self.exposures[at] * exp(log_risks[at])).sum();
         let risk_intercept = if exposure > 0.0 { libm::log(exposure / expected) } else { 0.0 };
-        let log_risks: Vec<f64> = unscaled.iter().map(|value| value + risk_intercept).collect();
-        let curve = self.fit_curve(&log_risks, &used, start.1);
-        let [level, curve_power, shape, cohort_power] = curve.into();
-        let curve_intercept = level + (1.0 - shape - cohort_power) * self.centre;
-        (
-            CalibrationCoefficients {
-                risk_intercept,
-                forest,
-                additive: trend,
-                curve_intercept,
-                curve_power,
-                shape,
-                cohort_power,
-            },
-            ([mean, difference], curve),
-        )
+        log_risks.iter_mut().for_each(|log_risk| *log_risk += risk_intercept);
+
+        let curve = self.curve.fit(&RowRisks::new(&log_risks, is_used), curve);
+        fitted.coefficients = CalibrationCoefficients {
+            risk_intercept,
+            curve_intercept: curve[LEVEL] + (1.0 - curve[SHAPE] - curve[COHORT_POWER]) * self.curve.pivot,
+            curve_power: curve[RISK_POWER],
+            shape: curve[SHAPE],
+            cohort_power: curve[COHORT_POWER],
+            ..fitted.coefficients
+        };
+        Fitted { curve, ..fitted }
     }
 
-    /// Binomial regression of the status at each decile, with the complementary log-log link, by Fisher scoring.
-    fn fit_curve(
-        &self,
-        log_risks: &[f64],
-        used: &(impl Fn(usize) -> bool + Sync),
-        start: Vector4<f64>,
-    ) -> Vector4<f64> {
-        let (prior, precision) = (Vector4::from(CURVE_PRIOR), Matrix4::from_diagonal(&CURVE_PRECISION.into()));
-        let log_risks: Vec<f32> = log_risks.iter().map(|&risk| risk as f32).collect();
-        let included: Vec<f32> = (0..log_risks.len()).map(|at| f32::from(u8::from(used(at)))).collect();
-        let mut curve = start;
-        for _ in 0..20 {
-            let sums =
-                |decile: &Decile| dispatch!(Level::new(), _ => decile.sums(&curve, self.centre, &log_risks, &included));
-            let parts: Vec<_> = self.deciles.par_iter().map(sums).collect();
-            let share = 1.0 / parts.len().max(1) as f64;
-            let (mut score, mut information) = (parts.into_iter())
-                .fold((precision * (prior - curve), precision), |sum, part| {
-                    (sum.0 + part.0 * share, sum.1 + part.1 * share)
-                });
-            // A power that is pressing against 0 stays there.
-            for power in 1..4 {
-                if curve[power] <= 0.0 && information.cholesky().is_some_and(|factor| factor.solve(&score)[power] < 0.0)
-                {
-                    (score[power], information[(power, power)]) = (0.0, 1e30);
-                }
+    /// Fits the weights of the forest and the additive model, and rescales the measurement effects if there are any.
+    ///
+    /// The two parts are nearly collinear, so the fit is of their mean, which the data settle, and of half their
+    /// difference, which in a small cohort they do not.
+    fn fit_blend(&self, used: &[usize], fitted: &mut Fitted) {
+        let outcomes: Vec<Outcome> = used.iter().map(|&at| self.unseen.forest.outcomes[at]).collect();
+        let columns = if fitted.measurement_effects.is_empty() { 2 } else { 3 };
+        let x = DMatrix::from_fn(used.len(), columns, |row, column| {
+            let RiskParts { forest_log_risk, additive_score, .. } = self.unseen.parts[used[row]];
+            match column {
+                0 => (additive_score + RAW_FOREST_SLOPE * forest_log_risk) / 2.0,
+                1 => (additive_score - RAW_FOREST_SLOPE * forest_log_risk) / 2.0,
+                _ => fitted.measurement_scores[used[row]],
             }
-            let Some(step) = information.cholesky().map(|factor| factor.solve(&score)) else { break };
-            curve += step / step.amax().max(1.0);
-            curve.iter_mut().skip(1).for_each(|power| *power = power.clamp(0.0, 5.0));
-            // Steps shrink about quadratically, so what is left after this one is negligible.
-            if step.amax() < 0.03 {
-                break;
-            }
+        });
+        let fit_with = |slope_precision: f64, start: [f64; 2]| {
+            let precisions = [slope_precision, BLEND_PRECISIONS[1], BLEND_PRECISIONS[2]];
+            let prior = cox::Prior { means: &BLEND_PRIOR[..columns], precisions: &precisions[..columns] };
+            cox::fit(&outcomes, &x, &[start[0], start[1], BLEND_PRIOR[2]][..columns], Some(prior))
+        };
+        // The prior on the slope is firm, but gives way where the data clearly disagree, as in a cohort without signal.
+        let fit = fit_with(LOOSE_SLOPE_PRECISION, fitted.blend).and_then(|loose| {
+            let slope = loose.estimate(0);
+            let disagreement = (slope.value - BLEND_PRIOR[0]).powi(2) - (TOLERATED_ERRORS * slope.error).powi(2);
+            fit_with(
+                self.slope_precision.min(1.0 / disagreement.max(f64::EPSILON)),
+                [slope.value, loose.coefficients[1]],
+            )
+        });
+        let found = |column: usize| {
+            fit.as_ref().ok().and_then(|fit| fit.coefficients.get(column).copied()).unwrap_or(BLEND_PRIOR[column])
+        };
+        // Neither part may count backwards.
+        let mean = found(0).clamp(SLOPE_BOUNDS[0], SLOPE_BOUNDS[1]);
+        let difference = found(1).clamp(-mean, mean);
+        fitted.blend = [mean, difference];
+        fitted.coefficients.forest = RAW_FOREST_SLOPE * (mean - difference) / 2.0;
+        fitted.coefficients.additive = (mean + difference) / 2.0;
+        let scale = found(2).clamp(SLOPE_BOUNDS[0], SLOPE_BOUNDS[1]);
+        fitted.measurement_scores.iter_mut().for_each(|score| *score *= scale);
+        for effect in &mut fitted.measurement_effects {
+            (effect.measured, effect.unmeasured) = (scale * effect.measured, scale * effect.unmeasured);
         }
-        curve
     }
-}
 
-/// The rows at one decile of the event times.
-struct Decile {
-    log_cohort_hazard: f64,
-    /// By row: ln (F / R), and the censoring weight, which is negative for a row that has had the event.
-    shapes: Vec<f32>,
-    weights: Vec<f32>,
-}
-
-impl Decile {
-    /// The score and the information. Rows are summed in eight fixed strands, so the loop vectorises at any width.
-    #[inline(always)]
-    fn sums(
-        &self,
-        curve: &Vector4<f64>,
-        centre: f64,
-        log_risks: &[f32],
-        included: &[f32],
-    ) -> (Vector4<f64>, Matrix4<f64>) {
-        let cohort = self.log_cohort_hazard - centre;
-        let (level, power, shape) = (centre + curve[0] + curve[3] * cohort, curve[1], curve[2]);
-        let mut strands = [[0.0; 8]; 9];
-        for start in (0..log_risks.len()).step_by(8) {
-            let eight = |values: &[f32]| -> [f64; 8] {
-                match values[start..].first_chunk::<8>() {
-                    Some(whole) => std::array::from_fn(|lane| f64::from(whole[lane])),
-                    None => std::array::from_fn(|lane| values.get(start + lane).map_or(0.0, |&value| value.into())),
-                }
-            };
-            let (risks, shapes, weights, included) =
-                (eight(log_risks), eight(&self.shapes), eight(&self.weights), eight(included));
-            for lane in 0..8 {
-                let (r, s, weight) = (risks[lane], shapes[lane] - centre, weights[lane] * included[lane]);
-                let hazard = exp((level + power * r + shape * s).clamp(-12.0, 3.0));
-                let survival = exp(-hazard);
-                let slope = hazard / (1.0 - survival);
-                let (u, i) =
-                    (slope * (weight.abs() * survival - weight.max(0.0)), weight.abs() * slope * hazard * survival);
-                for (strand, part) in
-                    strands.iter_mut().zip([u, u * r, u * s, i, i * r, i * s, i * r * r, i * r * s, i * s * s])
-                {
-                    strand[lane] += part;
-                }
-            }
+    /// Looks for an effect of being measured in what the blend leaves unexplained, and fits the blend again beside it.
+    fn fit_measurement_effects(&self, used: &[usize], fitted: &mut Fitted) {
+        let calibrator = Calibrator { coefficients: &fitted.coefficients, bounds: &BOUNDS };
+        let outcomes: Vec<Outcome> = used.iter().map(|&at| self.unseen.forest.outcomes[at]).collect();
+        let log_risks: Vec<f64> = used.iter().map(|&at| calibrator.log_risk(&self.unseen.parts[at])).collect();
+        let mut counts =
+            EventCounts { observed: vec![0.0; self.exposures.len()], expected: vec![0.0; self.exposures.len()] };
+        let expected = cox::RiskSets::new(&outcomes, &log_risks).expected(|_| 1.0);
+        for ((&at, outcome), expected) in used.iter().zip(&outcomes).zip(expected) {
+            (counts.observed[at], counts.expected[at]) = (f64::from(u8::from(outcome.event)), expected);
         }
-        let [u, ur, us, i, ir, is, irr, irs, iss] = strands.map(|strand| strand.iter().sum::<f64>());
-        let first = [i, ir, is, i * cohort];
-        (
-            Vector4::new(u, ur, us, u * cohort),
-            [first, [ir, irr, irs, ir * cohort], [is, irs, iss, is * cohort], first.map(|sum| sum * cohort)].into(),
-        )
+        for (pattern, effect) in measurement::fit(&self.gap_patterns, counts) {
+            fitted.measurement_scores.iter_mut().for_each(|score| *score += effect.measured);
+            for &at in &pattern.unmeasured {
+                fitted.measurement_scores[at as usize] += effect.unmeasured - effect.measured;
+            }
+            fitted.measurement_effects.push(effect);
+        }
+        if !fitted.measurement_effects.is_empty() {
+            self.fit_blend(used, fitted);
+        }
     }
 }

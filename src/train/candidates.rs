@@ -7,7 +7,6 @@ use super::level_order::{LevelOrder, SlotCodes};
 use super::node::{NodeSamples, PADDING, SLOTS, SplitCandidate};
 use super::node_codes::{NodeCodes, slot_codes};
 use super::ranked_cohort::{GAP, RankedCohort};
-use crate::memory::in_fours;
 use crate::seed::{Purpose, SeededRng, TreeSeeds};
 
 /// The random streams of one tree. Gaps have their own, so that they do not disturb the other draws.
@@ -64,7 +63,7 @@ impl CandidateFields {
     pub fn gather<S: Simd>(
         &mut self,
         simd: S,
-        ranked: &RankedCohort,
+        ranked: &RankedCohort<'_>,
         fields: &[u16],
         node: NodeSamples<'_>,
         all_cuts: bool,
@@ -85,7 +84,7 @@ impl CandidateFields {
         }
     }
 
-    /// Gives each gap the value of a random patient of the node who has one. False if there is none.
+    /// The paper's rule: gives each gap the value of a random patient of the node who has one. False if there is none.
     #[inline(always)]
     fn fill_gaps<S: Simd>(&mut self, simd: S, slot: usize, rng: &mut SeededRng) -> bool {
         let (slot, room) = (slot % SLOTS, self.codes.rows().len() + PADDING);
@@ -108,9 +107,7 @@ impl CandidateFields {
             rows.iter_mut().for_each(|row| row[slot] = 0);
             return false;
         }
-        in_fours!(gaps[..missing], |&at| (at, observed[rng.below(seen)]), |_, (at, code)| {
-            rows[at as usize][slot] = code;
-        });
+        gaps[..missing].iter().for_each(|&at| rows[at as usize][slot] = observed[rng.below(seen)]);
         self.gaps[slot].count = missing;
         true
     }

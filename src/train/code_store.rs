@@ -59,6 +59,23 @@ impl CodeStore {
         Ok(Self::Rows { lines, bytes })
     }
 
+    /// Changes one field's code in some rows.
+    pub fn set(&mut self, field: usize, codes_by_row: impl Iterator<Item = (usize, u16)>) {
+        match self {
+            Self::Columns { codes, rows } => {
+                let column = &mut codes[field * *rows..];
+                codes_by_row.for_each(|(row, code)| column[row] = code);
+            }
+            Self::Rows { lines, bytes } => {
+                let [low, high] = bytes[field].map(usize::from);
+                for (row, code) in codes_by_row {
+                    let line = &mut lines[row];
+                    [line[low], line[high]] = code.to_le_bytes();
+                }
+            }
+        }
+    }
+
     /// Copies up to eight fields' codes for a node's samples.
     #[inline(always)]
     pub fn gather<S: Simd>(&self, simd: S, fields: &[u16], node: NodeSamples<'_>, codes: &mut [Codes]) {

@@ -7,9 +7,11 @@ use rayon::prelude::*;
 
 use super::grow::TreeGrower;
 use super::ranked_cohort::RankedCohort;
+use super::smoothing::smooth;
 use crate::cohort::Cohort;
 use crate::error::Result;
-use crate::model::{Node, Settings, Tree};
+use crate::impute::CohortDraws;
+use crate::model::{DRAWS, Node, Settings, Tree};
 use crate::seed;
 
 #[derive(PartialEq)]
@@ -20,28 +22,42 @@ pub struct GrownForest {
 }
 
 /// `level` is the instruction set to use, which changes no result. `progress` is called as each tree is done.
-pub fn grow(cohort: &Cohort, settings: &Settings, level: Level, progress: &(dyn Fn() + Sync)) -> Result<GrownForest> {
-    let ranked = RankedCohort::new(cohort, level)?;
+pub fn grow(
+    cohort: &Cohort,
+    draws: Option<&CohortDraws>,
+    settings: &Settings,
+    level: Level,
+    progress: &(dyn Fn() + Sync),
+) -> Result<GrownForest> {
+    let mut ranked = RankedCohort::new(cohort, draws, level)?;
     let mut fields: Vec<u16> = (0..cohort.fields.len() as u16).collect();
     fields.sort_by_key(|&field| !settings.force.contains(&cohort.fields[usize::from(field)].name));
     // One grower for each thread, so that its buffers are allocated once.
     let growers: Vec<_> =
-        (0..rayon::current_num_threads()).map(|_| Mutex::new(TreeGrower::new(&ranked, settings, &fields))).collect();
-    let grow_tree = |seeds: seed::TreeSeeds| {
-        let grower = &growers[rayon::current_thread_index().unwrap_or(0)];
-        let mut grower = grower.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        let tree = grower.grow(level, seeds, &seeds.bootstrap(cohort.rows()));
-        progress();
-        tree
-    };
-    let mut trees: Vec<Tree> =
-        seed::chain(settings.seed, settings.trees).into_par_iter().with_max_len(4).map(grow_tree).collect();
+        (0..rayon::current_num_threads()).map(|_| Mutex::new(TreeGrower::new(settings, &fields))).collect();
+    // Tree number t sees the gaps as draw t mod DRAWS fills them, so the trees of one draw are grown together.
+    let (chain, passes) = (seed::chain(settings.seed, settings.trees), if draws.is_some() { DRAWS } else { 1 });
+    let mut trees = vec![None; chain.len()];
+    for pass in 0..passes {
+        ranked.set_draw(pass);
+        trees.par_iter_mut().zip(&chain).skip(pass).step_by(passes).with_max_len(1).for_each(|(tree, &seeds)| {
+            let grower = &growers[rayon::current_thread_index().unwrap_or(0)];
+            let mut grower = grower.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+            *tree = Some(grower.grow(level, &ranked, seeds, &seeds.bootstrap(cohort.rows())));
+            progress();
+        });
+    }
+    let mut trees: Vec<Tree> = trees.into_iter().flatten().collect();
+    // An uncalibrated forest is the plain one of the papers.
+    if settings.calibrate {
+        smooth(cohort, &ranked, &mut trees);
+    }
     let thresholds = number_thresholds(&ranked, &mut trees);
     Ok(GrownForest { trees, thresholds })
 }
 
 /// Keeps only the thresholds in use, and points the splits at them.
-pub fn number_thresholds(ranked: &RankedCohort, trees: &mut [Tree]) -> Vec<Vec<f64>> {
+pub fn number_thresholds(ranked: &RankedCohort<'_>, trees: &mut [Tree]) -> Vec<Vec<f64>> {
     const UNUSED: u32 = u32::MAX;
     let mut positions: Vec<Vec<u32>> =
         ranked.fields.iter().map(|ranked_field| vec![UNUSED; ranked_field.thresholds.len()]).collect();

@@ -16,7 +16,6 @@ use crate::seed::{SeededRng, TreeSeeds};
 
 /// Grows trees one after another, reusing its buffers. A split's `cut` is a code here, and not yet a threshold.
 pub struct TreeGrower<'a> {
-    ranked: &'a RankedCohort,
     settings: &'a Settings,
     /// The forced fields, and then the others.
     all_fields: &'a [u16],
@@ -52,9 +51,8 @@ struct TreeShape {
 }
 
 impl<'a> TreeGrower<'a> {
-    pub fn new(ranked: &'a RankedCohort, settings: &'a Settings, all_fields: &'a [u16]) -> Self {
+    pub fn new(settings: &'a Settings, all_fields: &'a [u16]) -> Self {
         Self {
-            ranked,
             settings,
             all_fields,
             fields: all_fields.to_vec(),
@@ -69,24 +67,25 @@ impl<'a> TreeGrower<'a> {
     }
 
     /// Grows a tree on the sample in which each row has so many `copies`.
-    pub fn grow(&mut self, level: Level, seeds: TreeSeeds, copies: &[u8]) -> Tree {
-        let count = self.take_sample(copies);
-        let TreeShape { mut nodes, level_sets, leaves } = dispatch!(level, simd => self.grow_nodes(simd, count, seeds));
+    pub fn grow(&mut self, level: Level, ranked: &RankedCohort<'_>, seeds: TreeSeeds, copies: &[u8]) -> Tree {
+        let count = self.take_sample(ranked, copies);
+        let TreeShape { mut nodes, level_sets, leaves } =
+            dispatch!(level, simd => self.grow_nodes(simd, ranked, count, seeds));
         let curves = self.leaves.finish(&mut nodes, self.settings.forest.design().curves, &self.samples, &leaves);
         nodes.shrink_to_fit();
         Tree { seeds, nodes, level_sets, curves }
     }
 
     /// Lists the rows that have copies, and returns their number.
-    fn take_sample(&mut self, copies: &[u8]) -> usize {
+    fn take_sample(&mut self, ranked: &RankedCohort<'_>, copies: &[u8]) -> usize {
         self.samples.resize(copies.len() + PADDING, Sample::default());
         let (mut row, mut count) = (0, 0);
         // Every row is written and only those in the bag are kept, which needs no branch.
         in_fours!(copies, |weight| *weight, |_, weight| {
-            self.samples[count] = Sample::new(row, weight, self.ranked.packed_outcomes[row]);
+            self.samples[count] = Sample::new(row, weight, ranked.packed_outcomes[row]);
             (row, count) = (row + 1, count + usize::from(weight > 0));
         });
-        let nelson_aalen = self.leaves.start(&self.samples[..count], self.ranked.event_times);
+        let nelson_aalen = self.leaves.start(&self.samples[..count], ranked.event_times);
         self.exposures.clear();
         self.exposures.extend(nelson_aalen.iter().map(|hazard| (hazard * EXPOSURE_UNIT) as i64 as u64));
         count
@@ -94,19 +93,19 @@ impl<'a> TreeGrower<'a> {
 
     /// Splits the first `count` samples until no node can be split. Nodes are made in preorder.
     #[inline(always)]
-    fn grow_nodes<S: Simd>(&mut self, simd: S, count: usize, seeds: TreeSeeds) -> TreeShape {
+    fn grow_nodes<S: Simd>(&mut self, simd: S, ranked: &RankedCohort<'_>, count: usize, seeds: TreeSeeds) -> TreeShape {
         let (mut rngs, mut shape) = (TreeRngs::new(seeds), TreeShape::default());
         self.fields.copy_from_slice(self.all_fields);
         self.draw_fields(&mut rngs.splitting);
         let mut pending = vec![PendingNode { samples: 0..count, counts: NodeCounts::of(&self.samples[..count]) }];
         while let Some(node) = pending.pop() {
             let best = if self.rule.can_split(node.counts) {
-                self.search(simd, &node, &mut rngs)
+                self.search(simd, ranked, &node, &mut rngs)
             } else {
                 BestSplit::default()
             };
             if best.score > 0.0 {
-                let middle = self.split(simd, &node, best, &mut shape);
+                let middle = self.split(simd, ranked, &node, best, &mut shape);
                 pending.push(PendingNode { samples: middle..node.samples.end, counts: node.counts.less(best.left) });
                 pending.push(PendingNode { samples: node.samples.start..middle, counts: best.left });
             } else {
@@ -124,7 +123,13 @@ impl<'a> TreeGrower<'a> {
 
     /// Finds the node's best split, and leaves its group of candidates in `best_candidates`.
     #[inline(always)]
-    fn search<S: Simd>(&mut self, simd: S, node: &PendingNode, rngs: &mut TreeRngs) -> BestSplit {
+    fn search<S: Simd>(
+        &mut self,
+        simd: S,
+        ranked: &RankedCohort<'_>,
+        node: &PendingNode,
+        rngs: &mut TreeRngs,
+    ) -> BestSplit {
         if self.settings.forest.design().candidate_draw == CandidateDraw::AtEachNode {
             self.draw_fields(&mut rngs.splitting);
         }
@@ -137,7 +142,7 @@ impl<'a> TreeGrower<'a> {
         self.rule.start_node(simd, node);
         let mut best = BestSplit::default();
         for fields in self.fields[..self.settings.force.len() + self.settings.mtry as usize].chunks(SLOTS) {
-            self.candidates.gather(simd, self.ranked, fields, node, self.settings.cuts == 0, rngs);
+            self.candidates.gather(simd, ranked, fields, node, self.settings.cuts == 0, rngs);
             let found = self.rule.best(simd, node, &self.candidates, &mut rngs.splitting);
             if found.score > best.score {
                 best = found;
@@ -149,7 +154,14 @@ impl<'a> TreeGrower<'a> {
 
     /// Adds the split to the tree, partitions the node's samples, and returns where those of the right side start.
     #[inline(always)]
-    fn split<S: Simd>(&mut self, simd: S, node: &PendingNode, best: BestSplit, shape: &mut TreeShape) -> usize {
+    fn split<S: Simd>(
+        &mut self,
+        simd: S,
+        ranked: &RankedCohort<'_>,
+        node: &PendingNode,
+        best: BestSplit,
+        shape: &mut TreeShape,
+    ) -> usize {
         let (candidates, slot) = (&self.best_candidates, usize::from(best.split.slot) % SLOTS);
         let field = candidates.fields[slot];
         let samples = &mut self.samples[node.samples.start..];
@@ -158,7 +170,7 @@ impl<'a> TreeGrower<'a> {
         let gaps = candidates.count_gaps(best.split);
         let share = (left - gaps.left) as f64 / (node.samples.len() - gaps.all) as f64;
         let left_share = (share * f64::from(Node::WHOLE_SHARE) + 0.5) as u16;
-        let cut = if self.ranked.fields[usize::from(field)].splits_by_set {
+        let cut = if ranked.fields[usize::from(field)].splits_by_set {
             // A level that is absent from the node goes with the larger side.
             let absent_go_left = best.left.rows * 2 >= node.counts.rows;
             let goes_left = |&code: &u16| u16::from(if code == GAP { absent_go_left } else { code <= best.split.cut });

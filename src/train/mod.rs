@@ -3,14 +3,19 @@
 //! - `options` turns what the user asked for into settings, and `follow_up` summarises the cohort.
 //! - `forest` grows the trees on a `ranked_cohort`, each with `grow`. At a node, `candidates` gathers some fields,
 //!   `split_rule` picks the best split by `log_rank` or `poisson`, and `partition` divides the rows. `leaves` then fills
-//!   in the leaves. `node` has the terms that these share.
-//! - `additive` fits the additive model, and `calibrate` fits the blend to the values that `scoring` gives out of bag.
-//! - `verify` does it all again, to check a stored model.
+//!   in the leaves, and `smoothing` moves the cuts a little. `node` has the terms that these share.
+//! - `out_of_bag` scores each row by the trees (`scoring`) and the additive model (`additive`) that had not seen it.
+//! - `calibrate` fits their blend to those values, with `curve_fit` for the curve and `measurement` for telling gaps.
+//! - `verify` compares a stored model with the result of doing it all again.
 
 mod additive;
+mod additive_terms;
 mod calibrate;
+#[cfg(test)]
+mod calibration_tests;
 mod candidates;
 mod code_store;
+mod curve_fit;
 mod event_times;
 mod follow_up;
 mod forest;
@@ -18,13 +23,16 @@ mod grow;
 mod leaves;
 mod level_order;
 mod log_rank;
+mod measurement;
 mod node;
 mod node_codes;
 mod options;
+mod out_of_bag;
 mod partition;
 mod poisson;
 mod ranked_cohort;
 pub mod scoring;
+mod smoothing;
 mod split_rule;
 #[cfg(test)]
 mod tests;
@@ -33,14 +41,16 @@ mod verify;
 use std::borrow::Cow;
 
 pub use additive::AdditiveFit;
-pub use calibrate::{OutOfBag, out_of_bag};
+pub use calibrate::{CalibrationData, FOLDS as CALIBRATION_FOLDS};
 use fearless_simd::Level;
 pub use options::TrainOptions;
+pub use out_of_bag::{OutOfBag, out_of_bag};
 use rayon::prelude::*;
-pub use verify::verify;
+pub use verify::{require_current_recipe, verify};
 
 use crate::cohort::{Cohort, Column};
 use crate::error::{Error, Result};
+use crate::impute::{self, CohortDraws};
 use crate::model::{About, Card, Model, Recipe, Settings, TimeUnit};
 use crate::predict::completeness;
 use crate::survival::{LifeTable, Sample, Validation};
@@ -70,26 +80,27 @@ pub fn train(cohort: &Cohort, options: &TrainOptions, about: &About, progress: &
 /// Trains a model with settings that are known to suit the cohort.
 pub fn train_with(cohort: &Cohort, settings: Settings, about: &About, progress: &(dyn Fn() + Sync)) -> Result<Model> {
     let training = training_rows(cohort, &settings);
-    let mut model = grow_model(cohort, &training, settings, about, progress)?;
-    calibrate_and_validate(&mut model, cohort, &training)?;
+    let (mut model, draws) = grow_model(cohort, &training, settings, about, progress)?;
+    calibrate_and_validate(&mut model, cohort, &training, draws.as_ref())?;
     Ok(model)
 }
 
 /// The same model without its validation figures and percentiles, for a caller that will judge it on other rows.
 pub fn train_without_validation(cohort: &Cohort, settings: Settings, about: &About) -> Result<Model> {
     let training = training_rows(cohort, &settings);
-    let mut model = grow_model(cohort, &training, settings, about, &|| {})?;
-    model.card.calibration = calibrate::calibration(&model, &training)?;
+    let (mut model, draws) = grow_model(cohort, &training, settings, about, &|| {})?;
+    model.card.calibration = out_of_bag::calibration(&model, &training, draws.as_ref())?;
     Ok(model)
 }
 
+/// The uncalibrated model, and the draws for the gaps in its training rows.
 fn grow_model(
     cohort: &Cohort,
     training: &Cohort,
     settings: Settings,
     about: &About,
     progress: &(dyn Fn() + Sync),
-) -> Result<Model> {
+) -> Result<(Model, Option<CohortDraws>)> {
     let time_unit = about.time_unit.or(cohort.coding.is_dated().then_some(TimeUnit::Days));
     if cohort.coding.is_dated() && time_unit != Some(TimeUnit::Days) {
         return Err(Error::setting("time_unit", "has to be days, or left out, when follow-up comes from dates"));
@@ -100,9 +111,14 @@ fn grow_model(
             training.rows()
         )));
     }
-    let (summary, grown) = rayon::join(
-        || follow_up::summarise(cohort, training, time_unit),
-        || forest::grow(training, &settings, Level::new(), progress),
+    // The presets keep the paper's rule, by which each tree fills the gaps for itself.
+    let fit_imputation = || settings.preset.is_none().then(|| impute::fit(training, settings.seed));
+    // The trees have to wait for the imputation model only if there are gaps to fill.
+    let early = training.has_gaps().then(fit_imputation);
+    let draws = early.as_ref().and_then(|imputation| CohortDraws::new(imputation.as_ref(), training));
+    let ((summary, imputation), grown) = rayon::join(
+        || (follow_up::summarise(cohort, training, time_unit), early.unwrap_or_else(fit_imputation)),
+        || forest::grow(training, draws.as_ref(), &settings, Level::new(), progress),
     );
     let forest::GrownForest { trees, thresholds } = grown?;
     let card = Card {
@@ -117,21 +133,23 @@ fn grow_model(
         validation: None,
         risk_percentiles: Vec::new(),
     };
-    let mut model = Model { card, thresholds, trees };
+    let mut model = Model { card, thresholds, trees, imputation, selection: None };
     model.card.completeness_floor = COMPLETENESS_FLOOR.min(SHARE_OF_LEAST_COMPLETE * least_complete(&model, training));
-    Ok(model)
+    Ok((model, draws))
 }
 
-fn calibrate_and_validate(model: &mut Model, cohort: &Cohort, training: &Cohort) -> Result<()> {
+fn calibrate_and_validate(
+    model: &mut Model,
+    cohort: &Cohort,
+    training: &Cohort,
+    draws: Option<&CohortDraws>,
+) -> Result<()> {
     let times = scoring::validation_times(&model.card, &[]);
     let mut judged = None;
     if model.card.settings.calibrate {
-        let OutOfBag { calibration, scores, .. } = out_of_bag(model, training, &times)?;
+        let OutOfBag { calibration, scores, .. } = out_of_bag(model, training, draws, &times)?;
         if calibration.is_some() {
-            let mut log_risks = scores.log_risks.clone();
-            log_risks.par_sort_unstable_by(f64::total_cmp);
-            model.card.risk_percentiles =
-                (1..100).map(|percent| libm::exp(log_risks[log_risks.len() * percent / 100])).collect();
+            model.card.risk_percentiles = scores.risk_percentiles();
         }
         model.card.calibration = calibration;
         judged = Some((Sample::OutOfBag, scores));

@@ -11,10 +11,12 @@ use crate::schema::text;
 /// The trees of a default forest, as in randomForestSRC and ranger.
 const DEFAULT_TREES: u32 = 500;
 /// The default leaf has this many rows and events. The numbers were chosen by trial on public cohorts.
-const DEFAULT_LEAF_ROWS: f64 = 15.0;
-const DEFAULT_LEAF_EVENTS: f64 = 8.0;
+const DEFAULT_LEAF_ROWS: f64 = 10.0;
+const DEFAULT_LEAF_EVENTS: f64 = 6.0;
 /// In a small cohort the default leaf shrinks, so that a tree has room for this many.
-const FEWEST_LEAVES: f64 = 8.0;
+const FEWEST_LEAVES: f64 = 12.0;
+/// Where events are rare, the default leaf has up to this many times the square root of their number.
+const RARE_EVENTS_FACTOR: f64 = 0.75;
 const MAX_HOLDOUT: f64 = 0.9;
 
 /// How to grow a forest. Whatever is left unset follows from the preset, or else from the data.
@@ -145,6 +147,7 @@ impl TrainOptions {
 /// Where events are many but rare, a leaf needs more of them before its risk is more than noise.
 fn default_leaf_events(events: f64, rows: f64) -> f64 {
     let censored = 1.0 - events / rows;
-    let for_rare_events = (events.sqrt() * censored * censored).min(events / (2.0 * FEWEST_LEAVES));
+    let for_rare_events =
+        (RARE_EVENTS_FACTOR * events.sqrt() * censored * censored).min(events / (2.0 * FEWEST_LEAVES));
     (events / FEWEST_LEAVES).clamp(1.0, DEFAULT_LEAF_EVENTS).max(for_rare_events)
 }

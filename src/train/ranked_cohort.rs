@@ -7,6 +7,7 @@ use super::code_store::CodeStore;
 use super::node::PackedOutcome;
 use crate::cohort::{Cohort, Column};
 use crate::error::Result;
+use crate::impute::{CohortDraws, FieldDraws};
 use crate::schema::Field;
 use crate::survival::{LifeTable, Outcome};
 
@@ -19,29 +20,51 @@ const MAX_CODES: usize = 65_000;
 pub struct RankedField {
     /// Codes run from 0 to `distinct - 1`. For a field that splits by set, they are its levels.
     pub distinct: u16,
+    /// Whether it has gaps that are left to the trees, which give each the value of a random patient of the node.
     pub has_gaps: bool,
     pub splits_by_set: bool,
     /// `thresholds[c]` lies between the values of codes `c` and `c + 1`.
     pub thresholds: Vec<f64>,
 }
 
+/// The draws for one field's gaps, and the code of each value that can be drawn.
+struct DrawnGaps<'a> {
+    field: usize,
+    draws: &'a FieldDraws,
+    codes: Vec<u16>,
+}
+
 /// A cohort with its values replaced by codes, and its times by steps of its life table.
-pub struct RankedCohort {
+pub struct RankedCohort<'a> {
     pub fields: Vec<RankedField>,
     pub store: CodeStore,
     /// The number of distinct event times.
     pub event_times: usize,
     /// By row.
     pub packed_outcomes: Vec<PackedOutcome>,
+    drawn_gaps: Vec<DrawnGaps<'a>>,
 }
 
-impl RankedCohort {
-    pub fn new(cohort: &Cohort, level: Level) -> Result<Self> {
+impl<'a> RankedCohort<'a> {
+    /// With `draws`, [`RankedCohort::set_draw`] has to be called before a tree is grown.
+    pub fn new(cohort: &Cohort, draws: Option<&'a CohortDraws>, level: Level) -> Result<Self> {
         let life_table = LifeTable::new(&cohort.outcomes);
-        let (fields, by_rank): (Vec<RankedField>, Vec<Vec<u16>>) =
+        let (mut fields, by_rank): (Vec<RankedField>, Vec<Vec<u16>>) =
             cohort.fields.par_iter().zip(&cohort.columns).map(|(field, column)| rank_field(field, column)).unzip();
+        let mut drawn_gaps = Vec::new();
+        for (field, own) in fields.iter_mut().enumerate() {
+            let Some(draws) = draws.filter(|_| own.has_gaps) else { continue };
+            let rank = |value: &f64| cohort.columns[field].values.partition_point(|own| own < value);
+            let code = |value: &f64| by_rank[field].get(rank(value)).copied().unwrap_or(0);
+            let codes = draws.imputer().values(field).iter().map(code).collect();
+            drawn_gaps.push(DrawnGaps { field, draws: draws.field(field), codes });
+            own.has_gaps = false;
+        }
         let code_of = |field: usize, row: usize| {
-            by_rank[field].get(cohort.columns[field].ranks[row] as usize).copied().unwrap_or(GAP)
+            by_rank[field]
+                .get(cohort.columns[field].ranks[row] as usize)
+                .copied()
+                .unwrap_or(if fields[field].has_gaps { GAP } else { 0 })
         };
         let narrow: Vec<bool> =
             fields.iter().map(|ranked_field| ranked_field.distinct <= 256 && !ranked_field.has_gaps).collect();
@@ -51,7 +74,16 @@ impl RankedCohort {
             packed_outcomes: cohort.outcomes.par_iter().with_min_len(4096).map(pack).collect(),
             fields,
             event_times: life_table.times.len(),
+            drawn_gaps,
         })
+    }
+
+    /// Fills the gaps that have draws, as the trees of this draw are to see them.
+    pub fn set_draw(&mut self, draw: usize) {
+        for DrawnGaps { field, draws, codes } in &self.drawn_gaps {
+            let filled = draws.training_choices(draw).map(|(row, choice)| (row, codes[usize::from(choice)]));
+            self.store.set(*field, filled);
+        }
     }
 }
 

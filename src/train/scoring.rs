@@ -7,8 +7,9 @@ use rayon::prelude::*;
 
 use crate::cohort::Cohort;
 use crate::error::Result;
+use crate::impute::CohortDraws;
 use crate::model::{Card, Model, Tree};
-use crate::predict::{Estimate, PatientBlock, PatientSet, Pipeline};
+use crate::predict::{Estimate, PatientBlock, PatientSet, Pipeline, RiskParts, TimeGrid};
 use crate::survival::Scores;
 
 /// The most (tree, row) pairs whose out-of-bag bits are held at once: 64 MB. A larger cohort is scored in slabs.
@@ -39,8 +40,9 @@ impl<'a> RowBlock<'a> {
     }
 }
 
-/// The distinct times by which a tenth, two tenths and so on of the training events had happened.
-pub fn event_deciles(card: &Card) -> Vec<f64> {
+/// The ends of the intervals that the calibration is fitted over: the distinct times by which a tenth, two tenths and so
+/// on of the training events had happened.
+pub fn calibration_times(card: &Card) -> Vec<f64> {
     let table = &card.life_table;
     let (all, mut so_far) = (u64::from(card.cohort.events).max(1), 0);
     let mut crosses = |&(_, &events): &(&f64, &u32)| {
@@ -56,7 +58,7 @@ pub fn validation_times(card: &Card, more: &[f64]) -> Vec<f64> {
     let end = card.cohort.reliable_end.min(card.life_table.times.last().copied().unwrap_or(0.0));
     let even = (0..=EVEN_INTERVALS).map(|step| end * f64::from(step) / f64::from(EVEN_INTERVALS));
     let horizons = card.cohort.horizons.iter().map(|horizon| horizon.time);
-    let mut times: Vec<f64> = even.chain(event_deciles(card)).chain(horizons).chain(more.iter().copied()).collect();
+    let mut times: Vec<f64> = even.chain(calibration_times(card)).chain(horizons).chain(more.iter().copied()).collect();
     times.sort_unstable_by(f64::total_cmp);
     times.dedup();
     times
@@ -65,43 +67,108 @@ pub fn validation_times(card: &Card, more: &[f64]) -> Vec<f64> {
 /// What the model would answer for every row.
 pub fn scores(model: &Model, cohort: &Cohort, times: &[f64]) -> Result<Scores> {
     let (pipeline, grid) = Pipeline::for_times(Cow::Borrowed(model), times)?;
-    Ok(collect(model, cohort, Trees::All, times, |block, take| pipeline.run(&block.patients(cohort), &grid, take)))
-}
-
-/// The forest's own, uncalibrated values for its training rows. A row that is in every tree's bag is left out.
-pub fn forest_out_of_bag(model: &Model, training: &Cohort, times: &[f64]) -> Result<Scores> {
-    let (pipeline, grid) = Pipeline::for_times(Cow::Borrowed(model), times)?;
-    let all = collect(model, training, Trees::OutOfBag, times, |block, take| {
-        let mut estimate = Estimate::default();
-        pipeline.forest().score(&block.patients(training), &grid, |row, means| {
-            estimate.set_from(means);
-            take(row, &estimate);
-        });
-    });
-    let is_scored = |row: usize| !all.log_risks[row].is_nan();
-    Ok(if (0..training.rows()).all(is_scored) { all } else { all.filter(is_scored) })
-}
-
-/// Gathers the estimates that `score` makes for each block.
-fn collect(
-    model: &Model,
-    cohort: &Cohort,
-    trees: Trees,
-    times: &[f64],
-    score: impl Fn(&RowBlock<'_>, &mut dyn FnMut(usize, &Estimate)) + Sync,
-) -> Scores {
     let mut survival = vec![0.0; cohort.rows() * times.len()];
-    let log_risks = in_blocks(model, cohort.rows(), trees, &mut survival, |block, survival| {
-        let mut log_risks = Vec::with_capacity(block.rows.len());
-        score(block, &mut |row, estimate| {
+    let log_risks = in_blocks(model, cohort.rows(), Trees::All, &mut survival, |block, survival| {
+        let mut log_risks = Vec::new();
+        pipeline.run(&block.patients(cohort), &grid, |row, estimate| {
+            copy_curve(&estimate.survival, row, survival);
             log_risks.push(estimate.log_risk);
-            let curve = survival[row * times.len()..].iter_mut().zip(&estimate.survival);
-            curve.for_each(|(own, &survival)| *own = survival as f32);
         });
         log_risks
     });
-    let rows = (0..cohort.rows() as u32).collect();
-    Scores { rows, outcomes: cohort.outcomes.clone(), log_risks: log_risks.concat(), times: times.to_vec(), survival }
+    Ok(of_every_row(cohort, times, log_risks.concat(), survival))
+}
+
+/// What the calibration starts from, for some rows of a cohort.
+#[derive(Debug, Clone, Default)]
+pub struct UncalibratedScores {
+    /// The forest's own relative risks and curves.
+    pub forest: Scores,
+    /// One for each row of `forest`.
+    pub parts: Vec<RiskParts>,
+}
+
+impl UncalibratedScores {
+    /// The scores after a last stage, which takes a row's position and parts, and changes the forest's estimate.
+    pub fn finished(&self, last_stage: impl Fn(usize, &RiskParts, &mut Estimate) + Sync) -> Scores {
+        let mut scores = self.forest.clone();
+        let rows = scores.survival.par_chunks_mut(scores.times.len()).zip(&mut scores.log_risks).enumerate();
+        rows.with_min_len(64).for_each_init(Estimate::default, |estimate, (at, (curve, log_risk))| {
+            estimate.log_risk = *log_risk;
+            estimate.survival.clear();
+            estimate.survival.extend(curve.iter().copied().map(f64::from));
+            last_stage(at, &self.parts[at], estimate);
+            *log_risk = estimate.log_risk;
+            copy_curve(&estimate.survival, 0, curve);
+        });
+        scores
+    }
+
+    /// The scores of disjoint sets of one cohort's rows, at the same times.
+    pub fn merge(sets: &[&Self]) -> Self {
+        let mut parts: Vec<_> = sets.iter().flat_map(|set| set.forest.rows.iter().zip(&set.parts)).collect();
+        parts.sort_by_key(|&(row, _)| row);
+        Self {
+            forest: Scores::merge(&sets.iter().map(|set| &set.forest).collect::<Vec<_>>()),
+            parts: parts.into_iter().map(|(_, parts)| parts.clone()).collect(),
+        }
+    }
+}
+
+/// What the model would answer for every row, and the rows' values before the last stage of the pipeline.
+pub fn scores_by_stage(model: &Model, cohort: &Cohort, times: &[f64]) -> Result<(Scores, UncalibratedScores)> {
+    let (pipeline, grid) = Pipeline::for_times(Cow::Borrowed(model), times)?;
+    let draws = CohortDraws::new(model.imputation.as_ref(), cohort);
+    let uncalibrated = uncalibrated(&pipeline, &grid, cohort, draws.as_ref(), Trees::All, times);
+    Ok((uncalibrated.finished(|_, parts, estimate| pipeline.finish(estimate, parts, &grid)), uncalibrated))
+}
+
+/// The uncalibrated values of a model's training rows, by the trees that did not see them. A row that is in every bag is left out.
+pub fn forest_out_of_bag(
+    model: &Model,
+    training: &Cohort,
+    draws: Option<&CohortDraws>,
+    times: &[f64],
+) -> Result<UncalibratedScores> {
+    let (pipeline, grid) = Pipeline::for_times(Cow::Borrowed(model), times)?;
+    let UncalibratedScores { mut forest, mut parts } =
+        uncalibrated(&pipeline, &grid, training, draws, Trees::OutOfBag, times);
+    parts.retain(|parts| !parts.forest_log_risk.is_nan());
+    if parts.len() < training.rows() {
+        forest = forest.filter(|row| !forest.log_risks[row].is_nan());
+    }
+    Ok(UncalibratedScores { forest, parts })
+}
+
+fn uncalibrated(
+    pipeline: &Pipeline<'_>,
+    grid: &TimeGrid,
+    cohort: &Cohort,
+    draws: Option<&CohortDraws>,
+    trees: Trees,
+    times: &[f64],
+) -> UncalibratedScores {
+    let mut survival = vec![0.0; cohort.rows() * times.len()];
+    let blocks = in_blocks(pipeline.model(), cohort.rows(), trees, &mut survival, |block, survival| {
+        let (mut parts, gaps) = (Vec::new(), draws.map(|draws| draws.of_rows(block.rows.clone())).unwrap_or_default());
+        pipeline.score(&block.patients(cohort), &gaps, grid, |row, forest, own| {
+            copy_curve(&forest.survival, row, survival);
+            parts.push(own);
+        });
+        parts
+    });
+    let parts: Vec<RiskParts> = blocks.into_iter().flatten().collect();
+    let log_risks = parts.iter().map(|parts| parts.forest_log_risk).collect();
+    UncalibratedScores { forest: of_every_row(cohort, times, log_risks, survival), parts }
+}
+
+fn copy_curve(curve: &[f64], row: usize, curves: &mut [f32]) {
+    curves[row * curve.len()..].iter_mut().zip(curve).for_each(|(own, &survival)| *own = survival as f32);
+}
+
+fn of_every_row(cohort: &Cohort, times: &[f64], log_risks: Vec<f64>, survival: Vec<f32>) -> Scores {
+    let (rows, outcomes) = ((0..cohort.rows() as u32).collect(), cohort.outcomes.clone());
+    Scores { rows, outcomes, log_risks, times: times.to_vec(), survival, twins: Vec::new() }
 }
 
 /// Each row's ensemble log relative risk, as the 2004 paper defines it: the mean over the trees of ln(theta).
@@ -109,7 +176,8 @@ pub fn ensemble_log_risks(model: &Model, cohort: &Cohort) -> Result<Vec<f64>> {
     let (pipeline, grid) = Pipeline::for_times(Cow::Borrowed(model), &[])?;
     let mut log_risks = vec![0.0; cohort.rows()];
     in_blocks(model, cohort.rows(), Trees::All, &mut log_risks, |block, log_risks| {
-        pipeline.forest().score(&block.patients(cohort), &grid, |row, means| log_risks[row] = means.log_risk);
+        let patients = block.patients(cohort);
+        pipeline.score(&patients, &pipeline.fill(&patients), &grid, |row, forest, _| log_risks[row] = forest.log_risk);
     });
     Ok(log_risks)
 }

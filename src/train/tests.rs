@@ -108,14 +108,14 @@ fn the_log_rank_kernel_agrees_with_its_naive_twin_at_every_vector_width() {
     }
 }
 
-fn whole_sample(ranked: &RankedCohort) -> Vec<Sample> {
+fn whole_sample(ranked: &RankedCohort<'_>) -> Vec<Sample> {
     ranked.packed_outcomes.iter().enumerate().map(|(row, &outcome)| Sample::new(row, 1, outcome)).collect()
 }
 
 #[test]
 fn the_log_rank_statistic_is_that_of_survdiff() {
     let veteran = only(&cohort(VETERAN), &["karno"]);
-    let (ranked, oracle) = (RankedCohort::new(&veteran, Level::new()).unwrap(), oracle("log_rank"));
+    let (ranked, oracle) = (RankedCohort::new(&veteran, None, Level::new()).unwrap(), oracle("log_rank"));
     let codes: Vec<Codes> = veteran.columns[0].ranks.iter().map(|&rank| [rank as u16; 8]).collect();
     for (karno, expected) in oracle["karno"].as_array().unwrap().iter().zip(oracle["chi_squared"].as_array().unwrap()) {
         let cut = veteran.columns[0].values.iter().position(|&value| Some(value) == karno.as_f64()).unwrap() as u16;
@@ -165,7 +165,7 @@ fn gathering_gives_each_rows_rank_and_fills_gaps_as_its_naive_twin_does() {
     let (pbc, mut rng) = (cohort(PBC), SeededRng::new(4, Purpose::Splitting));
     let mut numeric: Vec<u16> = (0..17).filter(|&field| !pbc.fields[usize::from(field)].splits_by_set()).collect();
     for (seed, level) in (0..20).flat_map(|seed| instruction_sets().into_iter().map(move |level| (seed, level))) {
-        let (ranked, share) = (RankedCohort::new(&pbc, level).unwrap(), 2 + rng.below(99));
+        let (ranked, share) = (RankedCohort::new(&pbc, None, level).unwrap(), 2 + rng.below(99));
         let samples: Vec<Sample> = whole_sample(&ranked).into_iter().filter(|_| rng.below(100) < share).collect();
         rng.shuffle(&mut numeric);
         let fields = &numeric[..1 + rng.below(8)];
@@ -197,9 +197,10 @@ fn whole_tree(cohort: &Cohort, forest: ForestKind) -> (Tree, Vec<Vec<Outcome>>) 
     };
     let model = model(cohort, options);
     let (ranked, fields) =
-        (RankedCohort::new(cohort, Level::new()).unwrap(), (0..cohort.fields.len() as u16).collect::<Vec<_>>());
-    let mut trees = [TreeGrower::new(&ranked, &model.card.settings, &fields).grow(
+        (RankedCohort::new(cohort, None, Level::new()).unwrap(), (0..cohort.fields.len() as u16).collect::<Vec<_>>());
+    let mut trees = [TreeGrower::new(&model.card.settings, &fields).grow(
         Level::new(),
+        &ranked,
         seed::chain(1, 1)[0],
         &vec![1; cohort.rows()],
     )];
@@ -294,7 +295,7 @@ fn a_forest_is_the_same_at_every_vector_width_and_keeps_its_leaf_minimums() {
         let settings: Settings = options.settings(&cohort).unwrap();
         let forests: Vec<_> = instruction_sets()
             .into_iter()
-            .map(|level| forest::grow(&cohort, &settings, level, &|| {}).unwrap())
+            .map(|level| forest::grow(&cohort, None, &settings, level, &|| {}).unwrap())
             .collect();
         assert!(forests.iter().all(|forest| *forest == forests[0]));
         for tree in &forests[0].trees {
@@ -312,13 +313,13 @@ fn a_forest_is_the_same_at_every_vector_width_and_keeps_its_leaf_minimums() {
 fn a_tree_can_be_regrown_from_its_own_seeds() {
     let pbc = cohort(PBC);
     let settings = TrainOptions { trees: Some(3), ..Default::default() }.settings(&pbc).unwrap();
-    let (ranked, fields) = (RankedCohort::new(&pbc, Level::new()).unwrap(), (0..17).collect::<Vec<u16>>());
+    let (ranked, fields) = (RankedCohort::new(&pbc, None, Level::new()).unwrap(), (0..17).collect::<Vec<u16>>());
     let grow = |grower: &mut TreeGrower<'_>, seeds: seed::TreeSeeds| {
-        grower.grow(Level::new(), seeds, &seeds.bootstrap(pbc.rows()))
+        grower.grow(Level::new(), &ranked, seeds, &seeds.bootstrap(pbc.rows()))
     };
-    let mut used = TreeGrower::new(&ranked, &settings, &fields);
+    let mut used = TreeGrower::new(&settings, &fields);
     let last = seed::chain(1, 3).into_iter().map(|seeds| grow(&mut used, seeds)).last().unwrap();
-    assert_eq!(grow(&mut TreeGrower::new(&ranked, &settings, &fields), last.seeds), last);
+    assert_eq!(grow(&mut TreeGrower::new(&settings, &fields), last.seeds), last);
 }
 
 #[test]

@@ -1,18 +1,26 @@
 //! Trains a model again from its own settings, and compares everything that it stores.
 
-use super::train_with;
+use foldhash::HashSet;
+
 use crate::cohort::{Cohort, describe::recounted};
 use crate::error::{Error, Result};
 use crate::model::{Card, Model, Recipe};
+use crate::schema::text;
 
-/// Succeeds if training on `cohort`, which was read through the model's fields, gives this very model.
+/// Succeeds if training on `cohort`, which was read through [`Model::training_fields`], gives this very model.
+/// `train_again` repeats the training or the selection that made it.
 ///
 /// What the trainer stated, such as titles, labels, limits and the settings themselves, does not follow from the cohort.
 /// It is taken from the model, and checked only by its effect on the rest.
-pub fn verify(model: &Model, cohort: &Cohort, progress: &(dyn Fn() + Sync)) -> Result<()> {
+pub fn verify(model: &Model, cohort: &Cohort, train_again: impl FnOnce(&Cohort) -> Result<Model>) -> Result<()> {
     let card = &model.card;
     require_current_recipe(card.recipe)?;
-    if cohort.digest() != card.cohort.digest {
+    let in_model =
+        |name: &str| card.fields.binary_search_by_key(&text::key(name), |field| text::key(&field.name)).is_ok();
+    let (used, dropped): (Vec<usize>, Vec<usize>) =
+        (0..cohort.fields.len()).partition(|&at| in_model(&cohort.fields[at].name));
+    let digest = if dropped.is_empty() { cohort.digest() } else { cohort.with_fields(&used).digest() };
+    if digest != card.cohort.digest {
         return Err(Error::Cohort(format!(
             "this is not the cohort that this model was trained on: its content differs ({} rows; the model's file had {})",
             cohort.rows(),
@@ -21,20 +29,17 @@ pub fn verify(model: &Model, cohort: &Cohort, progress: &(dyn Fn() + Sync)) -> R
     }
     let fields = cohort.fields.iter().zip(&cohort.columns).map(|(field, column)| recounted(field, column)).collect();
     // How the file names its columns is no part of the cohort's content.
-    let (coding, left_out) = (card.cohort.coding.clone(), card.cohort.left_out.clone());
-    let cohort = Cohort { fields, coding, left_out, ..cohort.clone() };
-    let mut again = train_with(&cohort, card.settings.clone(), &card.about, progress)?;
-    // A selected model's figures come from its selection, which needs the fields that it dropped.
-    if card.settings.selected_from.is_some() {
-        again.card.validation.clone_from(&card.validation);
-    }
-    match differences(model, &again).as_slice() {
+    let (coding, mut left_out) = (card.cohort.coding.clone(), card.cohort.left_out.clone());
+    let candidates: HashSet<&str> = dropped.iter().map(|&at| cohort.fields[at].name.as_str()).collect();
+    left_out.retain(|column| !candidates.contains(column.name.as_str()));
+    match differences(model, &train_again(&Cohort { fields, coding, left_out, ..cohort.clone() })?).as_slice() {
         [] => Ok(()),
         found => Err(Error::Model(format!("training again gives another model: {}", found.join("; ")))),
     }
 }
 
-fn require_current_recipe(recipe: Recipe) -> Result<()> {
+/// Refuses a model that this release would not train in the same way, and names the release that would.
+pub fn require_current_recipe(recipe: Recipe) -> Result<()> {
     if recipe == Recipe::CURRENT {
         return Ok(());
     }
@@ -49,7 +54,7 @@ fn require_current_recipe(recipe: Recipe) -> Result<()> {
 }
 
 /// The parts in which two models differ. Both are taken apart in full, so that a new part cannot be forgotten.
-fn differences(Model { card, thresholds, trees }: &Model, other: &Model) -> Vec<String> {
+fn differences(Model { card, thresholds, trees, imputation, selection }: &Model, other: &Model) -> Vec<String> {
     let Card {
         recipe,
         about,
@@ -73,6 +78,8 @@ fn differences(Model { card, thresholds, trees }: &Model, other: &Model) -> Vec<
         ("the calibration", *calibration == other.card.calibration),
         ("the validation", *validation == other.card.validation),
         ("the table of risk percentiles", *risk_percentiles == other.card.risk_percentiles),
+        ("the imputation model", *imputation == other.imputation),
+        ("the record of the selection", *selection == other.selection),
         ("the table of thresholds", *thresholds == other.thresholds),
     ];
     let different_trees = trees.iter().zip(&other.trees).filter(|(own, other)| own != other).count();
@@ -86,13 +93,19 @@ mod tests {
     use crate::TrainOptions;
     use crate::test_support::{PBC, cohort, model};
 
+    fn check(model: &Model, cohort: &Cohort) -> Result<()> {
+        verify(model, cohort, |cohort| {
+            crate::train::train_with(cohort, model.card.settings.clone(), &model.card.about, &|| {})
+        })
+    }
+
     #[test]
     fn an_edit_to_any_stored_part_is_named() {
         let pbc = cohort(PBC);
         let trained = model(&pbc, TrainOptions { trees: Some(12), ..Default::default() });
-        verify(&trained, &pbc, &|| {}).unwrap();
+        check(&trained, &pbc).unwrap();
         type Edit = fn(&mut Model);
-        let edits: [(&str, Edit); 12] = [
+        let edits: [(&str, Edit); 13] = [
             ("1 of the 12 trees", |model| model.trees[3] = model.trees[4].clone()),
             ("thresholds", |model| model.thresholds[0][0] -= 0.001),
             ("completeness floor", |model| model.card.completeness_floor = 0.01),
@@ -104,13 +117,14 @@ mod tests {
             ("calibration", |model| model.card.calibration.as_mut().unwrap().bounds.cohort_share = 0.5),
             ("validation", |model| model.card.validation.as_mut().unwrap().concordance = Some(0.99)),
             ("percentiles", |model| model.card.risk_percentiles[98] += 1.0),
+            ("imputation", |model| model.imputation.as_mut().unwrap().columns[2].loadings[1] += 0.01),
             ("recipe 77", |model| model.card.recipe = Recipe(77)),
         ];
         for (part, edit) in edits {
             let mut edited = trained.clone();
             edit(&mut edited);
             let read = Cohort { fields: edited.card.fields.clone(), ..pbc.clone() };
-            let fault = verify(&edited, &read, &|| {}).unwrap_err().to_string();
+            let fault = check(&edited, &read).unwrap_err().to_string();
             assert!(fault.contains(part), "{part}: {fault}");
         }
     }

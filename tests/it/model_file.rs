@@ -80,10 +80,10 @@ fn released_models_give_their_released_predictions() {
 }
 
 #[test]
-fn released_models_are_regrown_to_the_bit() {
+fn verify_names_the_release_that_can_check_a_model_of_an_earlier_recipe() {
     for (name, cohort) in [("pbc", PBC), ("veteran", VETERAN)] {
         let model = std::fs::read(format!("{}/tests/released/v1-regrown-{name}.rf", env!("CARGO_MANIFEST_DIR")));
         let output = Folder::new().write("m.rf", model.unwrap()).write("c.csv", cohort).run("verify m.rf c.csv");
-        assert!(output.ok().out.starts_with("identical"));
+        output.refused(1, &["recipe 1", "riskforest 0.1.0"]);
     }
 }

@@ -32,6 +32,7 @@ fn scores(cohort: &Cohort, times: &[f64]) -> Scores {
         log_risks,
         times: times.to_vec(),
         survival,
+        twins: Vec::new(),
     }
 }
 
@@ -54,10 +55,10 @@ fn kaplan_meier_and_nelson_aalen_are_those_of_survfit() {
 
 #[test]
 fn concordances_and_their_errors_are_those_of_survival() {
-    let Scores { outcomes, log_risks, .. } = scores(&cohort(VETERAN), &[]);
-    let plain = harrell(&outcomes, &log_risks).unwrap().estimate();
+    let scores = scores(&cohort(VETERAN), &[]);
+    let plain = scores.harrell().unwrap().estimate();
     assert_all_near(&[plain.value, plain.error], &oracle("harrell"), 1e-10);
-    let weighted = uno(&outcomes, &log_risks, &Censoring::new(&outcomes), 300.0).unwrap().estimate();
+    let weighted = scores.uno(&Censoring::new(&scores.outcomes), 300.0).unwrap().estimate();
     assert_all_near(&[weighted.value, weighted.error], &oracle("uno"), 1e-10);
 }
 

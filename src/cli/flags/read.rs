@@ -71,6 +71,7 @@ struct FieldKeys {
     limits: Option<[f64; 2]>,
     required: bool,
     example: Option<toml::Value>,
+    gap_may_carry_risk: Option<bool>,
 }
 
 impl From<OutcomeFlags> for OutcomeOptions {
@@ -116,6 +117,7 @@ impl From<FieldKeys> for FieldOptions {
             level_names: keys.level_names,
             limits: keys.limits,
             required: keys.required,
+            gap_may_carry_risk: keys.gap_may_carry_risk,
             example: keys.example.as_ref().map(riskforest::schema::written::spelled),
         }
     }

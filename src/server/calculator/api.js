@@ -4,7 +4,7 @@
  * @typedef {{value: string, label: string | null}} Level
  * @typedef {{min: number, usual_low: number, usual_high: number, max: number}} Range
  * @typedef {{name: string, label: string | null, unit: string | null, required: boolean, levels: Level[],
- *   range: Range | null, example: string | null, share: number}} Field
+ *   next_on_scale: number[], range: Range | null, example: string | null, share: number}} Field
  * @typedef {{time: number, label: string, at_risk: number}} Horizon
  * @typedef {{sample: string, rows: number, concordance: number | null, concordance_interval: number[] | null,
  *   calibration_slope: number | null, crps: number | null, crps_no_covariates: number | null, notes: string[]}} Validation
@@ -18,6 +18,7 @@
  * @typedef {{relative_risk: number, risk_percentile: number | null, completeness: number,
  *   curve: {survival: number[]}, imputed: string[], warnings: Problem[]}} Prediction
  * @typedef {{baseline_risk: number, risk: number, contributions: {field: string, contribution: number}[],
+ *   being_measured: {field: string, measured: boolean | null, contribution: number}[],
  *   missing: {field: string, risk_low: number, risk_high: number}[]}} Explanation
  * @typedef {Map<string, string>} Values
  */

@@ -10,6 +10,16 @@ const FIRST_FIELDS = 20;
 /** @typedef {{field: Field, row: HTMLElement, control: HTMLInputElement | HTMLSelectElement, note: HTMLElement}} Entry */
 
 /**
+ * A field's levels, with the steps just beyond them if it is a scale.
+ * @param {Field} field
+ * @returns {import("./api.js").Level[]}
+ */
+function choices({ levels, next_on_scale: steps }) {
+  const all = [...levels, ...steps.map((step) => ({ value: String(step), label: null }))];
+  return steps.length ? all.sort((a, b) => Number(a.value) - Number(b.value)) : all;
+}
+
+/**
  * @param {Field} field
  * @param {number} position
  * @returns {Entry}
@@ -18,7 +28,7 @@ function entry(field, position) {
   const id = `field-${position}`;
   const shared = { id, "aria-describedby": `${id}-hint ${id}-note`, "aria-required": field.required && "true" };
   const { range, levels } = field;
-  const options = levels.map((level) => html("option", { value: level.value }, level.label ?? level.value));
+  const options = choices(field).map((level) => html("option", { value: level.value }, level.label ?? level.value));
   // A phone's decimal keypad has no minus sign.
   const inputmode = range && range.min < 0 ? "text" : "decimal";
   const control = levels.length
@@ -69,7 +79,7 @@ export class PatientForm {
     for (const { field, control } of this.entries) {
       const value = (valueOf(field) ?? "").trim();
       const spellings = (/** @type {(string | null)[]} */ ...all) => all.map((one) => one?.toLowerCase());
-      const level = field.levels.find((level) => spellings(level.value, level.label).includes(value.toLowerCase()));
+      const level = choices(field).find((level) => spellings(level.value, level.label).includes(value.toLowerCase()));
       if (field.levels.length && value && !level) refused.push(field.name);
       control.value = field.levels.length ? (level?.value ?? "") : value;
     }

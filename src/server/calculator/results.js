@@ -71,6 +71,7 @@ function riskCard({ model, horizon, current, pinned }, actions) {
   };
   const risk = riskAt(model, current, horizon);
   const { relative_risk: ratio, risk_percentile: percentile, warnings } = current.prediction;
+  const outOfRange = warnings.filter(({ field }) => field);
   const rank =
     percentile === null
       ? ""
@@ -120,12 +121,13 @@ function riskCard({ model, horizon, current, pinned }, actions) {
         ),
       ),
     ),
-    ...warnings.slice(0, SHOWN_UNKNOWNS).map(caution),
-    warnings.length > SHOWN_UNKNOWNS &&
+    ...warnings.filter(({ field }) => !field).map(caution),
+    ...outOfRange.slice(0, SHOWN_UNKNOWNS).map(caution),
+    outOfRange.length > SHOWN_UNKNOWNS &&
       html(
         "p",
         { class: "caution" },
-        `${warnings.length - SHOWN_UNKNOWNS} more values are outside the training range.`,
+        `${outOfRange.length - SHOWN_UNKNOWNS} more values are outside the training range.`,
       ),
     html("p", { class: "hint" }, "An exploratory result, not a record of care."),
   );
@@ -183,7 +185,7 @@ function curveCard(view) {
  * @returns {HTMLElement}
  */
 function contributionCard({ model, horizon, current }) {
-  const { contributions, baseline_risk: baseline, risk } = current.explanation;
+  const { contributions, being_measured: signs, baseline_risk: baseline, risk } = current.explanation;
   const unknown = new Set(current.prediction.imputed);
   const given = contributions.filter(({ field }) => !unknown.has(field));
   const rows = given.slice(0, SHOWN_CONTRIBUTIONS).map(({ field: name, contribution }) => {
@@ -208,6 +210,8 @@ function contributionCard({ model, horizon, current }) {
     const name = html("th", { scope: "row" }, label, html("small", {}, ` ${value}`));
     return html("tr", {}, name, html("td", { class: "bar" }, bar), html("td", {}, points(contribution)));
   };
+  const sign = (/** @type {(typeof signs)[number]} */ { field, measured, contribution }) =>
+    `${title(fieldOf(model, field))} was ${measured ? "measured" : "not measured"} (${points(contribution)})`;
   return card(
     `What makes the risk at ${horizon.label}`,
     html(
@@ -216,6 +220,12 @@ function contributionCard({ model, horizon, current }) {
       `Percentage points, from ${percent(baseline)} with nothing known to this patient's ${percent(risk)}.`,
     ),
     html("table", { id: "contributions" }, html("tbody", {}, ...rows.map(line))),
+    signs.length > 0 &&
+      html(
+        "p",
+        { id: "being-measured", class: "hint" },
+        `In the model's cohort, being measured at all went with risk. These points are among those above: ${signs.map(sign).join("; ")}.`,
+      ),
   );
 }
 

@@ -88,7 +88,7 @@ pub fn json_response(json: impl Into<Body>) -> Response {
 #[expect(dead_code, reason = "it only describes the JSON")]
 pub struct PatientSchema(BTreeMap<String, ValueSchema>);
 
-/// A number, a level, a flag, or a value with its unit, which has to be the field's own.
+/// A number, a level, a flag, a value with its unit, which has to be the field's own, or a gap.
 #[derive(ToSchema, serde::Serialize)]
 #[schema(as = Value)]
 #[serde(untagged)]
@@ -98,7 +98,15 @@ enum ValueSchema {
     Text(String),
     Flag(bool),
     Missing,
-    Quantity { value: serde_json::Value, unit: String },
+    Quantity {
+        value: serde_json::Value,
+        unit: String,
+    },
+    Gap {
+        /// True if a result exists but cannot be used, and null if nobody knows. The field is imputed.
+        #[schema(required)]
+        measured: Option<bool>,
+    },
 }
 
 fn problems<const COUNT: usize>(statuses: [(&str, &str); COUNT]) -> BTreeMap<String, RefOr<openapi::Response>> {
