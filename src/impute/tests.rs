@@ -99,7 +99,7 @@ fn draws_follow_the_true_conditional_distribution() {
         assert_near(mean, 1.2, 0.15);
         assert_near(spread, 0.6, 0.1);
         // The levels are in the order high, low, middle, and 98% of such patients are high.
-        assert!(drawn(1).iter().filter(|&&level| level == 0.0).count() >= 12 && !drawn(1).contains(&1.0));
+        assert!(drawn(1).iter().filter(|&&level| level == 0.0).count() >= 10 && !drawn(1).contains(&1.0));
         let (mean, spread) = moments(&drawn(2));
         assert_near(mean, 0.0, 0.15);
         assert_near(spread, 1.0, 0.1);

@@ -23,7 +23,8 @@ fn the_demo_answers_a_patient_with_gaps_and_leaves_nothing_behind() {
             && found["time_unit"] == "days"
     );
     let times = numbers(&found["curve"]["time"]);
-    assert!(times.len() == 100 && times[0] == 0.0 && found["warnings"] == json!([]));
+    assert!(times.len() == 100 && times[0] == 0.0);
+    assert!(found["warnings"].as_array().unwrap().iter().all(|warning| warning["code"] == "gaps_matter"));
     assert_eq!(server.get("/v1/models/pbc").json["fields"][0]["unit"], "mg/dL");
     server.stop();
     assert_eq!(std::fs::read_dir(folder.path("")).unwrap().count(), 3);

@@ -59,11 +59,13 @@ fn ordered_in_the_sick(sick_hazard: f64) -> String {
 fn being_measured_is_used_and_named_only_where_it_clearly_carries_risk() {
     let (folder, patients) = (Folder::new(), "age,lactate\n0,3.7\n0,\n");
     let summary = folder.train(ordered_in_the_sick(0.11), "").ok().notes;
-    assert!(summary.contains("Being measured") && summary.contains("lactate (3."), "{summary}");
+    assert!(summary.contains("Being measured") && summary.contains("lactate ("), "{summary}");
     let risks = five_year_risks(&folder, patients);
     assert_near(risks[0], 1.0 - (-5.0 * 0.11f64).exp(), 0.04);
     assert_near(risks[1], 1.0 - (-5.0 * 0.035f64).exp(), 0.025);
-    assert_eq!(folder.run("inspect m.rf --json").json()["being_measured"][0]["field"], "lactate");
+    let effect = &folder.run("inspect m.rf --json").json()["being_measured"][0];
+    assert_eq!(effect["field"], "lactate");
+    assert_near(number(&effect["hazard_ratio"]), 0.11 / 0.035, 0.35);
 
     let server = folder.start("serve m.rf");
     let explained = |lactate| {

@@ -3,7 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 use riskforest::Cohort;
 use riskforest::survival::{
-    Censoring, LifeTable, Sample, Scores, Validation, chi_squared_tail, cox, harrell, observed_risk, uno,
+    Censoring, LifeTable, Sample, Scores, Validation, chi_squared_tail, cox, harrell, observed_risk,
 };
 use serde_json::Value;
 
