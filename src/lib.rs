@@ -93,11 +93,15 @@ pub use data::{DateOrder, FieldOptions, OutcomeOptions, ReadOptions, Source, rea
 pub use {
     cohort::{Cohort, CohortBuilder},
     error::{Error, Place, Result},
-    model::{About, Card, CohortSummary, ForestKind, Horizon, Model, Preset, Recipe, Settings, TimeUnit},
+    model::{
+        About, Adjustment, Card, CohortSummary, DelayedEntry, ForestKind, Horizon, Model, Preset, Recalibration,
+        Recipe, Settings, TimeUnit,
+    },
     predict::{
-        Contribution, Explanation, MeasurementContribution, Patient, Prediction, Predictor, Timeline, Uncertainty,
+        Contribution, Explanation, Interval, MeasurementContribution, Patient, Prediction, Predictor, Timeline,
+        TimelineOptions, Uncertainty,
     },
     schema::{Field, Input, Kind, Level, Problem, Range, number::Notation},
     survival::{HorizonFigures, Sample, Validation},
-    train::{TrainOptions, train},
+    train::{TrainOptions, recalibrate, train},
 };

@@ -31,6 +31,7 @@ pub enum Purpose {
     Imputation = 8,
     ImputationFit = 9,
     Smoothing = 10,
+    Halves = 11,
 }
 
 /// The seed chain: the seeds of the first `trees` trees. A longer chain starts with the shorter one.
@@ -79,6 +80,10 @@ impl SeededRng {
                 return (product >> 32) as usize;
             }
         }
+    }
+
+    pub fn fill_bytes(&mut self, bytes: &mut [u8]) {
+        self.0.fill_bytes(bytes);
     }
 
     /// Moves a uniform sample of `count` items, in random order, to the front.

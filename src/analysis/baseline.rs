@@ -34,7 +34,7 @@ fn row(cohort: &Cohort, field: &Field, column: &Column) -> BaselineRow {
             .ranks
             .iter()
             .zip(&cohort.outcomes)
-            .filter(|(_, outcome)| event.is_none_or(|event| event == outcome.event));
+            .filter(|(_, outcome)| event.is_none_or(|event| event == outcome.is_event()));
         Column { values: column.values.clone(), ranks: rows.map(|(&rank, _)| rank).collect() }
     });
     let counts = parts.each_ref().map(Column::counts);

@@ -2,14 +2,14 @@
 
 use serde::Serialize;
 
-use super::cox_model::{CoxModel, Method};
+use super::cox_model::{self, CoxModel, Method};
 use super::selection::{SelectedModel, SelectionOptions, select};
 use super::terms::Terms;
 use crate::cohort::Cohort;
 use crate::error::{Error, Result};
 use crate::model::{About, ForestKind, Model};
 use crate::schema::text;
-use crate::survival::{Censoring, Estimate, Scores, harrell};
+use crate::survival::{Censoring, Estimate, Scores, Statistic, harrell};
 use crate::train::{TrainOptions, scoring, train};
 
 /// The share of the rows on which the models are compared, unless a holdout is stated.
@@ -17,6 +17,8 @@ const VALIDATION_SHARE: f64 = 1.0 / 3.0;
 /// The lasso and stepwise models are also fitted to this many of the forest's best fields.
 const LASSO_FIELDS: usize = 100;
 const STEPWISE_FIELDS: usize = 50;
+/// Splines take up to three terms a field, so with more fields than this they are fitted to the best ones.
+const SPLINE_FIELDS: usize = 50;
 /// With fewer events, the concordances are too noisy to compare.
 const MIN_VALIDATION_EVENTS: usize = 10;
 
@@ -26,6 +28,8 @@ pub struct Comparison {
     pub derivation_events: usize,
     pub validation_rows: usize,
     pub validation_events: usize,
+    /// If there are any, each Cox model is a pair of cause-specific ones, and the CRPS is that of the cumulative incidence.
+    pub competing_events: usize,
     pub data_digest: String,
     /// The forest's selection, the best first.
     pub selected: Vec<String>,
@@ -93,8 +97,9 @@ pub fn compare(
         let scores = scoring::scores(model, &validation.view_fields(fields), &times)?;
         Ok(Fitted { fields: fields.len(), derivation_concordance: own, scores, note: None })
     };
-    let of_cox = |fields: &[usize], method: Method| -> Result<Fitted> {
-        let terms = Terms::new(&derivation, fields.iter().copied())?;
+    let (window, for_competing) =
+        (scoring::window(&forest, &times), forest.competing.as_ref().map(|_| derivation.for_competing_event()));
+    let of_terms = |terms: Terms, method: Method| -> Result<Fitted> {
         let (terms, collinear) = if matches!(method, Method::Lasso { .. }) {
             (terms, Vec::new())
         } else {
@@ -102,11 +107,20 @@ pub fn compare(
         };
         let model = CoxModel::fit(&derivation, &terms, method)?;
         let own = harrell(&derivation.outcomes, &model.log_risks(&derivation)).map(|concordance| concordance.value);
+        // A rare competing event often has too few rows for every term, and the lasso then stands in.
+        let of_competing = for_competing.as_ref().map(|rows| {
+            let fitted = CoxModel::fit(rows, &terms, method)
+                .or_else(|_| CoxModel::fit(rows, &terms, Method::Lasso { lambda: None, seed }));
+            (fitted.unwrap_or_else(|_| CoxModel::null()), rows)
+        });
         let note =
             (!collinear.is_empty()).then(|| format!("collinear terms were left out: {}", text::listed(collinear)));
-        let scores = model.scores(&derivation, &validation, &times);
+        let causes = [(&model, &derivation)].into_iter().chain(of_competing.iter().map(|(model, rows)| (model, *rows)));
+        let scores = cox_model::scores(&causes.collect::<Vec<_>>(), &validation, &window);
         Ok(Fitted { fields: model.terms.groups().len(), derivation_concordance: own, scores, note })
     };
+    let of_cox = |fields: &[usize], method: Method| of_terms(Terms::new(&derivation, fields.iter().copied())?, method);
+    let spline_fields = if all.len() > SPLINE_FIELDS { format!("top {SPLINE_FIELDS}") } else { "all".into() };
     let relative_risk = TrainOptions {
         forest: Some(ForestKind::RelativeRisk),
         preset: None,
@@ -131,6 +145,10 @@ pub fn compare(
             format!("Stepwise Cox, top {} fields", top(STEPWISE_FIELDS).len()),
             of_cox(top(STEPWISE_FIELDS), Method::Stepwise),
         ),
+        (
+            format!("Spline Cox, {spline_fields} fields"),
+            Terms::with_splines(&derivation, top(SPLINE_FIELDS)).and_then(|terms| of_terms(terms, Method::AllTerms)),
+        ),
     ];
     let describe = |(place, (model, entry)): (usize, (String, Result<Fitted>))| match entry {
         Ok(entry) => ComparedModel { model, ..figures(entry, Some(&reference.scores).filter(|_| place > 0)) },
@@ -141,6 +159,7 @@ pub fn compare(
         derivation_events: derivation.events(),
         validation_rows: validation.rows(),
         validation_events: validation.events(),
+        competing_events: cohort.competing_events(),
         data_digest: cohort.digest(),
         models: entries.into_iter().enumerate().map(describe).collect(),
         selected: selection.selected,
@@ -152,20 +171,17 @@ fn figures(fitted: Fitted, reference: Option<&Scores>) -> ComparedModel {
     let Fitted { fields, derivation_concordance, scores, note } = fitted;
     let censoring = Censoring::new(&scores.outcomes);
     let concordance = |scores: &Scores| harrell(&scores.outcomes, &scores.log_risks);
-    let (own, losses) = (concordance(&scores), scores.crps_by_row(&censoring));
-    let gain = reference.and_then(|reference| Some(own.as_ref()?.less(&concordance(reference)?)));
-    let loss = reference.and_then(|reference| {
-        let differences =
-            losses.as_ref()?.iter().zip(reference.crps_by_row(&censoring)?).map(|(own, other)| own - other);
-        Some(Estimate::of_mean(&differences.collect::<Vec<_>>()))
-    });
+    let (own, crps) = (concordance(&scores), scores.crps(&censoring));
+    let estimate = |statistic: &Statistic| statistic.estimate(&scores.outcomes);
+    let gain = reference.and_then(|reference| Some(estimate(&own.as_ref()?.less(&concordance(reference)?))));
+    let loss = reference.and_then(|reference| Some(estimate(&crps.as_ref()?.less(&reference.crps(&censoring)?))));
     ComparedModel {
         model: String::new(),
         fields: Some(fields),
         derivation_concordance,
         concordance: own.as_ref().map(|own| own.value),
-        concordance_interval: own.map(|own| own.estimate().unit_interval()),
-        crps: losses.map(|losses| Estimate::of_mean(&losses).value),
+        concordance_interval: own.map(|own| estimate(&own).unit_interval()),
+        crps: crps.map(|crps| crps.value),
         concordance_difference: gain.map(|gain| gain.value),
         concordance_difference_interval: gain.map(Estimate::interval),
         crps_difference: loss.map(|loss| loss.value),

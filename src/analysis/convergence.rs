@@ -47,7 +47,7 @@ pub fn convergence(model: &Model, cohort: &Cohort) -> Result<Convergence> {
         .iter()
         .copied()
         .chain([settings.mtry])
-        .filter(|&count| count <= free && cohort.events() >= MIN_EVENTS)
+        .filter(|&count| count <= free && cohort.units_with_events() >= MIN_EVENTS)
         .collect();
     counts.sort_unstable();
     counts.dedup();
@@ -55,13 +55,20 @@ pub fn convergence(model: &Model, cohort: &Cohort) -> Result<Convergence> {
         let [first, second] = [0, 1].map(|half| {
             // Each half has its own seed chain, or they would agree through drawing the same fields.
             let seed = settings.seed.wrapping_add(half as u64);
-            let settings =
-                Settings { mtry, seed, trees: PAPER_TREES, holdout: 0.0, calibrate: false, ..settings.clone() };
+            let settings = Settings {
+                mtry,
+                seed,
+                trees: PAPER_TREES,
+                holdout: 0.0,
+                calibrate: false,
+                min_leaf_competing_events: None,
+                ..settings.clone()
+            };
             scoring::ensemble_log_risks(&train_with(&halves[half], settings, &model.card.about, &|| {})?, cohort)
         });
         let (first, second) = (first?, second?);
         let of_events = |risks: &[f64]| {
-            risks.iter().zip(&cohort.outcomes).filter(|(_, o)| o.event).map(|(&risk, _)| risk).collect::<Vec<_>>()
+            risks.iter().zip(&cohort.outcomes).filter(|(_, o)| o.is_event()).map(|(&risk, _)| risk).collect::<Vec<_>>()
         };
         let r_squared_among_events = r_squared(&of_events(&first), &of_events(&second));
         Ok(SplitHalf { random_fields: mtry, r_squared: r_squared(&first, &second), r_squared_among_events })
@@ -72,6 +79,7 @@ pub fn convergence(model: &Model, cohort: &Cohort) -> Result<Convergence> {
             card: model.card.clone(),
             imputation: model.imputation.clone(),
             selection: None,
+            competing: None,
             thresholds: model.thresholds.clone(),
             trees: model.trees[..trees].to_vec(),
         };

@@ -5,10 +5,12 @@ use nalgebra::DVector;
 use super::terms::Terms;
 use crate::cohort::Cohort;
 use crate::error::{Error, Result};
+use crate::predict::Window;
 use crate::regression::lasso::{self, PathPoint};
 use crate::regression::stepwise::{SubsetFit, stepwise};
 use crate::survival::cox::{self, Fit, RiskSets};
 use crate::survival::{LifeTable, Scores};
+use crate::train::scoring::scores_of_estimates;
 
 /// This is the default of R's `cv.glmnet`.
 const LASSO_FOLDS: u32 = 10;
@@ -49,6 +51,12 @@ impl CoxModel {
                 cohort.events()
             )));
         }
+        if method == Method::Stepwise && !cohort.design().has_true_likelihood() {
+            return Err(Error::Cohort(
+                "the AIC, by which a stepwise fit chooses, has no meaning with weights or clusters; use the lasso"
+                    .into(),
+            ));
+        }
         let (outcomes, x) = (&cohort.outcomes, terms.standardised(cohort));
         let unpenalised = |SubsetFit { kept, fit }| Self {
             terms: terms.only(&kept),
@@ -85,24 +93,28 @@ impl CoxModel {
         (self.terms.standardised(cohort) * &self.coefficients).data.into()
     }
 
-    /// Predictions for a cohort, with the baseline hazard of the `training` rows.
-    pub fn scores(&self, training: &Cohort, cohort: &Cohort, times: &[f64]) -> Scores {
-        let (table, baseline) = (
-            LifeTable::new(&training.outcomes),
-            RiskSets::new(&training.outcomes, &self.log_risks(training)).baseline(),
-        );
-        let (hazards, log_risks): (Vec<f64>, _) =
-            (times.iter().map(|&time| baseline[table.step(time)]).collect(), self.log_risks(cohort));
-        let survival = log_risks.iter().flat_map(|&risk| {
-            hazards.iter().map(move |hazard| libm::exp(-hazard * libm::exp(risk.min(MAX_LOG_RISK))) as f32)
-        });
-        Scores {
-            rows: (0..cohort.rows() as u32).collect(),
-            outcomes: cohort.outcomes.clone(),
-            survival: survival.collect(),
-            log_risks,
-            times: times.to_vec(),
-            twins: Vec::new(),
-        }
+    /// The model without any term.
+    pub fn null() -> Self {
+        Self { terms: Terms(Vec::new()), coefficients: DVector::zeros(0), fit: None, lambda: None, path: Vec::new() }
     }
+
+    /// The baseline hazard of the `training` rows at the window's scored times, counted from its start.
+    fn baseline(&self, training: &Cohort, window: &Window) -> Vec<f64> {
+        let table = LifeTable::new(&training.outcomes);
+        let baseline = RiskSets::new(&training.outcomes, &self.log_risks(training)).baseline();
+        let before = window.from.map_or(0.0, |from| baseline[table.step(from)]);
+        window.scored.iter().map(|&time| (baseline[table.step(time)] - before).max(0.0)).collect()
+    }
+}
+
+/// Predictions for a cohort. `causes` has the model of each cause, with the training rows as that cause sees them.
+pub fn scores(causes: &[(&CoxModel, &Cohort)], cohort: &Cohort, window: &Window) -> Scores {
+    let of_cause =
+        |(model, training): &(&CoxModel, &Cohort)| (model.baseline(training, window), model.log_risks(cohort));
+    let causes: Vec<(Vec<f64>, Vec<f64>)> = causes.iter().map(of_cause).collect();
+    scores_of_estimates(window, &Vec::from_iter(0..cohort.rows() as u32), &cohort.outcomes, |cause, row, estimate| {
+        let (baseline, log_risk) = (&causes[cause].0, causes[cause].1[row]);
+        let risk = libm::exp(log_risk.min(MAX_LOG_RISK));
+        estimate.restart(log_risk, baseline.iter().map(|hazard| libm::exp(-hazard * risk)));
+    })
 }

@@ -11,17 +11,21 @@ use crate::error::{Error, Result};
 use crate::regression::lasso::PathPoint;
 use crate::schema::text;
 use crate::survival::cox::{self, Test};
-use crate::survival::{Estimate, chi_squared_tail, harrell};
+use crate::survival::{Estimate, Z_95, chi_squared_tail, harrell};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct CoxSummary {
     pub method: &'static str,
     pub rows: usize,
     pub events: usize,
+    /// If there are any, the model is of the event's cause-specific hazard.
+    pub competing_events: usize,
     pub data_digest: String,
     /// Each term's log hazard ratio, for one unit.
     pub coefficients: BTreeMap<String, f64>,
     pub terms: Vec<TermSummary>,
+    /// For each field that is a spline, its knots.
+    pub knots: BTreeMap<String, Vec<f64>>,
     pub log_likelihood: Option<f64>,
     pub aic: Option<f64>,
     /// On the rows that the model was fitted to.
@@ -46,8 +50,10 @@ pub struct TermSummary {
     pub proportional_hazards: Option<Test>,
 }
 
-pub fn cox_summary(cohort: &Cohort, method: Method) -> Result<CoxSummary> {
-    let terms = Terms::new(cohort, 0..cohort.fields.len())?;
+/// With `splines`, each number is a restricted cubic spline.
+pub fn cox_summary(cohort: &Cohort, method: Method, splines: bool) -> Result<CoxSummary> {
+    let (fields, design) = (Vec::from_iter(0..cohort.fields.len()), cohort.design());
+    let terms = if splines { Terms::with_splines(cohort, &fields)? } else { Terms::new(cohort, fields)? };
     if !matches!(method, Method::Lasso { .. }) && cohort.events() > 1 {
         let collinear = terms.without_collinear(cohort).1;
         if !collinear.is_empty() {
@@ -60,16 +66,18 @@ pub fn cox_summary(cohort: &Cohort, method: Method) -> Result<CoxSummary> {
     let model = CoxModel::fit(cohort, &terms, method)?;
     // Each field is tested, and then all the terms together.
     let groups = [model.terms.groups(), vec![(0..model.terms.0.len()).collect()]].concat();
+    let x = model.terms.standardised(cohort);
+    let estimates = model.fit.as_ref().map(|fit| fit.estimates(&cohort.outcomes, &x)).unwrap_or_default();
     let tests = match model.fit {
         Some(_) if !model.terms.0.is_empty() => {
-            cox::proportional_hazards(&cohort.outcomes, &model.terms.standardised(cohort), &model.coefficients, &groups)
+            cox::proportional_hazards(&cohort.outcomes, &x, &model.coefficients, &groups)
         }
         _ => Vec::new(),
     };
     // Terms are standardised with n as the divisor, and the hazard ratio per SD is reported with the usual n - 1.
     let sample_sd_factor = (cohort.rows() as f64 / (cohort.rows() - 1) as f64).sqrt();
     let describe = |(at, term): (usize, &Term)| {
-        let (value, estimate) = (model.coefficients[at], model.fit.as_ref().map(|fit| fit.estimate(at)));
+        let (value, estimate) = (model.coefficients[at], estimates.get(at).copied());
         let ends = |scale: f64| estimate.map(|estimate| estimate.interval().map(|end| libm::exp(end * scale)));
         TermSummary {
             term: term.name.clone(),
@@ -78,7 +86,8 @@ pub fn cox_summary(cohort: &Cohort, method: Method) -> Result<CoxSummary> {
             hazard_ratio_interval: ends(1.0 / term.standard_deviation),
             hazard_ratio_per_sd: libm::exp(value * sample_sd_factor),
             hazard_ratio_per_sd_interval: ends(sample_sd_factor),
-            p_value: estimate.map(|Estimate { value, error }| chi_squared_tail((value / error).powi(2), 1)),
+            p_value: estimate
+                .map(|Estimate { value, error, reach }| chi_squared_tail((value / error * Z_95 / reach).powi(2), 1)),
             proportional_hazards: groups
                 .iter()
                 .zip(&tests)
@@ -99,11 +108,24 @@ pub fn cox_summary(cohort: &Cohort, method: Method) -> Result<CoxSummary> {
         cohort.fields.iter().filter(|field| field.missing_rows > 0).map(|field| &field.name).collect();
     let filled = (!incomplete.is_empty())
         .then(|| format!("gaps were filled with the median or the commonest level in {}", text::listed(incomplete)));
+    let cautions = [
+        caution,
+        design.competing_events.then_some(
+            "these are cause-specific hazard ratios: a competing event counts as censoring, so they are not ratios of cumulative incidence",
+        ),
+        (!design.has_true_likelihood()).then_some(
+            "with weights or clusters the errors are robust (sandwich) ones, and the AIC and the Schoenfeld test have no meaning",
+        ),
+        model.terms.0.iter().any(Term::is_curved).then_some(
+            "a term that ends in ' is a curved part of a restricted cubic spline; a spline's ratios mean something only together",
+        ),
+    ];
     let log_likelihood = model.fit.as_ref().map(|fit| fit.log_likelihood);
     Ok(CoxSummary {
         method: name,
         rows: cohort.rows(),
         events: cohort.events(),
+        competing_events: cohort.competing_events(),
         data_digest: cohort.digest(),
         coefficients: model
             .terms
@@ -113,12 +135,20 @@ pub fn cox_summary(cohort: &Cohort, method: Method) -> Result<CoxSummary> {
             .map(|(term, value)| (term.name.clone(), value / term.standard_deviation))
             .collect(),
         terms: model.terms.0.iter().enumerate().map(describe).collect(),
+        knots: model
+            .terms
+            .0
+            .iter()
+            .filter_map(|term| Some((cohort.fields[term.field].name.clone(), term.knots()?.to_vec())))
+            .collect(),
         log_likelihood,
-        aic: log_likelihood.map(|likelihood| 2.0 * (model.terms.0.len() as f64 - likelihood)),
+        aic: log_likelihood
+            .filter(|_| design.has_true_likelihood())
+            .map(|likelihood| 2.0 * (model.terms.0.len() as f64 - likelihood)),
         concordance: harrell(&cohort.outcomes, &model.log_risks(cohort)).map(|concordance| concordance.value),
         proportional_hazards: tests.last().copied().flatten(),
         lambda: model.lambda,
         lambda_path: model.path.clone(),
-        notes: filled.into_iter().chain(caution.map(str::to_owned)).collect(),
+        notes: filled.into_iter().chain(cautions.into_iter().flatten().map(str::to_owned)).collect(),
     })
 }

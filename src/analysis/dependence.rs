@@ -23,7 +23,7 @@ pub struct Dependence {
     /// For a field with levels, the name of each value.
     pub levels: Vec<String>,
     pub log_relative_risk: Vec<f64>,
-    /// For each horizon, at each value.
+    /// For each horizon, at each value: the chance of not having had the event.
     pub survival: Vec<Vec<f64>>,
 }
 
@@ -36,7 +36,10 @@ pub fn partial_dependence(model: &Model, cohort: &Cohort, field: usize, times: &
     };
     values.dedup();
     // Rows are in order of time, so an even stride samples every length of follow-up.
-    let sample: Vec<u32> = (0..cohort.rows() as u32).step_by(cohort.rows().div_ceil(SAMPLE_ROWS)).collect();
+    let sample: Vec<u32> = match cohort.design().weights {
+        true => cohort.representative_rows(SAMPLE_ROWS),
+        false => (0..cohort.rows() as u32).step_by(cohort.rows().div_ceil(SAMPLE_ROWS)).collect(),
+    };
     let mut copies = cohort.subset(&sample.repeat(values.len()));
     let ranks = (0..values.len() as u32).flat_map(|rank| std::iter::repeat_n(rank, sample.len())).collect();
     copies.columns[field] = Arc::new(Column { values: values.clone(), ranks });

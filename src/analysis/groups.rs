@@ -1,7 +1,13 @@
 //! Divides a cohort by one field.
 
-use crate::cohort::Column;
-use crate::schema::Field;
+use crate::cohort::{Column, OtherColumn};
+use crate::schema::levels::{Spelling, levels_of};
+use crate::schema::{Encoder, Field, Input, Kind, number, text};
+
+/// A column of numbers with more distinct values than this is a measurement, unless its name has one of these words.
+const MAX_CODES: usize = 20;
+const CODE_WORDS: &[&str] =
+    &["centre", "center", "site", "hospital", "clinic", "practice", "region", "inst", "id", "code"];
 
 /// The rows whose value lies over `above` and at or under `up_to`.
 #[derive(Debug, Clone)]
@@ -15,6 +21,27 @@ impl Group {
     pub fn holds(&self, value: f64) -> bool {
         value > self.above && value <= self.up_to
     }
+}
+
+/// A column that is not a field of the model, with its rows in the cohort's order. Whole numbers that look like codes are
+/// levels, as are words.
+pub fn grouping_of(other: &OtherColumn, given_order: &[u32]) -> (Field, Column) {
+    let numbers: Vec<f64> =
+        other.texts.iter().map(|cell| number::parse(cell, other.notation).unwrap_or(f64::NAN)).collect();
+    let cells = || other.texts.iter().zip(&numbers).filter(|(cell, _)| !text::is_gap(cell));
+    let is_named_as_code = text::words(&other.name).iter().any(|word| CODE_WORDS.contains(&word.as_str()));
+    let is_measurement =
+        cells().all(|(_, number)| !number.is_nan()) && cells().count() > MAX_CODES && !is_named_as_code;
+    let codes = given_order.iter().map(|&row| other.codes[row as usize]).collect();
+    if is_measurement {
+        return (Field::new(&other.name, Kind::Numeric), Column::from_dictionary(&numbers, codes));
+    }
+    let spellings =
+        cells().map(|(cell, &own)| Spelling { text: cell, number: Some(own).filter(|own| !own.is_nan()), rows: 1 });
+    let field = Field { levels: levels_of(&spellings.collect::<Vec<_>>()), ..Field::new(&other.name, Kind::Unordered) };
+    let encoder = Encoder::new(vec![field.clone()]);
+    let encode = |cell: &String| encoder.encode(0, Input::Text(cell, other.notation)).unwrap_or(f64::NAN);
+    (field, Column::from_dictionary(&other.texts.iter().map(encode).collect::<Vec<_>>(), codes))
 }
 
 /// A field's commonest levels, at most `max_levels` of them, or for a number `parts` ranges of about equal size.

@@ -4,9 +4,10 @@ use super::permutation;
 use crate::cohort::Cohort;
 use crate::error::Result;
 use crate::model::Model;
+use crate::predict::Window;
 use crate::survival::{Scores, harrell};
-use crate::train::CALIBRATION_FOLDS;
-use crate::train::scoring::{self, Trees, UncalibratedScores};
+use crate::train::scoring::{self, UncalibratedScores};
+use crate::train::{CALIBRATION_FOLDS, Trees};
 
 /// The calibration is cross-fitted over these same folds.
 pub const FOLDS: usize = CALIBRATION_FOLDS;
@@ -29,7 +30,15 @@ pub struct FieldEffect {
 
 /// Ranks the fields: the forced ones first, and then by falling effect.
 pub fn rank(model: &Model, training: &Cohort) -> Result<Vec<FieldEffect>> {
-    let effects = permutation::shuffle(model, training, Trees::OutOfBag, None)?.effects();
+    let mut effects = permutation::shuffle(model, training, Trees::OutOfBag, None)?.effects();
+    if let Some(competing) = &model.competing {
+        // A field that raises the competing hazard lowers the risk, by about half the competing risk for each unit of its logarithm.
+        let weight =
+            model.cohort_incidence(model.card.cohort.start()).competing_risk(model.card.cohort.reliable_end) / 2.0;
+        let others =
+            permutation::shuffle(&competing.model, &training.for_competing_event(), Trees::OutOfBag, None)?.effects();
+        effects.iter_mut().zip(others).for_each(|(own, other)| *own = libm::hypot(*own, weight * other));
+    }
     let mut ranking: Vec<_> =
         effects.into_iter().enumerate().map(|(field, effect)| FieldEffect { field, effect }).collect();
     let free = |field: usize| !model.card.settings.force.contains(&training.fields[field].name);
@@ -54,7 +63,7 @@ pub struct Plan<'a> {
     /// The rising numbers of fields to try. Only the first `eligible` can be chosen.
     pub sizes: &'a [usize],
     pub eligible: usize,
-    pub times: &'a [f64],
+    pub window: &'a Window,
     pub seed: u64,
     /// Trains a model on some rows and fields.
     pub fit: &'a dyn Fn(&Cohort) -> Result<Model>,
@@ -93,8 +102,9 @@ impl<'a> NestedModels<'a> {
                     (size < best.len()).then(|| (plan.fit)(&training.with_fields(&best[..size]))).transpose()?;
                 let model = smaller.as_ref().unwrap_or(&all_fields);
                 let (mut scores, mut uncalibrated) =
-                    scoring::scores_by_stage(model, &tested.view_fields(&best[..size]), plan.times)?;
-                (scores.rows, uncalibrated.forest.rows) = (test_rows.clone(), test_rows.clone());
+                    scoring::scores_by_stage(model, &tested.view_fields(&best[..size]), plan.window.clone())?;
+                scores.rows.clone_from(&test_rows);
+                uncalibrated.set_rows(&test_rows);
                 let concordance =
                     harrell(&scores.outcomes, &scores.log_risks).map_or(CHANCE_CONCORDANCE, |own| own.value);
                 (plan.progress)();
@@ -128,9 +138,9 @@ impl<'a> NestedModels<'a> {
         let sizes = self.folds.iter().enumerate().map(chosen);
         let sets: Vec<_> = self.folds.iter().zip(sizes).map(|(fold, size)| &fold.by_size[size].uncalibrated).collect();
         let merged = UncalibratedScores::merge(&sets);
-        let mut fold_of_row = vec![0; merged.parts.len()];
+        let mut fold_of_row = vec![0; merged.event().rows.len()];
         for (fold, set) in sets.iter().enumerate() {
-            set.forest.rows.iter().for_each(|&row| fold_of_row[row as usize] = fold);
+            set.event().rows.iter().for_each(|&row| fold_of_row[row as usize] = fold);
         }
         (merged, fold_of_row)
     }

@@ -8,11 +8,10 @@ use crate::cohort::Cohort;
 use crate::error::Result;
 use crate::impute::CohortDraws;
 use crate::model::Model;
-use crate::predict::{PatientBlock, PatientSet, PermutationScorer, Pipeline, RiskParts};
+use crate::predict::{PatientBlock, PatientSet, PermutationScorer, Pipeline, RiskParts, Window};
 use crate::seed::{Purpose, SeededRng};
-use crate::survival::{Outcome, harrell};
-use crate::train::AdditiveFit;
-use crate::train::scoring::{Trees, in_blocks};
+use crate::survival::{Outcome, harrell, total_weight};
+use crate::train::{AdditiveFit, Trees, in_blocks};
 
 /// A larger cohort is thinned evenly to about this many rows, which is plenty to rank fields by.
 const MOST_ROWS: usize = 30_000;
@@ -35,9 +34,11 @@ impl Shuffled {
     /// By field: the spread of its effect on ln(relative risk), as a standard deviation. It needs no outcomes.
     pub fn effects(&self) -> Vec<f64> {
         // A change is the difference of two patients' effects, so it has twice their variance.
-        let rows = self.outcomes.len().max(1) as f64;
-        let effect =
-            |field: usize| (self.changes(field).map(|change| change * change).sum::<f64>() / (2.0 * rows)).sqrt();
+        let weight = total_weight(&self.outcomes).max(f64::MIN_POSITIVE);
+        let effect = |field: usize| {
+            let squares = self.changes(field).zip(&self.outcomes).map(|(change, row)| row.weight * change * change);
+            (squares.sum::<f64>() / (2.0 * weight)).sqrt()
+        };
         (0..self.fields).into_par_iter().map(effect).collect()
     }
 
@@ -60,8 +61,8 @@ impl Shuffled {
 pub fn shuffle(model: &Model, cohort: &Cohort, trees: Trees, cross_fitted: Option<&AdditiveFit>) -> Result<Shuffled> {
     let mut donors: Vec<usize> = (0..cohort.rows()).collect();
     SeededRng::new(model.card.settings.seed, Purpose::Permutation).shuffle(&mut donors);
-    let (pipeline, _) = Pipeline::for_times(Cow::Borrowed(model), &[])?;
-    let scorer = PermutationScorer::new(&pipeline);
+    let (pipeline, _) = Pipeline::for_window(Cow::Borrowed(model), Window::default())?;
+    let scorer = PermutationScorer::new(pipeline.event());
     let (fields, stride) = (cohort.fields.len(), cohort.rows().div_ceil(MOST_ROWS));
     // Each gap takes one of its draws. Shuffling is noisy anyway, and all sixteen would take as many times as long.
     let draws = CohortDraws::new(model.imputation.as_ref(), cohort);
@@ -82,7 +83,7 @@ pub fn shuffle(model: &Model, cohort: &Cohort, trees: Trees, cross_fitted: Optio
         measurement_effects[field].map_or(0.0, |effect| effect.at(cohort.columns[field].value(row)))
     };
 
-    let parts = in_blocks(model, cohort.rows(), trees, &mut vec![(); cohort.rows()], |block, _| {
+    let parts = in_blocks(model, cohort, trees, |block| {
         let kept: Vec<usize> = block.rows.clone().filter(|row| row % stride == 0).collect();
         let thinned = |all: PatientSet| match stride {
             1 => all,
@@ -103,7 +104,7 @@ pub fn shuffle(model: &Model, cohort: &Cohort, trees: Trees, cross_fitted: Optio
                 measurement_score: (0..fields).map(|field| measurement_effect(row, field)).sum(),
                 draws: None,
             };
-            let log_risk = pipeline.log_risk(&own);
+            let log_risk = pipeline.event().log_risk(&own);
             part.outcomes.push(cohort.outcomes[row]);
             part.log_risks.push(log_risk);
             part.changes.extend(sums.changes.iter().enumerate().map(|(field, change)| {
@@ -114,7 +115,7 @@ pub fn shuffle(model: &Model, cohort: &Cohort, trees: Trees, cross_fitted: Optio
                         - measurement_effect(row, field),
                     draws: None,
                 };
-                (pipeline.log_risk(&shuffled) - log_risk) as f32
+                (pipeline.event().log_risk(&shuffled) - log_risk) as f32
             }));
         }
         part

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::model::{About, Model, SelectionInputs, Settings};
 use crate::schema::{LeftOut, Reason};
 use crate::survival::{Sample, Scores, Validation, Z_95, cox};
-use crate::train::{CalibrationData, TrainOptions, scoring, train, train_without_validation};
+use crate::train::{Calibrations, Intervals, TrainOptions, scoring, train, train_without_validation};
 
 /// A forest is grown for every fold and size, so these forests are limited to this many trees to save time.
 const MAX_FOLD_TREES: u32 = 100;
@@ -108,19 +108,33 @@ pub fn select(
             cohort.events()
         )));
     }
+    if cohort.units_with_events() < FOLDS {
+        return Err(Error::Cohort(format!(
+            "{FOLDS}-fold cross-validation takes as many clusters with an event, and there are {}",
+            cohort.units_with_events()
+        )));
+    }
     let sizes = selection.sizes(cohort.fields.len(), forced);
-    let times = scoring::validation_times(&full.card, &[]);
+    let window = scoring::calibration_window(&full, &scoring::validation_times(&full.card, &[]));
     let settings_for = |part: &Cohort, trees: u32| -> Result<Settings> {
         // A stated mtry cannot exceed the number of fields in a smaller model.
         let mtry = options.mtry.map(|mtry| mtry.min((part.fields.len() - forced) as u32));
-        let settings = TrainOptions { mtry, ..options.clone() }.settings(part)?;
-        Ok(Settings { trees, selected_from: Some(cohort.fields.len() as u32), ..settings })
+        let own = TrainOptions { mtry, ..options.clone() }.settings(part)?;
+        // Every fold's model has the competing event, even if the fold has no row with it.
+        let min_leaf_competing_events = own.min_leaf_competing_events.or(settings.min_leaf_competing_events);
+        Ok(Settings { trees, selected_from: Some(cohort.fields.len() as u32), min_leaf_competing_events, ..own })
     };
-    let fit =
-        |part: &Cohort| train_without_validation(part, settings_for(part, settings.trees.min(MAX_FOLD_TREES))?, about);
+    let fit = |part: &Cohort| {
+        train_without_validation(
+            part,
+            settings_for(part, settings.trees.min(MAX_FOLD_TREES))?,
+            about,
+            Intervals::NotWanted,
+        )
+    };
 
     let eligible = sizes.iter().filter(|&&size| size <= (selection.max_fields as usize).max(forced)).count();
-    let plan = Plan { sizes: &sizes, eligible, times: &times, seed: settings.seed, fit: &fit, progress };
+    let plan = Plan { sizes: &sizes, eligible, window: &window, seed: settings.seed, fit: &fit, progress };
     let models = NestedModels::cross_validate(cohort, &plan)?;
 
     let ranking = rank(&full, cohort)?;
@@ -134,7 +148,7 @@ pub fn select(
             .map(|&FieldEffect { field, .. }| LeftOut { name: name(field), reason: Reason::NotChosen }),
     );
     small.left_out.sort();
-    let mut model = train_without_validation(&small, settings_for(&small, settings.trees)?, about)?;
+    let mut model = train_without_validation(&small, settings_for(&small, settings.trees)?, about, Intervals::Wanted)?;
     // The same fields with the rows in the order that the folds number them in.
     let in_fold_order = cohort.view_fields(&kept);
     let scores = calibrate_and_validate(&mut model, &in_fold_order, &models);
@@ -165,16 +179,16 @@ fn calibrate_and_validate(model: &mut Model, cohort: &Cohort, models: &NestedMod
     let (unseen, fold_of_row) = models.unseen();
     let mut notes =
         vec![format!("the figures are from {FOLDS}-fold cross-validation that repeats the selection in each fold")];
-    let mut scores = unseen.forest.clone();
-    if let Some(out_of_bag) = model.card.calibration.take() {
-        let data = CalibrationData::after_selection(&model.card, cohort, &unseen);
-        let whole = data.fit_all();
-        scores = data.cross_fit(&whole, |row| fold_of_row[row]);
-        model.card.risk_percentiles = data.scores(&whole).risk_percentiles();
-        model.card.calibration = Some(whole.with_effects(out_of_bag.effects));
-    }
+    let out_of_bag: Vec<_> = model.causes().map(|cause| cause.card.calibration.clone()).collect();
+    let fitted = Calibrations::fit(model, cohort, &unseen, true, |cause| out_of_bag[cause].is_some());
+    let mut scores = fitted.cross_fitted(|row| fold_of_row[row]);
+    let percentiles = out_of_bag[0].as_ref().map(|_| fitted.scores().risk_percentiles());
+    let calibrations = fitted
+        .with_effects(|cause| out_of_bag[cause].clone().map(|own| (own.effects, own.replicates)).unwrap_or_default());
+    model.card.risk_percentiles = percentiles.unwrap_or_default();
+    model.set_calibrations(calibrations);
     scores.twins = cohort.twins(&scores.rows);
-    let signal = cox::slope(&unseen.forest.outcomes, &unseen.forest.log_risks);
+    let signal = cox::slope(&unseen.event().outcomes, &unseen.event().log_risks);
     if signal.is_none_or(|slope| slope.value < Z_95 * slope.error) {
         notes.push("on rows that it had not seen, the selection did not clearly beat chance, so the fields chosen may be noise".into());
     }

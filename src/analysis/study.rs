@@ -1,26 +1,26 @@
 //! Everything that `evaluate` and the reports say about one model on one cohort.
 
-use std::borrow::Cow;
-
 use serde::Serialize;
 
 use super::baseline::{self, BaselineRow};
 use super::convergence::{Convergence, convergence};
 use super::dependence::{Dependence, partial_dependence};
 use super::depth::minimal_depth;
+use super::groups::grouping_of;
 use super::interactions::{Interactions, interactions};
+use super::judged::{Judged, RefusedRows, by_reason, judge};
 use super::panels::{RiskPanels, SurvivalPanels, panels};
-use super::performance::{Performance, performance};
+use super::performance::{Performance, Plan, performance};
 use super::permutation;
+use super::rival::{Rival, RivalComparison, compare_with};
+use super::sample_size::{SampleSize, sample_size};
 use super::selection::{CrossValidated, Selection};
-use crate::cohort::Cohort;
+use crate::cohort::{Cohort, Column, SampleFile};
 use crate::error::{Error, Result};
-use crate::impute::CohortDraws;
 use crate::model::{CandidateDraw, Card, Model, Recipe};
-use crate::schema::{Encoder, text};
+use crate::schema::{Encoder, Field, text};
 use crate::survival::{Sample, Scores, Validation};
-use crate::train::scoring::{self, Trees};
-use crate::train::{held_out_rows, out_of_bag, training_rows};
+use crate::train::{scoring, training_rows};
 
 /// The interaction matrix has the fields of least minimal depth, as many as stay legible in a heat map.
 const INTERACTION_FIELDS: usize = 20;
@@ -31,23 +31,34 @@ const SUBGROUP_FIELDS: usize = 3;
 const DEMOGRAPHIC_FIELDS: &[&str] = &["sex", "gender", "male", "female", "age"];
 /// Each horizon adds plots to the report, and time to the study.
 const MAX_HORIZONS: usize = 12;
+const MAX_THRESHOLDS: usize = 50;
 
 /// What a study covers. An empty list stands for its default.
-#[derive(Debug, Clone, Default)]
-pub struct StudyOptions {
+#[derive(Clone, Default)]
+pub struct StudyOptions<'a> {
     /// The horizons at which to judge the model. The default is the model's own.
     pub times: Vec<f64>,
-    /// Fields that make subgroups. The default is sex, age and the three most important.
+    /// Fields, or other columns of the file, that make subgroups. The default is sex, age and the three most important.
     pub by: Vec<String>,
     /// Fields for partial dependence, of which the first four also make the conditional panels. The default is the nine
     /// most important.
     pub plot: Vec<String>,
+    /// Risks at which to give the figures of a decision.
+    pub thresholds: Vec<f64>,
+    /// The user's word that the file shares no patient with the training cohort, which cannot be checked.
+    pub external: bool,
+    pub against: Option<Rival<'a>>,
 }
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Study {
     #[serde(flatten)]
     pub validation: Validation,
+    /// The rows that the model would not answer, and so were not scored.
+    pub refused: usize,
+    pub refusals: Vec<RefusedRows>,
+    pub sample_size: SampleSize,
+    pub against: Option<RivalComparison>,
     /// The digest of the cohort that was given.
     pub data_digest: String,
     /// The horizons asked for, each with its label.
@@ -79,12 +90,13 @@ pub struct FieldImportance {
     pub effect: f64,
 }
 
-impl StudyOptions {
+impl StudyOptions<'_> {
     fn horizons(&self, card: &Card) -> Result<Vec<(f64, String)>> {
         let (end, own) = (card.cohort.follow_up_end, || card.cohort.labelled_horizons());
-        if self.times.len() > MAX_HORIZONS || !self.times.iter().all(|time| (0.0..=end).contains(time)) {
+        let start = card.cohort.start().unwrap_or(0.0);
+        if self.times.len() > MAX_HORIZONS || !self.times.iter().all(|time| (start..=end).contains(time)) {
             return Err(Error::Options(format!(
-                "--times takes up to {MAX_HORIZONS} times from 0 to {}",
+                "--times takes up to {MAX_HORIZONS} times from {start} to {}",
                 card.about.time(end)
             )));
         }
@@ -97,86 +109,63 @@ impl StudyOptions {
     }
 }
 
-/// Studies a model on a cohort that has the model's fields. `external` states that the cohort shares no patient with
-/// the training cohort, which cannot be checked. `selection` is given if `select` has just made the model.
-pub fn study(
+/// Studies a model on a file that was read for it, and also gives the predictions that were judged. `selection` is given if
+/// `select` has just made the model.
+pub fn study<'f>(
     model: &Model,
-    cohort: &Cohort,
-    external: bool,
-    options: &StudyOptions,
+    file: &'f SampleFile,
+    options: &StudyOptions<'_>,
     mut selection: Option<Selection>,
-) -> Result<Study> {
+) -> Result<(Study, Judged<'f>)> {
     let card = &model.card;
     let horizons = options.horizons(card)?;
+    if options.thresholds.len() > MAX_THRESHOLDS || !options.thresholds.iter().all(|&risk| risk > 0.0 && risk < 1.0) {
+        return Err(Error::Options(format!(
+            "--thresholds takes up to {MAX_THRESHOLDS} risks between 0 and 1, such as 0.2 for 20%"
+        )));
+    }
     let labelled: Vec<(f64, &str)> = horizons.iter().map(|(time, label)| (*time, label.as_str())).collect();
     let horizon_times: Vec<f64> = horizons.iter().map(|&(time, _)| time).collect();
-    let encoder = Encoder::new(card.fields.clone());
-    let locate = |name: &String| {
-        encoder.position(name).ok_or_else(|| Error::Options(format!("the model has no field {name:?}")))
-    };
-    let [by, plot] = [&options.by, &options.plot].map(|names| names.iter().map(locate).collect::<Result<Vec<usize>>>());
-    let (mut by, mut plot) = (by?, plot?);
+    let judged = judge(model, file, options.external, &scoring::validation_times(card, &horizon_times))?;
+    let Judged { sample, cohort: rows, scores, .. } = &judged;
 
-    let data_digest = cohort.digest();
-    let is_training_file = data_digest == card.cohort.digest;
-    if is_training_file && external {
-        return Err(Error::Cohort("this is the cohort that the model was trained on, so it is not external".into()));
-    }
-    let (sample, rows) = match is_training_file.then(|| held_out_rows(cohort, &card.settings)) {
-        Some(Some(held_out)) => (Sample::HeldOut, Cow::Owned(held_out)),
-        Some(None) => (Sample::OutOfBag, Cow::Borrowed(cohort)),
-        None => (if external { Sample::External } else { Sample::Unverified }, Cow::Borrowed(cohort)),
-    };
-    let times = scoring::validation_times(card, &horizon_times);
-    let (trees, scores, additive) = match sample {
-        Sample::OutOfBag => {
-            let draws = CohortDraws::new(model.imputation.as_ref(), &rows);
-            out_of_bag(model, &rows, draws.as_ref(), &times)
-                .map(|pass| (Trees::OutOfBag, pass.scores, pass.additive))?
-        }
-        _ => (Trees::All, scoring::scores(model, &rows, &times)?, None),
-    };
-
-    let (depth, shuffled) = (minimal_depth(model), permutation::shuffle(model, &rows, trees, additive.as_ref())?);
+    let (depth, shuffled) =
+        (minimal_depth(model), permutation::shuffle(model, rows, judged.trees, judged.additive.as_ref())?);
     let (effects, concordance_losses) = (shuffled.effects(), shuffled.importances());
     let mut ranking: Vec<usize> = (0..card.fields.len()).collect();
     ranking.sort_by(|&a, &b| effects[b].total_cmp(&effects[a]));
-    if plot.is_empty() {
-        plot = ranking.iter().copied().take(DEPENDENCE_FIELDS).collect();
-    }
-    if by.is_empty() {
-        let demographic = |field: &usize| DEMOGRAPHIC_FIELDS.contains(&&*text::key(&card.fields[*field].name));
-        by = ranking
-            .iter()
-            .enumerate()
-            .filter(|(place, field)| *place < SUBGROUP_FIELDS || demographic(field))
-            .map(|(_, &field)| field)
-            .collect();
-    }
+    let present: Vec<usize> =
+        ranking.iter().copied().filter(|&field| rows.columns[field].gaps() < rows.rows()).collect();
+    let plot = fields_to_plot(card, &options.plot, &present)?;
+    let performance_of = |cohort: &Cohort, scores: &Scores, horizons: &[(f64, &str)]| -> Result<Performance> {
+        let columns = grouping_columns(cohort, file, &options.by, &present)?;
+        let by: Vec<(&Field, &Column)> = columns.iter().map(|(field, column)| (field, column)).collect();
+        Ok(performance(scores, &Plan { cohort: &card.cohort, horizons, thresholds: &options.thresholds, by: &by }))
+    };
 
     // Out-of-bag figures are too good for a model from `select`, because the same rows chose its fields. Such a model
     // is reported with the cross-validated figures that it stores.
     let stored_figures =
-        card.validation.as_ref().filter(|_| sample == Sample::OutOfBag && card.settings.selected_from.is_some());
-    let (validation, performance) = match (
+        card.validation.as_ref().filter(|_| *sample == Sample::OutOfBag && card.settings.selected_from.is_some());
+    let (mut validation, performance) = match (
         stored_figures,
-        selection.as_mut().and_then(|selection| selection.cross_validated.take()),
+        selection.as_mut().and_then(|own| own.cross_validated.take()),
     ) {
         (Some(stored), Some(CrossValidated { scores, cohort })) => {
-            let own: Vec<_> = card.cohort.labelled_horizons().collect();
-            (stored.clone(), performance(card, &cohort, &scores, &own, &by))
+            (stored.clone(), performance_of(&cohort, &scores, &card.cohort.labelled_horizons().collect::<Vec<_>>())?)
         }
         (Some(stored), None) => {
             let note = "these rows chose the model's fields, so the figures are the stored ones, and calibration and \
-                        subgroups are only in the report of `select`";
+                        subgroups are only in the report of `select`; any out-of-bag prediction or comparison flatters it";
             (
                 Validation { notes: [&stored.notes[..], &[note.into()]].concat(), ..stored.clone() },
                 Performance::default(),
             )
         }
-        (None, _) => (figures(card, sample, &scores, &labelled), performance(card, &rows, &scores, &labelled, &by)),
+        (None, _) => (figures(card, *sample, scores, &labelled), performance_of(rows, scores, &labelled)?),
     };
-    let (risk_panels, survival_panels) = panels(&rows, &scores, &plot, horizon_times[horizon_times.len() / 2]).unzip();
+    validation.notes.extend(notes_on_sample(card, rows));
+    let (risk_panels, survival_panels) = panels(rows, scores, &plot, horizon_times[horizon_times.len() / 2]).unzip();
     let importance = |&field: &usize| FieldImportance {
         field: card.fields[field].name.clone(),
         minimal_depth: depth.depths[field],
@@ -184,28 +173,93 @@ pub fn study(
         effect: effects[field],
     };
     // The 2004 paper's checks are about the number of fields that each tree is given.
-    let checks_convergence =
-        is_training_file && card.settings.forest.design().candidate_draw == CandidateDraw::OnceForEachTree;
-    Ok(Study {
+    let checks_convergence = judged.data_digest == card.cohort.digest
+        && card.settings.forest.design().candidate_draw == CandidateDraw::OnceForEachTree;
+    let study = Study {
+        refused: judged.refused.len(),
+        refusals: by_reason(&judged.refused, file),
+        sample_size: sample_size(card, validation.events as usize),
+        against: options
+            .against
+            .map(|rival| compare_with(rival, model, &judged, &labelled, &options.thresholds))
+            .transpose()?,
         validation,
-        data_digest,
+        data_digest: judged.data_digest.clone(),
         performance,
         importance: ranking.iter().map(importance).collect(),
         minimal_depth_threshold: depth.threshold,
         interactions: interactions(model, &depth.ranking()[..card.fields.len().min(INTERACTION_FIELDS)]),
         partial_dependence: plot
             .iter()
-            .map(|&field| partial_dependence(model, &rows, field, &horizon_times))
+            .map(|&field| partial_dependence(model, rows, field, &horizon_times))
             .collect::<Result<_>>()?,
         risk_panels,
         survival_panels,
         convergence: checks_convergence
-            .then(|| convergence(model, &training_rows(cohort, &card.settings)))
+            .then(|| convergence(model, &training_rows(&file.cohort, &card.settings)))
             .transpose()?,
-        baseline: baseline::table(&rows),
+        baseline: baseline::table(rows),
         selection,
         times: horizons,
-    })
+    };
+    Ok((study, judged))
+}
+
+/// `present` are the fields that the file has values for, the most important first.
+fn fields_to_plot(card: &Card, named: &[String], present: &[usize]) -> Result<Vec<usize>> {
+    if named.is_empty() {
+        return Ok(present.iter().copied().take(DEPENDENCE_FIELDS).collect());
+    }
+    let encoder = Encoder::new(card.fields.clone());
+    let locate = |name: &String| {
+        let found = encoder.position(name).filter(|field| present.contains(field));
+        found.ok_or_else(|| Error::Options(format!("the model has no field {name:?}, or the file has no value of it")))
+    };
+    named.iter().map(locate).collect()
+}
+
+/// The columns that make subgroups, with their rows in the order of `cohort`.
+fn grouping_columns(
+    cohort: &Cohort,
+    file: &SampleFile,
+    named: &[String],
+    present: &[usize],
+) -> Result<Vec<(Field, Column)>> {
+    let of_field = |field: usize| (cohort.fields[field].clone(), Column::clone(&cohort.columns[field]));
+    if named.is_empty() {
+        let demographic = |field: usize| DEMOGRAPHIC_FIELDS.contains(&&*text::key(&cohort.fields[field].name));
+        let chosen =
+            present.iter().enumerate().filter(|&(place, &field)| place < SUBGROUP_FIELDS || demographic(field));
+        return Ok(chosen.map(|(_, &field)| of_field(field)).collect());
+    }
+    let locate = |name: &String| {
+        let is_named = |own: &str| text::key(own) == text::key(name);
+        let other = || Some(grouping_of(file.others.iter().find(|own| is_named(&own.name))?, cohort.given_order()));
+        let found = cohort.fields.iter().position(|field| is_named(&field.name)).map(of_field).or_else(other);
+        found
+            .ok_or_else(|| Error::Options(format!("the model has no field {name:?}; `evaluate --by` takes any column")))
+    };
+    named.iter().map(locate).collect()
+}
+
+/// What a reader of the figures has to know about how the rows were taken.
+fn notes_on_sample(card: &Card, rows: &Cohort) -> Vec<String> {
+    let (trained, read) = (&card.cohort.coding, &rows.coding);
+    let absent = |trained: &Option<String>, read: &Option<String>, taken_as: &str| {
+        trained.as_ref().filter(|_| read.is_none()).map(|name| {
+            format!("the file has no column {name:?}, as training had, so its rows are taken as {taken_as}")
+        })
+    };
+    let notes = [
+        absent(&trained.weight_column, &read.weight_column, "unweighted"),
+        absent(&trained.cluster_column, &read.cluster_column, "independent"),
+        card.cohort.start().map(|start| format!("with delayed entry, the risks that are judged are from {}", card.about.time(start))),
+        (rows.design().competing_events && !card.has_competing_event())
+            .then(|| "the file has competing events and the model has none, so it will overstate the risk".to_owned()),
+        (card.recalibrations.last().is_some_and(|site| site.data_digest == rows.digest()))
+            .then(|| "the model was recalibrated to these rows, which flatters its calibration; `inspect` has cross-validated figures".to_owned()),
+    ];
+    notes.into_iter().flatten().collect()
 }
 
 /// Scoring out of bag fits the calibration again, which gives a model of an earlier recipe slightly other values than

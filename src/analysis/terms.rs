@@ -1,6 +1,6 @@
 //! A cohort's fields as the columns of a regression.
 //!
-//! A number is one linear term, and a category one indicator for each level but its first. A gap gets the field's
+//! A number is one linear term, with curved ones beside it in a spline model, and a category one indicator for each level but its first. A gap gets the field's
 //! median, or its commonest level, in the rows that the terms were made from; the outcome plays no part.
 
 use nalgebra::DMatrix;
@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use crate::cohort::Cohort;
 use crate::error::{Error, Result};
 use crate::regression::linear::independent;
+use crate::regression::spline::{FOUR_KNOTS, THREE_KNOTS, curved_term, curved_terms};
 use crate::schema::Kind;
 use crate::survival::cox::{Failure, RiskSets};
 
@@ -17,14 +18,17 @@ const MAX_ENTRIES: usize = 500_000_000;
 const MAX_TERMS: usize = 10_000;
 /// A term whose standard deviation is under this share of its mean is constant apart from rounding error.
 const MIN_RELATIVE_DEVIATION: f64 = 1e-12;
+/// A spline has four knots if that leaves this many events for each of its terms, and otherwise three.
+const EVENTS_PER_SPLINE_TERM: usize = 15;
+/// A number with fewer distinct values stays a line.
+const MIN_SPLINE_VALUES: usize = 8;
 
 #[derive(Debug, Clone)]
 pub struct Term {
-    /// The field's name, or `field=level`.
+    /// The field's name, `field=level`, or for a spline's curved terms `field'` and `field''`.
     pub name: String,
     pub field: usize,
-    /// For an indicator, the level that it indicates.
-    level: Option<f64>,
+    shape: Shape,
     /// The value that stands in for a gap.
     fill: f64,
     pub mean: f64,
@@ -32,12 +36,36 @@ pub struct Term {
     pub standard_deviation: f64,
 }
 
+#[derive(Debug, Clone)]
+enum Shape {
+    Line,
+    /// The indicator of this level.
+    Level(f64),
+    Curve {
+        knots: Vec<f64>,
+        term: usize,
+    },
+}
+
 impl Term {
+    pub fn is_curved(&self) -> bool {
+        matches!(self.shape, Shape::Curve { .. })
+    }
+
+    /// The knots of a curved term.
+    pub fn knots(&self) -> Option<&[f64]> {
+        if let Shape::Curve { knots, .. } = &self.shape { Some(knots) } else { None }
+    }
+
     pub fn values(&self, cohort: &Cohort) -> impl Iterator<Item = f64> {
         let filled = (0..cohort.rows()).map(|row| {
             Some(cohort.columns[self.field].value(row)).filter(|value| !value.is_nan()).unwrap_or(self.fill)
         });
-        filled.map(|value| self.level.map_or(value, |level| f64::from(u8::from(value == level))))
+        filled.map(|value| match &self.shape {
+            Shape::Line => value,
+            Shape::Level(level) => f64::from(u8::from(value == *level)),
+            Shape::Curve { knots, term } => curved_term(knots, *term, value),
+        })
     }
 }
 
@@ -47,20 +75,44 @@ pub struct Terms(pub Vec<Term>);
 impl Terms {
     /// The terms of some fields. One that is constant in these rows is left out.
     pub fn new(cohort: &Cohort, fields: impl IntoIterator<Item = usize>) -> Result<Self> {
+        Self::with_knots(cohort, fields, &[])
+    }
+
+    /// The same, with each number as a restricted cubic spline.
+    pub fn with_splines(cohort: &Cohort, fields: &[usize]) -> Result<Self> {
+        let numbers = fields.iter().filter(|&&field| cohort.fields[field].levels.is_empty()).count();
+        let is_rich = cohort.events() >= EVENTS_PER_SPLINE_TERM * (FOUR_KNOTS.len() - 1) * numbers;
+        Self::with_knots(cohort, fields.iter().copied(), if is_rich { &FOUR_KNOTS } else { &THREE_KNOTS })
+    }
+
+    /// `knots` are given as quantiles.
+    fn with_knots(cohort: &Cohort, fields: impl IntoIterator<Item = usize>, knots: &[f64]) -> Result<Self> {
         let of_field = |field: usize| {
             let (known, column) = (&cohort.fields[field], &cohort.columns[field]);
-            let (fill, levels) = match known.kind {
-                Kind::Numeric => (column.quantiles([0.5]), vec![None]),
-                _ => (column.commonest(1), column.commonest(usize::MAX).into_iter().skip(1).map(Some).collect()),
+            let (fill, shapes): (_, Vec<Shape>) = match known.kind {
+                Kind::Numeric => {
+                    let mut knots =
+                        column.quantiles(knots.iter().copied().filter(|_| column.values.len() >= MIN_SPLINE_VALUES));
+                    knots.dedup();
+                    let curves = (0..curved_terms(&knots)).map(|term| Shape::Curve { knots: knots.clone(), term });
+                    (column.quantiles([0.5]), [Shape::Line].into_iter().chain(curves).collect())
+                }
+                _ => {
+                    (column.commonest(1), column.commonest(usize::MAX).into_iter().skip(1).map(Shape::Level).collect())
+                }
             };
-            levels.into_iter().map(move |level: Option<f64>| {
-                let name = level
-                    .and_then(|level| known.level_of(level))
-                    .map_or(known.name.clone(), |level| format!("{}={}", known.name, level.value));
+            shapes.into_iter().map(move |shape| {
+                let name = match &shape {
+                    Shape::Line => known.name.clone(),
+                    Shape::Level(level) => {
+                        format!("{}={}", known.name, known.level_of(*level).map_or("", |level| &level.value))
+                    }
+                    Shape::Curve { term, .. } => format!("{}{}", known.name, "'".repeat(term + 1)),
+                };
                 Term {
                     name,
                     field,
-                    level,
+                    shape,
                     fill: fill.first().copied().unwrap_or(0.0),
                     mean: 0.0,
                     standard_deviation: 0.0,
@@ -76,11 +128,14 @@ impl Terms {
                 terms.len()
             )));
         }
+        let weight = crate::survival::total_weight(&cohort.outcomes);
         terms.par_iter_mut().for_each(|term| {
-            term.mean = term.values(cohort).sum::<f64>() / cohort.rows() as f64;
-            term.standard_deviation = (term.values(cohort).map(|value| (value - term.mean).powi(2)).sum::<f64>()
-                / cohort.rows() as f64)
-                .sqrt();
+            let mean = |of: &dyn Fn(f64) -> f64| {
+                term.values(cohort).zip(&cohort.outcomes).map(|(value, row)| row.weight * of(value)).sum::<f64>()
+                    / weight
+            };
+            let centre = mean(&|value| value);
+            (term.mean, term.standard_deviation) = (centre, mean(&|value| (value - centre).powi(2)).sqrt());
         });
         terms.retain(|term| term.standard_deviation > MIN_RELATIVE_DEVIATION * term.mean.abs());
         Ok(Self(terms))

@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::performance::{kaplan_meier_points, mean_curve};
+use super::risk_groups::{observed_curve, predicted_curve};
 use super::screen::{Interaction, screen};
 use super::terms::Terms;
 use crate::cohort::Cohort;
@@ -72,7 +72,7 @@ pub struct Side {
     pub label: String,
     pub rows: usize,
     pub events: usize,
-    /// Times with the Kaplan-Meier survival, and with the mean predicted survival.
+    /// Times with the observed chance of not having had the event, and with the predicted one.
     pub observed: Vec<[f64; 2]>,
     pub predicted: Vec<[f64; 2]>,
     /// Both at the model's horizons.
@@ -116,7 +116,12 @@ pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> R
         .filter(|&at| whole.fields[at].kind == Kind::Numeric);
     let field =
         field.ok_or_else(|| Error::Options(format!("--field: the model has no numeric field {:?}", options.field)))?;
-    let name = &whole.fields[field].name;
+    let (name, design) = (&whole.fields[field].name, whole.design());
+    if options.screen && !design.has_true_likelihood() {
+        return Err(Error::Options(
+            "--screen uses likelihood ratio tests, which have no meaning with weights or clusters".into(),
+        ));
+    }
     let known: Vec<u32> =
         (0..whole.rows() as u32).filter(|&row| !whole.columns[field].value(row as usize).is_nan()).collect();
     let cohort = whole.subset(&known);
@@ -143,9 +148,10 @@ pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> R
         cox::fit(outcomes, &others, &vec![0.0; others.ncols()], None).map_err(|failure| terms.explain(failure))?;
     let statistics = scan(outcomes, &values, &cuts, &others, &fit);
     let threshold = peak(&cuts, &statistics);
+    let units = cohort.sampling_units();
     let resample = |seeds: seed::TreeSeeds| {
-        let rows: Vec<usize> = seeds
-            .bootstrap(values.len())
+        let rows: Vec<usize> = units
+            .bootstrap(seeds)
             .into_iter()
             .zip(0..)
             .flat_map(|(copies, row)| std::iter::repeat_n(row, copies.into()))
@@ -188,22 +194,23 @@ pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> R
             label: format!("{sign} {threshold}"),
             rows: part.rows.len(),
             events: count_events(&part.outcomes),
-            observed: kaplan_meier_points(&part.outcomes, model.card.cohort.reliable_end),
-            predicted: mean_curve(&part),
+            observed: observed_curve(&part.outcomes, &model.card.cohort),
+            predicted: predicted_curve(&part),
             observed_at_horizons: horizons
                 .iter()
                 .map(|at| Some(1.0 - crate::survival::observed_risk(&part.outcomes, at.time)?.0))
                 .collect(),
-            predicted_at_horizons: horizons
-                .iter()
-                .map(|at| part.survival_at(at.time).sum::<f64>() / part.rows.len() as f64)
-                .collect(),
+            predicted_at_horizons: horizons.iter().map(|at| 1.0 - part.expected_risk(at.time).value).collect(),
         }
     };
     let notes = [
         Some(
             "the largest of many statistics has no chi-squared p-value, and a smooth effect has a peak too".to_owned(),
         ),
+        design.competing_events.then(|| "the threshold is that of the event's cause-specific hazard".to_owned()),
+        (!design.has_true_likelihood()).then(|| {
+            "with weights or clusters only the place of the peak means something, and not its height".to_owned()
+        }),
         (known.len() < whole.rows())
             .then(|| format!("{} rows without {name} were left out", whole.rows() - known.len())),
         (!collinear.is_empty())

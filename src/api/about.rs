@@ -22,6 +22,8 @@ pub struct About<'a> {
     version: Option<&'a str>,
     /// The event, in words.
     outcome: Option<&'a str>,
+    /// The competing event, in words.
+    competing_outcome: Option<&'a str>,
     /// When follow-up starts.
     time_origin: Option<&'a str>,
     /// Whom the model is for.
@@ -36,6 +38,7 @@ impl<'a> From<&'a model::About> for About<'a> {
             title: about.title.as_deref(),
             version: about.version.as_deref(),
             outcome: about.outcome.as_deref(),
+            competing_outcome: about.competing_outcome.as_deref(),
             time_origin: about.time_origin.as_deref(),
             population: about.population.as_deref(),
             time_unit: about.time_unit.map(TimeUnit::from),

@@ -10,6 +10,12 @@ use crate::{model, schema};
 pub struct CohortSummary<'a> {
     rows: u32,
     events: u32,
+    competing_events: u32,
+    /// The number of clusters that the rows are in, if they are in any.
+    clusters: Option<u32>,
+    weighted: bool,
+    /// Only for a model with delayed entry, which needs `from`.
+    entry: Option<DelayedEntry>,
     /// Rows of the cohort file that were kept out of training.
     held_out_rows: u32,
     /// A digest of the content of the cohort file: its outcomes and the model's fields.
@@ -33,6 +39,13 @@ impl<'a> From<&'a model::CohortSummary> for CohortSummary<'a> {
         Self {
             rows: cohort.rows,
             events: cohort.events,
+            competing_events: cohort.competing_events,
+            clusters: cohort.clusters,
+            weighted: cohort.weighted,
+            entry: cohort
+                .entry
+                .as_ref()
+                .map(|entry| DelayedEntry { first: entry.first, reliable_start: entry.reliable_start }),
             held_out_rows: cohort.held_out_rows,
             digest: &cohort.digest,
             coding: OutcomeCoding::from(&cohort.coding),
@@ -44,6 +57,14 @@ impl<'a> From<&'a model::CohortSummary> for CohortSummary<'a> {
             at_risk: cohort.at_risk.iter().map(Horizon::from).collect(),
         }
     }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct DelayedEntry {
+    /// An earlier `from` is refused.
+    first: f64,
+    /// The first time with ten patients under observation. An earlier `from` gets a warning.
+    reliable_start: f64,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -69,6 +90,10 @@ pub struct OutcomeCoding<'a> {
     event_column: &'a str,
     event_values: &'a [String],
     censored_values: &'a [String],
+    competing_values: &'a [String],
+    entry_column: Option<&'a str>,
+    weight_column: Option<&'a str>,
+    cluster_column: Option<&'a str>,
 }
 
 impl<'a> From<&'a schema::OutcomeCoding> for OutcomeCoding<'a> {
@@ -78,6 +103,10 @@ impl<'a> From<&'a schema::OutcomeCoding> for OutcomeCoding<'a> {
             event_column: &coding.event_column,
             event_values: &coding.event_values,
             censored_values: &coding.censored_values,
+            competing_values: &coding.competing_values,
+            entry_column: coding.entry_column.as_deref(),
+            weight_column: coding.weight_column.as_deref(),
+            cluster_column: coding.cluster_column.as_deref(),
         }
     }
 }

@@ -26,10 +26,13 @@ pub struct ExplanationAnswer<'a> {
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Explanation<'a> {
     time: f64,
+    /// As in the request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    from: Option<f64>,
     time_unit: Option<TimeUnit>,
     /// The risk with nothing known about the patient.
     baseline_risk: f64,
-    /// 1 - survival at `time`, as `predict` gives it.
+    /// The risk of the event by `time`, as `predict` gives it.
     risk: f64,
     /// One for each field, the largest first. They add up to `risk - baseline_risk`.
     contributions: Vec<Contribution<'a>>,
@@ -71,6 +74,7 @@ impl<'a> From<&'a predict::Explanation<'a>> for Explanation<'a> {
         let missing = explanation.missing.iter();
         Self {
             time: explanation.time,
+            from: explanation.from,
             time_unit: explanation.time_unit.map(TimeUnit::from),
             baseline_risk: explanation.baseline_risk,
             risk: explanation.risk,

@@ -19,6 +19,8 @@ pub struct Settings<'a> {
     cuts: u32,
     min_leaf_rows: u32,
     min_leaf_events: u32,
+    /// Only for a model with a competing event, which has a forest of its own.
+    min_leaf_competing_events: Option<u32>,
     force: &'a [String],
     /// The share of the cohort's rows kept out of training; 0 is none.
     holdout: f64,
@@ -38,6 +40,7 @@ impl<'a> From<&'a model::Settings> for Settings<'a> {
             cuts: settings.cuts,
             min_leaf_rows: settings.min_leaf_rows,
             min_leaf_events: settings.min_leaf_events,
+            min_leaf_competing_events: settings.min_leaf_competing_events,
             force: &settings.force,
             holdout: settings.holdout,
             calibrate: settings.calibrate,

@@ -23,7 +23,7 @@ pub struct Validation<'a> {
     calibration_slope: Option<f64>,
     #[schema(value_type = Option<Vec<f64>>)]
     calibration_slope_interval: Option<[f64; 2]>,
-    /// The Brier score's integral from 0 to `crps_end`, divided by that length.
+    /// The Brier score's mean from the start of follow-up to `crps_end`.
     crps: Option<f64>,
     crps_no_covariates: Option<f64>,
     crps_end: Option<f64>,
@@ -57,11 +57,18 @@ pub struct HorizonFigures<'a> {
     time: f64,
     label: &'a str,
     auc: Option<f64>,
+    #[schema(value_type = Option<Vec<f64>>)]
+    auc_interval: Option<[f64; 2]>,
     brier: f64,
+    #[schema(value_type = Option<Vec<f64>>)]
+    brier_interval: Option<[f64; 2]>,
     brier_no_covariates: f64,
-    /// The Kaplan-Meier risk, and the mean predicted risk.
+    /// The Kaplan-Meier or Aalen-Johansen risk, and the mean predicted risk.
     observed_risk: f64,
     expected_risk: f64,
+    observed_over_expected: Option<f64>,
+    #[schema(value_type = Option<Vec<f64>>)]
+    observed_over_expected_interval: Option<[f64; 2]>,
 }
 
 impl<'a> From<&'a survival::HorizonFigures> for HorizonFigures<'a> {
@@ -70,10 +77,14 @@ impl<'a> From<&'a survival::HorizonFigures> for HorizonFigures<'a> {
             time: figures.time,
             label: &figures.label,
             auc: figures.auc,
+            auc_interval: figures.auc_interval,
             brier: figures.brier,
+            brier_interval: figures.brier_interval,
             brier_no_covariates: figures.brier_no_covariates,
             observed_risk: figures.observed_risk,
             expected_risk: figures.expected_risk,
+            observed_over_expected: figures.observed_over_expected,
+            observed_over_expected_interval: figures.observed_over_expected_interval,
         }
     }
 }

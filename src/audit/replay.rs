@@ -9,12 +9,11 @@ use super::error::AuditError;
 use super::query::{Reader, Stored};
 use super::record::Kind;
 use crate::api::{Explanation, PredictionAnswer, TimesJson};
-use crate::predict::Predictor;
+use crate::predict::{Predictor, TimelineOptions};
 use crate::schema::json::PatientJson;
 
-/// The members that have to come out the same. Warnings are left out, because a later release may reword them.
-const PREDICTION_KEYS: &[&str] = &["relative_risk", "risk_percentile", "completeness", "curve", "imputed"];
-const EXPLANATION_KEYS: &[&str] = &["baseline_risk", "risk", "contributions", "missing", "imputed"];
+/// The members that need not come out the same: a later release may reword a warning, and the others are not computed.
+const UNCOMPARED: &[&str] = &["warnings", "id", "model", "subject"];
 
 /// A record that does not replay.
 pub struct Difference {
@@ -60,25 +59,33 @@ fn replay(predictor: &Predictor, record: &Stored) -> Result<(), String> {
     let explained = record.kind == Kind::Explanation.name();
     let times = if explained { Value::from([stored["time"].clone()]) } else { stored["curve"]["time"].clone() };
     let times: Vec<f64> = serde_json::from_value(times).map_err(|_| "its times are damaged")?;
-    let timeline = predictor.timeline(&times).map_err(|_| "the model refuses its times")?;
-    let (again, keys) = if explained {
-        (serde_json::to_value(Explanation::from(&predictor.explain(&patient, &timeline))), EXPLANATION_KEYS)
+    let interval = !stored["curve"]["risk_low"].is_null();
+    let options = TimelineOptions { from: stored["from"].as_f64(), interval, skip_median: explained };
+    let timeline = predictor.timeline_with(&times, options).map_err(|_| "the model refuses its times")?;
+    let again = if explained {
+        serde_json::to_value(Explanation::from(&predictor.explain(&patient, &timeline)))
     } else {
-        let prediction = predictor.predict(&patient, &timeline);
-        (
-            serde_json::to_value(PredictionAnswer::new(
-                &record.model,
-                predictor,
-                &prediction,
-                &TimesJson::new(&timeline),
-                None,
-            )),
-            PREDICTION_KEYS,
-        )
+        let (prediction, times) = (predictor.predict(&patient, &timeline), TimesJson::new(&timeline));
+        serde_json::to_value(PredictionAnswer::new(&record.model, predictor, &prediction, &times, None))
     };
     let again = again.map_err(|fault| fault.to_string())?;
     if stored["id"] != record.id || stored["model"]["digest"] != record.model_digest {
         return Err("its result belongs to another record".into());
     }
-    keys.iter().find(|&&key| stored[key] != again[key]).map_or(Ok(()), |key| Err(format!("{key} differs")))
+    first_difference(&stored, &again).map_or(Ok(()), |key| Err(format!("{key} differs")))
+}
+
+/// The first member in which two answers differ. Only those that release 0.1.0 did not write may be absent from `stored`.
+fn first_difference(stored: &Value, again: &Value) -> Option<String> {
+    let (own, other) = (stored.as_object()?, again.as_object()?);
+    let is_from_first_release = ["median_time", "being_measured"].iter().all(|&key| !own.contains_key(key));
+    let differs = |key: &&String| match (own.get(*key), other.get(*key)) {
+        _ if UNCOMPARED.contains(&key.as_str()) => false,
+        (Some(Value::Object(curve)), Some(Value::Object(again))) if is_from_first_release => {
+            ["time", "survival", "cumulative_hazard"].iter().any(|&key| curve.get(key) != again.get(key))
+        }
+        (None, _) if is_from_first_release => !["median_time", "being_measured"].contains(&key.as_str()),
+        (own, other) => own != other,
+    };
+    own.keys().chain(other.keys()).find(differs).cloned()
 }

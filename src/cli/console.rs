@@ -6,6 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use riskforest::predict::retraining_advice;
+use riskforest::report::FindingsTable;
+use riskforest::schema::number::{self, Notation};
 use riskforest::{Card, Error};
 use serde::Serialize;
 
@@ -23,6 +25,12 @@ pub fn note_if_outdated(file: &Path, card: &Card) {
     if let Some(advice) = retraining_advice(card) {
         note(&format!("note: {}: {advice}", file.display()));
     }
+}
+
+/// Puts an apostrophe before text that a spreadsheet would run as a formula. A negative number is left as it is.
+pub fn escape_formula(cell: &str) -> String {
+    let formula = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
+    if formula && number::parse(cell, Notation::Plain).is_err() { format!("'{cell}") } else { cell.to_owned() }
 }
 
 pub fn print(text: &str) -> Result<()> {
@@ -60,6 +68,12 @@ pub fn headed<const COLUMNS: usize>(header: [&str; COLUMNS], rows: impl Iterator
     if rows.peek().is_none() { String::new() } else { table([header.map(String::from)].into_iter().chain(rows)) }
 }
 
+/// The same for a table that a report shows too.
+pub fn findings(FindingsTable { header, rows }: &FindingsTable) -> String {
+    let header: Vec<String> = header.iter().map(ToString::to_string).collect();
+    if rows.is_empty() { String::new() } else { table([&header].into_iter().chain(rows)) }
+}
+
 /// Joins the parts with blank lines, skipping those that are empty.
 pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).map(|part| format!("{}\n\n", part.trim_end())).collect()
@@ -67,8 +81,7 @@ pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
 
 /// A path or name as it would be typed in a shell.
 pub fn typed(word: impl AsRef<Path>) -> String {
-    let word = word.as_ref().display().to_string();
-    shlex::try_quote(&word).map_or_else(|_| word.clone(), String::from)
+    riskforest::schema::text::typed(&word.as_ref().display().to_string())
 }
 
 /// Refuses outputs that would replace an input or each other, or that cannot be written, before any work is done.

@@ -33,6 +33,9 @@ pub struct Args {
     /// Choose fields by AIC, in both directions from the full model
     #[arg(long)]
     stepwise: bool,
+    /// Give each number a restricted cubic spline, in place of a straight line
+    #[arg(long)]
+    splines: bool,
     /// The seed of the lasso's folds
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
@@ -54,6 +57,6 @@ pub fn run(args: Args) -> Result<()> {
         (_, true) => Method::Stepwise,
         _ => Method::AllTerms,
     };
-    let found = cox_summary(&cohort, method)?;
+    let found = cox_summary(&cohort, method, args.splines)?;
     args.outputs.emit_findings(&found, &Findings::of_cox(&found))
 }

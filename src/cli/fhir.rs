@@ -74,12 +74,17 @@ fn show(predictor: &Predictor, mapping: &Mapping, reading: &Reading) -> Result<(
         Ok(patient) => patient,
         Err(problems) => bail!("the model would refuse this chart: {}", Problem::summary(&problems)),
     };
-    let prediction = predictor.predict(&patient, &mapping.timeline);
-    let risks = mapping
-        .horizons
-        .iter()
-        .zip(&prediction.survival)
-        .map(|(horizon, survival)| [format!("Risk within {}", horizon.label), percent(1.0 - survival)]);
+    let prediction = predictor.predict(&patient, &mapping.timeline(predictor, reading)?);
+    let lines = |name: &str, risks: &[f64]| -> Vec<[String; 2]> {
+        mapping
+            .horizons
+            .iter()
+            .zip(risks)
+            .map(|(horizon, &risk)| [format!("{name} within {}", horizon.label), percent(risk)])
+            .collect()
+    };
+    let competing = lines("Competing risk", prediction.competing_risk.as_deref().unwrap_or_default());
+    let risks = lines("Risk", &prediction.risk).into_iter().chain(competing);
     let warnings = prediction.warnings.iter().map(|warning| ["Warning".to_owned(), warning.to_string()]);
     console::print(&format!(
         "\n{}",

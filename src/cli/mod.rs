@@ -11,11 +11,14 @@ mod evaluate;
 mod fhir;
 mod flags;
 mod health;
+mod in_sample;
 mod inspect;
 mod keys;
 mod model_and_cohort;
 mod outputs;
 mod predict;
+mod predictions_file;
+mod recalibrate;
 mod scorer;
 mod select;
 mod serve;
@@ -33,7 +36,7 @@ use riskforest::Error;
 #[derive(Parser)]
 #[command(version, max_term_width = 120)]
 enum Command {
-    /// Train on the bundled Mayo PBC cohort and serve it
+    /// Train on the bundled cohorts and serve the models
     Demo(demo::Args),
     /// Grow a forest on a cohort file and write a model file
     Train(train::Args),
@@ -47,6 +50,8 @@ enum Command {
     Verify(model_and_cohort::ModelAndCohort),
     /// Judge a model on a cohort, and show which fields matter
     Evaluate(evaluate::Args),
+    /// Write a new model whose risks fit a site's own outcomes
+    Recalibrate(recalibrate::Args),
     /// Choose a few fields and write a small model
     Select(select::Args),
     /// Compare forests with Cox models on one split of a cohort
@@ -90,6 +95,7 @@ pub fn run() -> ExitCode {
         Command::Inspect(args) => inspect::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Evaluate(args) => evaluate::run(args),
+        Command::Recalibrate(args) => recalibrate::run(args),
         Command::Select(args) => select::run(args),
         Command::Compare(args) => compare::run(args),
         Command::Cox(args) => cox::run(args),

@@ -6,7 +6,7 @@ use anyhow::Result;
 use riskforest::analysis::Study;
 use riskforest::api::{ModelId, Settings};
 use riskforest::output::Replacement;
-use riskforest::report::{Findings, FindingsTable, model_report};
+use riskforest::report::{Findings, model_report};
 use serde::Serialize;
 
 use super::console;
@@ -45,9 +45,7 @@ impl Outputs {
     }
 
     pub fn emit_findings(&self, result: &impl Serialize, findings: &Findings) -> Result<()> {
-        let tables = findings.tables.iter().map(|FindingsTable { header, rows }| {
-            console::table([header.iter().map(ToString::to_string).collect()].iter().chain(rows))
-        });
+        let tables = findings.tables.iter().map(console::findings);
         let notes = findings.notes.iter().map(|note| format!("Note: {note}.\n")).collect();
         let head =
             [findings.title.clone(), console::table(&findings.facts), findings.equation.clone().unwrap_or_default()];

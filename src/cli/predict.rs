@@ -12,31 +12,25 @@ use riskforest::predict::Predictor;
 
 use super::console;
 use super::flags::Threads;
-use super::scorer::{Refusal, ScoredRows, Scorer, ScoringOptions, WantedTimes};
+use super::in_sample::Tally;
+use super::scorer::{Refusal, ScoredRows, Scorer, ScoringOptions};
 
 #[derive(clap::Args)]
 pub struct Args {
     model: PathBuf,
     /// The patients: one row each; - is standard input
     data: PathBuf,
-    /// The times at which to give survival [default: the model's horizons]
-    #[arg(long, value_name = "T,T,...", value_delimiter = ',', allow_negative_numbers = true)]
-    times: Vec<String>,
     /// Write here instead of to standard output
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Fields that the file is meant to have no column for; they are imputed
-    #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
-    missing: Vec<String>,
-    /// Add each field's contribution to the risk at time T [default: the model's middle horizon]
-    #[arg(long, value_name = "T", num_args = 0..=1, allow_negative_numbers = true)]
-    explain: Option<Option<f64>>,
+    #[command(flatten)]
+    options: ScoringOptions,
     #[command(flatten)]
     threads: Threads,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let options = ScoringOptions { times: args.times, missing: args.missing, explain: args.explain };
+    let options = args.options;
     args.threads.apply()?;
     console::check_outputs(&[args.out.as_deref()], &[Some(&args.model), Some(&args.data)])?;
     let (predictor, mut table) = open(&args.model, &args.data, &options)?;
@@ -46,8 +40,9 @@ pub fn run(args: Args) -> Result<()> {
     let out: &mut (dyn Write + Send) = if let Some(file) = &mut file { file.file() } else { &mut stdout };
 
     // One batch is scored while the one before it is written and the one after it is read.
-    let (mut batch, mut next, mut scored) = (Vec::new(), Vec::new(), vec![scorer.header(&table)?]);
+    let (mut batch, mut next, mut scored) = (Vec::new(), Vec::new(), vec![scorer.header()?]);
     let (mut rows, mut refused, mut first_refusal) = (0, 0, None);
+    let mut tally = Tally::new(predictor.card().fields.len());
     table.next_batch(&mut batch)?;
     while !scored.is_empty() {
         let write_and_read = || -> Result<()> {
@@ -58,12 +53,19 @@ pub fn run(args: Args) -> Result<()> {
         let (transferred, blocks) = rayon::join(write_and_read, score);
         scored = transferred.and(blocks)?;
         rows += batch.len();
+        scored.iter().for_each(|block| tally.merge(&block.tally));
         refused += scored.iter().map(|block| block.refusals.len()).sum::<usize>();
         first_refusal = first_refusal.or_else(|| scored.iter().flat_map(|block| &block.refusals).next().cloned());
         std::mem::swap(&mut batch, &mut next);
     }
     out.flush()?;
     file.map(Replacement::commit).transpose()?;
+    if tally.is_training_cohort(predictor.card()) {
+        console::note(
+            "note: these are the model's own training patients, so their risks are in-sample and look better than they \
+             are; `evaluate --predictions` gives out-of-bag ones",
+        );
+    }
     if table.blank_rows > 0 {
         console::note(&format!(
             "note: {} rows of {} were wholly empty, and have no row in the output",
@@ -79,16 +81,16 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// Loads the model and opens the table at the same time. Unless risks are to be explained, the forest is prepared only
-/// for the times wanted.
+/// Loads the model and opens the table at the same time. Where every row has the same times, the forest is prepared only
+/// for those.
 fn open(model: &Path, data: &Path, options: &ScoringOptions) -> Result<(Predictor, Table)> {
     let file = ModelFile::open(model)?;
     console::note_if_outdated(model, file.model.card());
-    let times = WantedTimes::new(file.model.card(), options)?.values;
+    let times = options.times(file.model.card())?.0;
     let names: Vec<String> = file.model.card().fields.iter().map(|field| field.name.clone()).collect();
-    let compile = || match options.explain {
-        None => Predictor::for_times(file, &times),
-        Some(_) => Predictor::new(file),
+    let compile = || match options.has_one_timeline() {
+        true => Predictor::for_times(file, &times, options.fixed_from()),
+        false => Predictor::new(file),
     };
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     let (table, predictor) = rayon::join(|| Table::open(Source::open(data)?, &names), compile);

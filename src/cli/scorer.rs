@@ -1,35 +1,65 @@
 //! Turns rows of patients into the rows that `predict` writes.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use csv::ByteRecord;
-use riskforest::data::{Row, Table, identifier_columns};
-use riskforest::predict::{Explanation, Patient, Prediction, Predictor, Timeline};
+use riskforest::data::{Row, Table, identifier_columns, locate_fields, rejoin};
+use riskforest::predict::{Explanation, Patient, Prediction, Predictor, Timeline, TimelineOptions};
 use riskforest::schema::number::{self, Notation};
 use riskforest::schema::{Input, Problem, text};
-use riskforest::{Card, Error, Field};
+use riskforest::{Card, Error};
 
-use super::console;
-
-/// The message about absent columns suggests a `--missing` flag with at most this many names, to stay readable.
-const MAX_SUGGESTED_FIELDS: usize = 20;
-/// The columns that every row has before `error`, other than its survival: `relative_risk`, `imputed` and `warnings`.
-const FIXED_ANSWER_COLUMNS: usize = 3;
-/// The columns that an explanation adds beside its contributions: `risk`, `baseline_risk` and `worth_knowing`.
-const FIXED_EXPLANATION_COLUMNS: usize = 3;
+use super::console::{self, escape_formula};
+use super::in_sample::Tally;
 
 /// What the user asked to have in the output.
+#[derive(clap::Args)]
 pub struct ScoringOptions {
-    /// The times at which to give survival, as they were typed. If empty, the model's horizons are used.
-    pub times: Vec<String>,
-    /// The fields that the file is meant to have no column for.
-    pub missing: Vec<String>,
-    /// Whether to explain the risk, and the time at which to do so if one was given.
-    pub explain: Option<Option<f64>>,
+    /// The times at which to give risks [default: the model's horizons]
+    #[arg(long, value_name = "T,T,...", value_delimiter = ',', allow_negative_numbers = true)]
+    times: Vec<String>,
+    /// Give everything for a patient who is still free of any event at this time, or at the time in this column
+    #[arg(long, value_name = "T|COL", allow_negative_numbers = true)]
+    from: Option<String>,
+    /// Add 95% intervals: how far each figure could move with another training cohort of the same size
+    #[arg(long)]
+    interval: bool,
+    /// Fields that the file is meant to have no column for; they are imputed
+    #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
+    missing: Vec<String>,
+    /// Columns to copy to the output
+    #[arg(long, value_name = "COL,...", value_delimiter = ',')]
+    carry: Vec<String>,
+    /// Add each field's contribution to the risk at time T [default: the model's middle horizon]
+    #[arg(long, value_name = "T", num_args = 0..=1, allow_negative_numbers = true)]
+    explain: Option<Option<f64>>,
 }
 
-/// Where in the table one of the model's fields is.
-struct FieldColumn {
-    field: usize,
+impl ScoringOptions {
+    /// The time that `--from` gives, unless it names a column.
+    pub fn fixed_from(&self) -> Option<f64> {
+        self.from.as_ref()?.trim().parse().ok()
+    }
+
+    /// Whether every row is scored at the same times, and at no others.
+    pub fn has_one_timeline(&self) -> bool {
+        self.explain.is_none() && self.from.is_some() == self.fixed_from().is_some()
+    }
+
+    /// The times at which to give risks, each with its name as it was typed.
+    pub fn times(&self, card: &Card) -> Result<(Vec<f64>, Vec<String>), Error> {
+        let names: Vec<String> = match self.times.as_slice() {
+            [] => card.horizon_times(self.fixed_from()).iter().map(f64::to_string).collect(),
+            times => times.iter().map(|time| time.trim().to_owned()).collect(),
+        };
+        let parse =
+            |time: &String| time.parse().map_err(|_| Error::Options(format!("--times: {time:?} is not a number")));
+        Ok((names.iter().map(parse).collect::<Result<_, _>>()?, names))
+    }
+}
+
+/// Where in the table a value is.
+#[derive(Clone, Copy)]
+struct Cell {
     column: usize,
     notation: Notation,
 }
@@ -41,194 +71,259 @@ pub struct Refusal {
     pub reason: String,
 }
 
+/// Takes one kind of curve from a prediction.
+type Curve = for<'p> fn(&'p Prediction<'_>) -> &'p [f64];
+
+/// The times for the patients with one `from`.
+struct Timelines {
+    curves: Timeline,
+    /// If the risk is to be explained, and that time is not before `from`.
+    explained: Option<Timeline>,
+}
+
+enum TimelineSource {
+    Shared(Box<Timelines>),
+    /// Each row's `from` is in this cell.
+    FromCell(Cell),
+}
+
 pub struct Scorer<'a> {
     predictor: &'a Predictor,
-    timeline: Timeline,
-    /// The times as they were typed.
-    time_names: Vec<String>,
-    /// The time at which risk is explained, if it is.
-    explained: Option<Timeline>,
-    /// The columns that are copied to the output, so that its rows can be matched to patients.
-    identifiers: Vec<usize>,
-    columns: Vec<FieldColumn>,
+    times: Vec<f64>,
+    explained_time: Option<f64>,
+    interval: bool,
+    timelines: TimelineSource,
+    curves: Vec<Curve>,
+    /// Whether an explanation adds its risk, which it does unless a curve has that column already.
+    explains_risk: bool,
+    /// The columns that are copied to the output.
+    copied: Vec<usize>,
+    /// Each field that has a column, with its position among the model's.
+    fields: Vec<(usize, Cell)>,
     /// The number of cells in the table's header.
     width: usize,
+    header: Vec<String>,
 }
 
 /// Some rows of the output.
 pub struct ScoredRows {
     pub csv: Vec<u8>,
     pub refusals: Vec<Refusal>,
+    pub tally: Tally,
 }
 
 impl<'a> Scorer<'a> {
     pub fn new(predictor: &'a Predictor, table: &Table, options: &ScoringOptions) -> Result<Self> {
-        let card = predictor.card();
-        let WantedTimes { values: times, names: time_names } = WantedTimes::new(card, options)?;
-        let timeline = timeline_of("--times", predictor, &times)?;
-        let explained = (options.explain)
-            .map(|time| timeline_of("--explain", predictor, &[time.unwrap_or_else(|| predictor.main_horizon())]));
-        let columns = locate_fields(predictor, table, &options.missing)?;
-        let coding = &card.cohort.coding;
-        let outcome: Vec<_> =
-            coding.time_columns.iter().chain([&coding.event_column]).map(|name| table.position(name)).collect();
-        let mut identifiers = identifier_columns(table, &card.cohort.left_out);
-        identifiers.retain(|&column| {
-            !outcome.contains(&Some(column)) && predictor.encoder().position(&table.header[column]).is_none()
-        });
-        Ok(Self {
+        let (card, cell) = (predictor.card(), |column: usize| Cell { column, notation: table.notations[column] });
+        if let Some(reason) = card.lacks_intervals().filter(|_| options.interval) {
+            return Err(Error::Options(format!("--interval: {reason}")).into());
+        }
+        let (times, time_names) = options.times(card)?;
+        let located = locate_fields(table, predictor.encoder(), &options.missing)?;
+        for (field, _) in card.measurement_effects().filter(|(field, _)| table.position(&field.name).is_none()) {
+            console::note(&format!(
+                "note: a patient without {} counts as not measured, which this model takes as a sign of risk",
+                field.name
+            ));
+        }
+        let from_column = options
+            .from
+            .as_ref()
+            .filter(|_| options.fixed_from().is_none())
+            .map(|name| table.require(name))
+            .transpose()?;
+        let mut copied = identifier_columns(table, card);
+        for name in rejoin(&options.carry, |name| table.position(name).is_some()) {
+            copied.extend(Some(table.require(&name)?).filter(|column| !copied.contains(column)));
+        }
+        let kinds: [(&str, bool, Curve); 5] = [
+            ("survival", true, |own| &own.survival),
+            ("risk", options.interval || card.has_competing_event(), |own| &own.risk),
+            ("competing_risk", card.has_competing_event(), |own| own.competing_risk.as_deref().unwrap_or_default()),
+            ("risk_low", options.interval, |own| own.interval.as_ref().map_or(&[], |own| &own.risk_low)),
+            ("risk_high", options.interval, |own| own.interval.as_ref().map_or(&[], |own| &own.risk_high)),
+        ];
+        let kinds = kinds.iter().filter(|(_, is_wanted, _)| *is_wanted);
+        let mut header = vec!["relative_risk".to_owned()];
+        header.extend(kinds.clone().flat_map(|(kind, ..)| time_names.iter().map(move |time| format!("{kind}_{time}"))));
+        header.extend(
+            ["relative_risk_low", "relative_risk_high"].into_iter().filter(|_| options.interval).map(String::from),
+        );
+        let explained_time =
+            options.explain.map(|time| time.unwrap_or_else(|| card.main_horizon(options.fixed_from())));
+        let explained_risk = explained_time.map(|time| format!("risk_{time}")).filter(|name| !header.contains(name));
+        if let Some(time) = explained_time {
+            header.extend(explained_risk.clone().into_iter().chain([format!("baseline_risk_{time}")]));
+            header.extend(
+                card.fields.iter().map(|field| format!("contribution_{}", field.name)).chain(["worth_knowing".into()]),
+            );
+        }
+        header.extend(["imputed", "warnings", "error"].map(String::from));
+        if let Some(name) = copied.iter().map(|&column| &table.header[column]).find(|name| header.contains(name)) {
+            return Err(Error::Options(format!(
+                "the column {name:?} cannot be copied, since the output has one of that name"
+            ))
+            .into());
+        }
+        let mut scorer = Self {
             predictor,
-            timeline,
-            time_names,
-            explained: explained.transpose()?,
-            identifiers,
-            columns,
+            times,
+            explained_time,
+            interval: options.interval,
+            timelines: TimelineSource::FromCell(cell(from_column.unwrap_or(0))),
+            curves: kinds.map(|&(.., curve)| curve).collect(),
+            explains_risk: explained_risk.is_some(),
+            fields: located
+                .into_iter()
+                .enumerate()
+                .filter_map(|(field, column)| Some((field, cell(column?))))
+                .collect(),
             width: table.header.len(),
+            header: copied.iter().map(|&column| escape_formula(&table.header[column])).chain(header).collect(),
+            copied,
+        };
+        // With a column, the times are still checked once, from the earliest time that a row could have.
+        let from = if from_column.is_some() {
+            card.cohort.entry.as_ref().map(|entry| entry.first)
+        } else {
+            options.fixed_from()
+        };
+        let timelines =
+            scorer.timelines_from(from, f64::NEG_INFINITY).map_err(|problem| Error::Options(format!("--{problem}")))?;
+        if from_column.is_none() {
+            scorer.timelines = TimelineSource::Shared(timelines.into());
+        }
+        Ok(scorer)
+    }
+
+    /// Times before `earliest` are left out.
+    fn timelines_from(&self, from: Option<f64>, earliest: f64) -> Result<Timelines, Problem> {
+        let options = TimelineOptions { from, interval: self.interval, skip_median: true };
+        let later: Vec<f64> = self.times.iter().copied().filter(|&time| time.is_nan() || time >= earliest).collect();
+        let explained = |time: f64| {
+            let timeline = self.predictor.timeline_with(&[time], TimelineOptions { interval: false, ..options });
+            timeline.map_err(|problem| Problem { field: Some("explain".into()), ..problem })
+        };
+        Ok(Timelines {
+            curves: self.predictor.timeline_with(if later.is_empty() { &self.times } else { &later }, options)?,
+            explained: self
+                .explained_time
+                .filter(|&time| time.is_nan() || time >= earliest)
+                .map(explained)
+                .transpose()?,
         })
     }
 
-    pub fn header(&self, table: &Table) -> Result<ScoredRows> {
-        let mut names: Vec<String> =
-            self.identifiers.iter().map(|&column| escape_formula(&table.header[column])).collect();
-        names.push("relative_risk".into());
-        names.extend(self.time_names.iter().map(|time| format!("survival_{time}")));
-        if let Some(timeline) = &self.explained {
-            names.extend(["risk", "baseline_risk"].map(|name| format!("{name}_{}", timeline.times()[0])));
-            names.extend(self.predictor.card().fields.iter().map(|field| format!("contribution_{}", field.name)));
-            names.push("worth_knowing".into());
-        }
-        names.extend(["imputed", "warnings", "error"].map(String::from));
+    pub fn header(&self) -> Result<ScoredRows> {
         let mut writer = csv::Writer::from_writer(Vec::new());
-        writer.write_record(names)?;
-        Ok(ScoredRows { csv: writer.into_inner()?, refusals: Vec::new() })
+        writer.write_record(&self.header)?;
+        Ok(ScoredRows {
+            csv: writer.into_inner()?,
+            refusals: Vec::new(),
+            tally: Tally::new(self.predictor.card().fields.len()),
+        })
     }
 
     fn patient(&self, row: &Row) -> Result<Patient, String> {
         Table::width_mismatch(row, self.width).map_or(Ok(()), Err)?;
         let mut builder = self.predictor.encoder().patient();
-        for &FieldColumn { field, column, notation } in &self.columns {
+        for &(field, Cell { column, notation }) in &self.fields {
             builder.set(field, Input::Text(row.cell(column), notation));
         }
         self.predictor.accept(builder).map_err(|problems| Problem::summary(&problems))
     }
 
+    fn timelines_of_row(&self, row: &Row, Cell { column, notation }: Cell) -> Result<Timelines, String> {
+        let from = number::parse(row.cell(column), notation)
+            .map_err(|_| format!("from: {} is not a time", text::quoted(row.cell(column))))?;
+        self.timelines_from(Some(from), from).map_err(|problem| problem.to_string())
+    }
+
     pub fn score(&self, rows: &[Row]) -> Result<ScoredRows> {
         let patients: Vec<_> = rows.iter().map(|row| self.patient(row)).collect();
         let accepted: Vec<&Patient> = patients.iter().flatten().collect();
-        let mut predictions = self.predictor.predict_all(&accepted, &self.timeline).into_iter();
+        let mut predictions = match &self.timelines {
+            TimelineSource::Shared(own) => self.predictor.predict_all(&accepted, &own.curves).into_iter(),
+            TimelineSource::FromCell(_) => Default::default(),
+        };
         let (mut writer, mut cells, mut refusals) =
             (csv::Writer::from_writer(Vec::new()), ByteRecord::new(), Vec::new());
+        let mut tally = Tally::new(self.predictor.card().fields.len());
         for (row, patient) in rows.iter().zip(&patients) {
             cells.clear();
-            cells.extend(self.identifiers.iter().map(|&column| escape_formula(row.cell(column))));
-            match patient {
-                Ok(patient) => {
-                    self.add_answer(&mut cells, patient, &predictions.next().context("a patient was not scored")?)
+            cells.extend(self.copied.iter().map(|&column| escape_formula(row.cell(column))));
+            let answered = patient.as_ref().map_err(String::clone).and_then(|patient| {
+                tally.add(patient.values());
+                match (&self.timelines, predictions.next()) {
+                    (TimelineSource::Shared(timelines), Some(prediction)) => {
+                        self.add_answer(&mut cells, patient, &prediction, timelines)
+                    }
+                    (TimelineSource::Shared(_), None) => return Err("the patient was not scored".to_owned()),
+                    (&TimelineSource::FromCell(cell), _) => {
+                        let timelines = self.timelines_of_row(row, cell)?;
+                        self.add_answer(
+                            &mut cells,
+                            patient,
+                            &self.predictor.predict(patient, &timelines.curves),
+                            &timelines,
+                        );
+                    }
                 }
-                Err(reason) => {
-                    let explained = self
-                        .explained
-                        .as_ref()
-                        .map_or(0, |_| self.predictor.card().fields.len() + FIXED_EXPLANATION_COLUMNS);
-                    cells.extend(std::iter::repeat_n("", self.time_names.len() + explained + FIXED_ANSWER_COLUMNS));
-                    cells.push_field(escape_formula(reason).as_bytes());
-                    refusals.push(Refusal { row: row.number, reason: reason.clone() });
-                }
+                Ok(())
+            });
+            if let Err(reason) = answered {
+                cells.extend(std::iter::repeat_n("", self.header.len() - cells.len() - 1));
+                cells.push_field(escape_formula(&reason).as_bytes());
+                refusals.push(Refusal { row: row.number, reason });
             }
             writer.write_byte_record(&cells)?;
         }
-        Ok(ScoredRows { csv: writer.into_inner()?, refusals })
+        Ok(ScoredRows { csv: writer.into_inner()?, refusals, tally })
     }
 
-    fn add_answer(&self, cells: &mut ByteRecord, patient: &Patient, prediction: &Prediction<'_>) {
-        let explanation = self.explained.as_ref().map(|timeline| self.predictor.explain(patient, timeline));
-        let explained = explanation.iter().flat_map(|explanation| self.explained_numbers(explanation));
-        let numbers = [prediction.relative_risk].into_iter().chain(prediction.survival.iter().copied());
-        numbers.chain(explained).for_each(|number| cells.push_field(zmij::Buffer::new().format(number).as_bytes()));
-        if let Some(explanation) = &explanation {
+    fn add_answer(
+        &self,
+        cells: &mut ByteRecord,
+        patient: &Patient,
+        prediction: &Prediction<'_>,
+        timelines: &Timelines,
+    ) {
+        let add = |cells: &mut ByteRecord, number: f64| cells.push_field(zmij::Buffer::new().format(number).as_bytes());
+        add(cells, prediction.relative_risk);
+        let from = timelines.curves.from().unwrap_or(0.0);
+        for curve in &self.curves {
+            // A time before this row's `from` has no risk.
+            let mut values = curve(prediction).iter();
+            for &time in &self.times {
+                match (time >= from).then(|| values.next()).flatten() {
+                    Some(&value) => add(cells, value),
+                    None => cells.push_field(b""),
+                }
+            }
+        }
+        prediction.interval.iter().flat_map(|own| own.relative_risk).for_each(|end| add(cells, end));
+        if let Some(explanation) =
+            timelines.explained.as_ref().map(|timeline| self.predictor.explain(patient, timeline))
+        {
+            self.explained_numbers(&explanation).into_iter().for_each(|number| add(cells, number));
             let ranges =
                 explanation.missing.iter().map(|it| format!("{}: {:.3} to {:.3}", it.field, it.risk_low, it.risk_high));
             cells.push_field(escape_formula(&ranges.collect::<Vec<_>>().join("; ")).as_bytes());
         }
-        cells.extend([
+        let last = [
             escape_formula(&prediction.imputed.join(";")),
             escape_formula(&Problem::summary(&prediction.warnings)),
             String::new(),
-        ]);
+        ];
+        cells.extend(std::iter::repeat_n("", self.header.len() - cells.len() - last.len()));
+        cells.extend(last);
     }
 
     /// The risk, the baseline, and the contributions in field order.
     fn explained_numbers(&self, explanation: &Explanation<'_>) -> Vec<f64> {
         let mut contributions: Vec<_> = explanation.contributions.iter().collect();
         contributions.sort_by_cached_key(|part| self.predictor.encoder().position(part.field));
-        [explanation.risk, explanation.baseline_risk]
-            .into_iter()
-            .chain(contributions.iter().map(|part| part.contribution))
-            .collect()
+        let risks = self.explains_risk.then_some(explanation.risk).into_iter().chain([explanation.baseline_risk]);
+        risks.chain(contributions.iter().map(|part| part.contribution)).collect()
     }
-}
-
-/// The times at which to give survival.
-pub struct WantedTimes {
-    pub values: Vec<f64>,
-    /// As they were typed.
-    names: Vec<String>,
-}
-
-impl WantedTimes {
-    pub fn new(card: &Card, options: &ScoringOptions) -> Result<Self, Error> {
-        let names: Vec<String> = match options.times.as_slice() {
-            [] => card.cohort.horizons.iter().map(|horizon| horizon.time.to_string()).collect(),
-            times => times.iter().map(|time| time.trim().to_owned()).collect(),
-        };
-        let parse =
-            |time: &String| time.parse().map_err(|_| Error::Options(format!("--times: {time:?} is not a number")));
-        Ok(Self { values: names.iter().map(parse).collect::<Result<_, _>>()?, names })
-    }
-}
-
-fn timeline_of(flag: &str, predictor: &Predictor, times: &[f64]) -> Result<Timeline, Error> {
-    predictor.timeline(times).map_err(|problem| Error::Options(format!("{flag}: {}", problem.message)))
-}
-
-/// Finds each field's column. A field without one is an error unless it is in `missing`, because a misspelt header
-/// would otherwise be imputed without notice.
-fn locate_fields(predictor: &Predictor, table: &Table, missing: &[String]) -> Result<Vec<FieldColumn>> {
-    let encoder = predictor.encoder();
-    let known = |name: &String| {
-        encoder.position(name).ok_or_else(|| Error::Options(format!("--missing: the model has no field {name:?}")))
-    };
-    let declared_missing: Vec<usize> = missing.iter().map(known).collect::<Result<_, _>>()?;
-    for (Field { name, .. }, _) in predictor.card().measurement_effects() {
-        if encoder.position(name).is_some_and(|field| declared_missing.contains(&field)) {
-            console::note(&format!(
-                "note: a patient without {name} counts as not measured, which this model takes as a sign of risk"
-            ));
-        }
-    }
-    let located = |(column, name): (usize, &String)| {
-        Some(FieldColumn { field: encoder.position(name)?, column, notation: table.notations[column] })
-    };
-    let mut columns: Vec<_> = table.header.iter().enumerate().filter_map(located).collect();
-    columns.sort_by_key(|located| located.field);
-    let lacks = |field: &usize| {
-        columns.binary_search_by_key(field, |located| located.field).is_err() && !declared_missing.contains(field)
-    };
-    let absent: Vec<&str> =
-        (0..encoder.fields().len()).filter(lacks).map(|field| encoder.fields()[field].name.as_str()).collect();
-    if !absent.is_empty() {
-        let (listed, flag) =
-            (text::listed(&absent), console::typed(absent[..absent.len().min(MAX_SUGGESTED_FIELDS)].join(",")));
-        return Err(table
-            .place()
-            .error(format!("there is no column for {listed}. If that is meant, pass --missing {flag}"))
-            .into());
-    }
-    Ok(columns)
-}
-
-/// Puts an apostrophe before text that a spreadsheet would run as a formula. A negative number is left as it is.
-fn escape_formula(cell: &str) -> String {
-    let formula = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
-    if formula && number::parse(cell, Notation::Plain).is_err() { format!("'{cell}") } else { cell.to_owned() }
 }

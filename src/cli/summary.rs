@@ -1,6 +1,6 @@
 //! A model's validation figures as console tables, which `train`, `inspect` and `evaluate` share.
 
-use riskforest::report::{figure, figure_with_interval, percent};
+use riskforest::report::{figure, figure_with_interval, tables};
 use riskforest::survival::Validation;
 
 use super::console;
@@ -32,9 +32,5 @@ pub fn validation(figures: &Validation) -> Vec<[String; 2]> {
 }
 
 pub fn horizons(figures: &Validation) -> String {
-    let rows = figures.horizons.iter().map(|at| {
-        let (brier, reference) = (figure(Some(at.brier), 4), figure(Some(at.brier_no_covariates), 4));
-        [at.label.clone(), figure(at.auc, 3), brier, reference, percent(at.observed_risk), percent(at.expected_risk)]
-    });
-    console::headed(["Horizon", "AUC", "Brier", "Without covariates", "Observed risk", "Predicted risk"], rows)
+    console::findings(&tables::horizons(figures))
 }

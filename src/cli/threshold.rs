@@ -41,5 +41,5 @@ impl From<ThresholdFlags> for ThresholdOptions {
 pub fn run(args: Args) -> Result<()> {
     let (loaded, cohort) = args.subject.load(args.outputs.report.as_deref())?;
     let found = threshold(&loaded.model, &cohort, &args.options.into())?;
-    args.outputs.emit_findings(&found, &Findings::of_threshold(&found, &loaded.model.card()))
+    args.outputs.emit_findings(&found, &Findings::of_threshold(&found, loaded.model.card()))
 }

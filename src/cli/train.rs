@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use indicatif::DecimalBytes;
 use riskforest::analysis::{Selection, study};
+use riskforest::cohort::SampleFile;
 use riskforest::format::{digest, name_of};
 use riskforest::output::Replacement;
 use riskforest::report::training_facts;
@@ -32,7 +33,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let (cohort, config) = args.load()?;
-    let bar = console::progress("growing trees", config.train.settings(&cohort)?.trees.into());
+    let bar = console::progress("growing trees", config.train.settings(&cohort)?.all_trees().into());
     let model = riskforest::train::train(&cohort, &config.train, &config.about, &|| bar.inc(1))?;
     bar.finish_and_clear();
     args.finish(model, cohort, None, "")
@@ -59,7 +60,7 @@ impl Args {
         ]);
         console::note(&console::table(lines));
         if self.outputs.json || self.outputs.report.is_some() {
-            let study = study(&model, &cohort, false, &self.study.clone().into(), selection)?;
+            let (study, _) = study(&model, &SampleFile::of(cohort), &self.study.clone().into(), selection)?;
             return self.outputs.emit_study(
                 &Loaded { name: name_of(&self.out), digest: digest(&bytes), model },
                 &study,

@@ -3,13 +3,13 @@
 use foldhash::HashMap;
 
 use super::describe::{Accepted, describe_numbers};
-use super::{Cohort, Column};
+use super::{Cohort, Column, set_clusters};
 use crate::error::{Error, Result};
 use crate::limits::{MAX_COLUMNS, MAX_LEVELS, MAX_ROWS};
 use crate::schema::levels::{Spelling, levels_of};
 use crate::schema::number::{self, Notation};
 use crate::schema::{Encoder, Field, Kind, LeftOut, OutcomeCoding, Reason, text};
-use crate::survival::Outcome;
+use crate::survival::{Outcome, Status, StudyDesign};
 
 /// A cohort that is being put together, one column at a time. [`Cohort::builder`] starts one.
 ///
@@ -34,7 +34,7 @@ impl Cohort {
             )));
         }
         let outcome = |(row, (&time, &event)): (usize, (&f64, &bool))| match number::canonical(time) {
-            Some(time) if time >= 0.0 => Ok(Outcome { time, event }),
+            Some(time) if time >= 0.0 => Ok(Outcome::new(time, if event { Status::Event } else { Status::Censored })),
             _ => Err(Error::Cohort(format!("the time at index {row} is {time}, and has to be 0 or more, and finite"))),
         };
         let outcomes = times.iter().zip(events).enumerate().map(outcome).collect::<Result<_>>()?;
@@ -43,6 +43,58 @@ impl Cohort {
 }
 
 impl CohortBuilder {
+    /// Marks the patients whose follow-up ended with a competing event, after which the event could not happen.
+    pub fn competing_events(self, had_one: &[bool]) -> Result<Self> {
+        self.set_each("competing event", had_one, |outcome, had_one| match had_one {
+            true if outcome.is_event() => Err("belongs to a patient who had the event"),
+            true => Ok(Outcome { status: Status::Competing, ..outcome }),
+            false => Ok(outcome),
+        })
+    }
+
+    /// Gives the time at which each patient came under observation, on the scale of the follow-up times.
+    pub fn entry_times(self, times: &[f64]) -> Result<Self> {
+        self.set_each("entry time", times, |outcome, time| {
+            let entry = number::canonical(time).filter(|entry| (0.0..=outcome.time).contains(entry));
+            entry.map(|entry| outcome.entering_at(entry)).ok_or("is not from 0 to the end of that follow-up")
+        })
+    }
+
+    /// Gives each patient's sampling weight: the number of people whom they stand for.
+    pub fn weights(self, weights: &[f64]) -> Result<Self> {
+        self.set_each("weight", weights, |outcome, weight| {
+            let weight = number::canonical(weight).filter(|&weight| weight > 0.0);
+            weight.map(|weight| Outcome { weight, ..outcome }).ok_or("is not a finite number over 0")
+        })
+    }
+
+    /// Says which rows belong together, such as those of one patient or one centre.
+    pub fn clusters<Label: Ord>(self, labels: &[Label]) -> Result<Self> {
+        let mut builder = self.set_each("cluster", &vec![(); labels.len()], |outcome, ()| Ok(outcome))?;
+        set_clusters(&mut builder.outcomes, labels);
+        Ok(builder)
+    }
+
+    fn set_each<T: Copy>(
+        mut self,
+        what: &str,
+        values: &[T],
+        set: impl Fn(Outcome, T) -> std::result::Result<Outcome, &'static str>,
+    ) -> Result<Self> {
+        if values.len() != self.outcomes.len() {
+            return Err(Error::Cohort(format!(
+                "there are {} {what}s for {} patients",
+                values.len(),
+                self.outcomes.len()
+            )));
+        }
+        for (row, (outcome, &value)) in self.outcomes.iter_mut().zip(values).enumerate() {
+            *outcome =
+                set(*outcome, value).map_err(|fault| Error::Cohort(format!("the {what} at index {row} {fault}")))?;
+        }
+        Ok(self)
+    }
+
     /// Adds a numeric field. NaN is a gap.
     pub fn numbers(self, name: &str, values: &[f64]) -> Result<Self> {
         let canonical = |(row, &value): (usize, &f64)| match number::canonical(value) {
@@ -87,11 +139,16 @@ impl CohortBuilder {
             return Err(Error::Cohort("no field has two different values, so none can serve as a predictor".into()));
         }
         // What a file of further patients has to call its outcome, in order to be judged by this cohort's model.
+        let design = StudyDesign::of(&self.outcomes);
         let coding = OutcomeCoding {
             time_columns: vec!["time".into()],
             event_column: "status".into(),
             event_values: vec!["1".into()],
             censored_values: vec!["0".into()],
+            competing_values: design.competing_events.then(|| "2".into()).into_iter().collect(),
+            entry_column: design.delayed_entry.then(|| "entry".into()),
+            weight_column: design.weights.then(|| "weight".into()),
+            cluster_column: design.clusters.then(|| "cluster".into()),
         };
         Ok(Cohort::new(self.predictors, &self.outcomes, coding, self.left_out))
     }

@@ -3,7 +3,10 @@
 mod builder;
 mod column;
 pub mod describe;
+mod resample;
+mod sample_file;
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -11,9 +14,10 @@ use sha2::{Digest, Sha256};
 
 pub use self::builder::CohortBuilder;
 pub use self::column::Column;
+pub use self::resample::SamplingUnits;
+pub use self::sample_file::{OtherColumn, RowProblem, SampleFile};
 use crate::schema::{Field, LeftOut, OutcomeCoding, text};
-use crate::seed::{Purpose, SeededRng};
-use crate::survival::{Outcome, cohort_order, count_events};
+use crate::survival::{Outcome, Status, StudyDesign, cohort_order, count_events};
 
 /// Patients with their outcomes.
 ///
@@ -24,6 +28,8 @@ pub struct Cohort {
     /// One for each field.
     pub(crate) columns: Vec<Arc<Column>>,
     pub(crate) outcomes: Vec<Outcome>,
+    /// For each row, its position among the rows as they were given.
+    pub(crate) given_order: Vec<u32>,
     pub(crate) coding: OutcomeCoding,
     /// The file's other columns.
     pub(crate) left_out: Vec<LeftOut>,
@@ -46,11 +52,20 @@ impl Cohort {
                 let mut orders = predictors.iter().map(|(_, column)| column.ranks[a].cmp(&column.ranks[b]));
                 orders.find(|order| order.is_ne()).unwrap_or(std::cmp::Ordering::Equal)
             };
-            cohort_order(&outcomes[a], &outcomes[b]).then_with(by_values)
+            let (own, other) = (&outcomes[a], &outcomes[b]);
+            let by_design = || {
+                own.entry
+                    .total_cmp(&other.entry)
+                    .then(own.weight.total_cmp(&other.weight))
+                    .then(own.cluster.cmp(&other.cluster))
+            };
+            cohort_order(own, other).then_with(by_values).then_with(by_design).then(a.cmp(&b))
         });
         predictors.par_iter_mut().for_each(|(_, column)| column.ranks = column.pick(&order));
         let (fields, columns) = predictors.into_iter().map(|(field, column)| (field, Arc::new(column))).unzip();
-        Self { fields, columns, outcomes: order.iter().map(|&row| outcomes[row as usize]).collect(), coding, left_out }
+        let mut outcomes: Vec<Outcome> = order.iter().map(|&row| outcomes[row as usize]).collect();
+        scale_weights(&mut outcomes);
+        Self { fields, columns, outcomes, given_order: order, coding, left_out }
     }
 
     /// The predictors, in order of their names.
@@ -78,6 +93,11 @@ impl Cohort {
         count_events(&self.outcomes)
     }
 
+    /// The number of patients who had a competing event.
+    pub fn competing_events(&self) -> usize {
+        self.outcomes.iter().filter(|outcome| outcome.status == Status::Competing).count()
+    }
+
     /// One row's encoded values, in field order.
     #[doc(hidden)]
     pub fn row(&self, row: usize) -> Vec<f64> {
@@ -97,10 +117,15 @@ impl Cohort {
             hash.update(column.ranks.iter().flat_map(|rank| rank.to_le_bytes()).collect::<Vec<u8>>());
             hash.finalize()
         };
-        let mut hash = Sha256::new();
+        let (mut hash, design) = (Sha256::new(), self.design());
         for outcome in &self.outcomes {
             hash.update(outcome.time.to_le_bytes());
-            hash.update([u8::from(outcome.event)]);
+            hash.update([u8::from(outcome.is_event()) + 2 * u8::from(outcome.status == Status::Competing)]);
+            if design.delayed_entry || !design.has_true_likelihood() {
+                hash.update(outcome.entry.to_le_bytes());
+                hash.update(outcome.weight.to_le_bytes());
+                hash.update(outcome.cluster.map_or(0, NonZeroU32::get).to_le_bytes());
+            }
         }
         let columns: Vec<_> = self.fields.par_iter().zip(&self.columns).map(digest_column).collect();
         columns.iter().for_each(|column| hash.update(column));
@@ -111,6 +136,11 @@ impl Cohort {
 /// Parts of a cohort. A caller has to keep to what each method asks, or the rows lose their order.
 #[doc(hidden)]
 impl Cohort {
+    /// For each row, its position among the rows as they were given.
+    pub fn given_order(&self) -> &[u32] {
+        &self.given_order
+    }
+
     pub fn has_gaps(&self) -> bool {
         self.columns.iter().any(|column| column.ranks.contains(&Column::GAP))
     }
@@ -140,6 +170,7 @@ impl Cohort {
             fields: self.fields.clone(),
             columns: self.columns.par_iter().map(pick).collect(),
             outcomes: rows.iter().map(|&row| self.outcomes[row as usize]).collect(),
+            given_order: rows.iter().map(|&row| self.given_order[row as usize]).collect(),
             coding: self.coding.clone(),
             left_out: self.left_out.clone(),
         }
@@ -148,7 +179,9 @@ impl Cohort {
     /// The cohort that reading only the fields at these positions would give.
     pub fn with_fields(&self, positions: &[usize]) -> Self {
         let kept = positions.iter().map(|&at| (self.fields[at].clone(), Column::clone(&self.columns[at]))).collect();
-        Self::new(kept, &self.outcomes, self.coding.clone(), self.left_out.clone())
+        let mut cohort = Self::new(kept, &self.outcomes, self.coding.clone(), self.left_out.clone());
+        cohort.given_order.iter_mut().for_each(|row| *row = self.given_order[*row as usize]);
+        cohort
     }
 
     /// Some of the fields, with the rows where they are. It is for scoring; training needs [`Cohort::with_fields`].
@@ -156,32 +189,47 @@ impl Cohort {
         let mut positions = positions.to_vec();
         positions.sort_unstable();
         let (fields, columns) = positions.iter().map(|&at| (self.fields[at].clone(), self.columns[at].clone())).unzip();
-        Self { fields, columns, outcomes: self.outcomes.clone(), coding: self.coding.clone(), left_out: Vec::new() }
-    }
-
-    /// For each row, a seeded position between 0 and 1. Events are spread evenly, and so are censored rows.
-    fn stratified_positions(&self, seed: u64) -> Vec<f64> {
-        let mut rng = SeededRng::new(seed, Purpose::Partition);
-        let mut positions = vec![0.0; self.rows()];
-        for event in [false, true] {
-            let mut rows: Vec<usize> = (0..self.rows()).filter(|&row| self.outcomes[row].event == event).collect();
-            rng.shuffle(&mut rows);
-            for (place, &row) in rows.iter().enumerate() {
-                positions[row] = (place as f64 + 0.5) / rows.len() as f64;
-            }
+        Self {
+            fields,
+            columns,
+            outcomes: self.outcomes.clone(),
+            given_order: self.given_order.clone(),
+            coding: self.coding.clone(),
+            left_out: Vec::new(),
         }
-        positions
     }
 
-    /// The rows that one of so many folds trains on, and those that it leaves out.
-    pub fn fold(&self, fold: u32, folds: u32, seed: u64) -> [Vec<u32>; 2] {
-        self.partition(f64::from(fold) / f64::from(folds)..f64::from(fold + 1) / f64::from(folds), seed)
+    /// The same rows in the same order, with the competing event as the event.
+    pub fn for_competing_event(&self) -> Self {
+        let mut outcomes: Vec<Outcome> = self.outcomes.iter().map(|outcome| outcome.for_competing_event()).collect();
+        scale_weights(&mut outcomes);
+        Self { outcomes, left_out: Vec::new(), ..self.clone() }
     }
 
-    /// The rows outside and inside a slice of the cohort, stratified by event. The slice is a part of `0.0..1.0`.
-    pub fn partition(&self, slice: std::ops::Range<f64>, seed: u64) -> [Vec<u32>; 2] {
-        let positions = self.stratified_positions(seed);
-        let (inside, outside) = (0..self.rows() as u32).partition(|&row| slice.contains(&positions[row as usize]));
-        [outside, inside]
+    pub fn design(&self) -> StudyDesign {
+        StudyDesign::of(&self.outcomes)
+    }
+}
+
+/// Scales the weights so that the events' mean is 1, and a penalty or a least number of events means what it does
+/// without them. Weights that are all the same become exactly 1.
+fn scale_weights(outcomes: &mut [Outcome]) {
+    let Some(first) = outcomes.first().map(|outcome| outcome.weight) else { return };
+    let of_events = outcomes.iter().map(Outcome::event_weight).sum::<f64>() / count_events(outcomes) as f64;
+    let scale =
+        if of_events > 0.0 && outcomes.iter().any(|outcome| outcome.weight != first) { of_events } else { first };
+    // Scaling twice must change nothing, or a cohort's digest would depend on how the cohort was arrived at.
+    if (scale - 1.0).abs() > 1e-9 {
+        outcomes.iter_mut().for_each(|outcome| outcome.weight /= scale);
+    }
+}
+
+/// Numbers the rows' clusters in the order of their labels. Where every row has its own, there are no clusters.
+pub(crate) fn set_clusters<Label: Ord>(outcomes: &mut [Outcome], labels: &[Label]) {
+    let mut distinct: Vec<&Label> = labels.iter().collect();
+    distinct.sort_unstable();
+    distinct.dedup();
+    for (outcome, label) in outcomes.iter_mut().zip(labels).filter(|_| distinct.len() < labels.len()) {
+        outcome.cluster = NonZeroU32::new(1 + distinct.partition_point(|&earlier| earlier < label) as u32);
     }
 }

@@ -35,6 +35,11 @@ impl Cells {
         counts
     }
 
+    /// Gives each row what its text has in `by_text`.
+    pub fn by_row<T: Copy>(&self, by_text: &[T]) -> Vec<T> {
+        self.codes.iter().map(|&code| by_text[code as usize]).collect()
+    }
+
     fn extend(&mut self, rows: &[Row]) {
         self.codes.extend(rows.iter().map(|row| self.texts.get_or_intern(row.cell(self.position)).to_usize() as u32));
     }

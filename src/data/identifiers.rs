@@ -5,8 +5,10 @@ use foldhash::{HashMap, HashSet};
 use super::cells::{Cells, Origin};
 use super::table::Table;
 use crate::error::Result;
+use crate::model::Card;
 use crate::schema::number::{self, Notation};
-use crate::schema::{LeftOut, Reason, text};
+use crate::schema::{Reason, text};
+use crate::survival::Outcome;
 
 /// Names, without their punctuation, of a column that should hold each patient once.
 const PATIENT_NAMES: &[&str] = &["id", "mrn", "pid", "eid", "ssn", "subject", "patient", "participant", "usubjid"];
@@ -65,8 +67,16 @@ pub fn holds_identifiers(cells: &Cells) -> bool {
 
 /// The identifier columns of a table of patients to score, which `predict` copies to its output. They are those that
 /// training left out as identifiers, and any others whose names or first rows look like it.
-pub fn identifier_columns(table: &Table, left_out: &[LeftOut]) -> Vec<usize> {
-    let reasons: HashMap<_, _> = left_out.iter().map(|column| (text::key(&column.name), column.reason)).collect();
+pub fn identifier_columns(table: &Table, card: &Card) -> Vec<usize> {
+    let (coding, fields) = (&card.cohort.coding, card.fields.iter().map(|field| &field.name));
+    let used: HashSet<_> = coding
+        .columns()
+        .filter(|&name| Some(name) != coding.cluster_column.as_ref())
+        .chain(fields)
+        .map(|name| text::key(name))
+        .collect();
+    let reasons: HashMap<_, _> =
+        card.cohort.left_out.iter().map(|column| (text::key(&column.name), column.reason)).collect();
     let identifies = |&column: &usize| {
         let (name, mut seen) = (&table.header[column], HashSet::default());
         let cells = table.preview().map(|row| row.cell(column));
@@ -74,22 +84,28 @@ pub fn identifier_columns(table: &Table, left_out: &[LeftOut]) -> Vec<usize> {
             || reasons.get(&text::key(name)) == Some(&Reason::Identifier)
             || (cells.clone().all(|cell| seen.insert(cell)) && look_like_identifiers(cells, table.notations[column]))
     };
-    (0..table.header.len()).filter(identifies).collect()
+    (0..table.header.len())
+        .filter(|&column| !used.contains(&text::key(&table.header[column])))
+        .filter(identifies)
+        .collect()
 }
 
-/// Refuses a patient who has two rows. They would be treated as two people, and the validation would look too good.
-pub fn check_no_repeated_patient(cells: &Cells, origin: &Origin) -> Result<()> {
+/// Refuses a patient who has two rows, unless they are in one cluster. They would be treated as two people, and the
+/// validation would look too good.
+pub fn check_no_repeated_patient(cells: &Cells, outcomes: &[Outcome], origin: &Origin) -> Result<()> {
     if !is_patient_id_name(&cells.name) {
         return Ok(());
     }
     let keys: Vec<_> = cells.texts().map(|cell| (!text::is_gap(cell)).then(|| text::trim(cell))).collect();
     let mut first_rows = HashMap::default();
-    for (&code, &row) in cells.codes.iter().zip(&origin.row_numbers) {
-        if let Some(first) = keys[code as usize].and_then(|key| first_rows.insert(key, row)) {
-            return Err(origin.column(cells).row(row).error(format!(
-                "this patient is also in row {first}, and a cohort has one row for each patient. If the column does \
-                 not identify patients, pass --ignore {}",
-                cells.name
+    for (row, (&code, outcome)) in cells.codes.iter().zip(outcomes).enumerate() {
+        let Some(first) = keys[code as usize].and_then(|key| first_rows.insert(key, row)) else { continue };
+        if outcome.cluster.is_none() || outcome.cluster != outcomes[first].cluster {
+            return Err(origin.column(cells).row(origin.row_numbers[row]).error(format!(
+                "this patient is also in row {}. Rows of one patient are not independent, and would flatter every \
+                 figure; keep one row for each, or pass --cluster {}",
+                origin.row_numbers[first],
+                text::typed(&cells.name)
             )));
         }
     }

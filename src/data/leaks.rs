@@ -61,8 +61,8 @@ pub fn find(cohort: &Cohort, field: &Field, column: &Column) -> Option<&'static 
     let (mut by_value, mut gaps) = (vec![StatusCounts::default(); column.values.len()], StatusCounts::default());
     for (&rank, outcome) in column.ranks.iter().zip(&cohort.outcomes) {
         let counts = by_value.get_mut(rank as usize).unwrap_or(&mut gaps);
-        counts.events += usize::from(outcome.event);
-        counts.censored += usize::from(!outcome.event);
+        counts.events += usize::from(outcome.is_event());
+        counts.censored += usize::from(!outcome.is_event());
     }
     let total = by_value.iter().fold(gaps, StatusCounts::plus);
     if total.censored.min(total.events) >= MIN_ROWS_PER_STATUS

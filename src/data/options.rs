@@ -20,6 +20,16 @@ pub struct OutcomeOptions {
     /// The values of the event column that mean that the event happened. By default they are 1, true, yes, dead and the
     /// like.
     pub event_value: Option<Vec<String>>,
+    /// The values that mean that something else happened first, after which the event cannot.
+    pub competing_value: Option<Vec<String>>,
+    /// The values that only end follow-up.
+    pub censored_value: Option<Vec<String>>,
+    /// The column of times at which each row came under observation, on the scale of `time`.
+    pub entry: Option<String>,
+    /// The column of sampling weights.
+    pub weights: Option<String>,
+    /// The column that says which rows belong together, such as one patient's or one centre's.
+    pub cluster: Option<String>,
 }
 
 /// How to read a date such as 01/02/2020.
@@ -73,4 +83,17 @@ pub struct FieldOptions {
     pub example: Option<String>,
     /// False keeps training from using "was it measured" as a sign of risk.
     pub gap_may_carry_risk: Option<bool>,
+}
+
+/// A list that was split at its commas, with neighbours joined again wherever that gives something that `exists`.
+pub fn rejoin(pieces: &[String], exists: impl Fn(&str) -> bool) -> Vec<String> {
+    /// A name or a value with more commas than this has to be given in the config file.
+    const MAX_PIECES: usize = 8;
+    let (mut rest, mut joined) = (pieces, Vec::new());
+    while !rest.is_empty() {
+        let count = (2..=rest.len().min(MAX_PIECES)).rev().find(|&count| exists(&rest[..count].join(","))).unwrap_or(1);
+        joined.push(rest[..count].join(","));
+        rest = &rest[count..];
+    }
+    joined
 }

@@ -1,26 +1,28 @@
-//! Reads a cohort: for training, when its fields are found in the file, or for a model whose fields are known.
+//! Reads a cohort for training, when its fields have to be found in the file.
 
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::cells::{self, Cells, Origin};
 use super::options::{FieldOptions, OutcomeOptions, ReadOptions};
-use super::outcome::take_outcomes;
+use super::outcome::OutcomeColumns;
 use super::source::Source;
 use super::table::Table;
 use super::{identifiers, infer, leaks};
 use crate::cohort::{Cohort, Column};
 use crate::error::{Error, Result};
 use crate::schema::{Encoder, Field, Input, LeftOut, OutcomeCoding, Reason, text};
+use crate::survival::Outcome;
 
 /// Dates can be all different too. A column is taken for dates, not identifiers, if this many first cells are dates.
 const DATE_SAMPLE_CELLS: usize = 20;
 
 /// Reads a cohort to train on.
 pub fn read_cohort(source: Source, options: &ReadOptions) -> Result<Cohort> {
-    let names = options.outcome.column_names(None)?;
-    let table = Table::open(source, &names)?;
-    let outcome_columns = outcome_columns(&table, &names)?;
+    let names = OutcomeColumns::named(&options.outcome, None)?;
+    let table = Table::open(source, &names.iter().copied().collect::<Vec<_>>())?;
+    let positions = names.locate(&table, &options.outcome)?;
+    let outcome_columns: Vec<usize> = positions.iter().copied().collect();
     let named = |names: &Option<Vec<String>>| -> Result<Vec<usize>> {
         names.iter().flatten().map(|name| table.require(name)).collect()
     };
@@ -42,23 +44,25 @@ pub fn read_cohort(source: Source, options: &ReadOptions) -> Result<Cohort> {
     let mut left_out = Vec::new();
     let mut wanted = outcome_columns.clone();
     for (column, name) in table.header.iter().enumerate().filter(|(column, _)| !outcome_columns.contains(column)) {
-        let unchosen =
-            options.only.is_some() && !only.contains(&column) && !identifiers::is_identifier_name(name, column);
-        if unchosen || ignored.contains(&column) {
+        // A column that names patients is read even if it is ignored, to check that none is there twice.
+        let unchosen = (options.only.is_some() && !only.contains(&column)) || ignored.contains(&column);
+        if unchosen && !identifiers::is_identifier_name(name, column) {
             left_out.push(LeftOut { name: name.clone(), reason: Reason::NotChosen });
         } else {
             wanted.push(column);
         }
     }
     let (mut columns, origin) = cells::load(table, &wanted)?;
-    let (outcomes, coding) = take_outcomes(&mut columns, names.len(), &options.outcome, None, &origin)?;
+    let (outcomes, coding) = take_outcomes(&mut columns, &positions, &options.outcome, None, &origin)?;
 
     if outcomes.len() == 1 {
         return Err(origin.file.error("there is only one row"));
     }
     let no_options = FieldOptions::default();
     let interpret = |cells: Cells| {
-        let chosen = only.contains(&cells.position) || has_stated_kind(cells.position);
+        identifiers::check_no_repeated_patient(&cells, &outcomes, &origin)?;
+        let chosen =
+            only.contains(&cells.position) || (has_stated_kind(cells.position) && !ignored.contains(&cells.position));
         let name = cells.name.clone();
         let stated = stated.get(&cells.position).copied().unwrap_or(&no_options);
         Ok(predictor(cells, stated, chosen, &origin)?.map_err(|reason| LeftOut { name, reason }))
@@ -90,34 +94,20 @@ pub fn read_cohort(source: Source, options: &ReadOptions) -> Result<Cohort> {
     leak.map_or(Ok(cohort), Err)
 }
 
-/// Reads a cohort on which to judge a model, encoding it as the model's `fields` say. The outcome is read as it was in
-/// training, unless `options` names other columns or event values.
-pub fn read_cohort_for(
-    source: Source,
-    fields: &[Field],
-    trained: &OutcomeCoding,
+/// Removes the first columns, which are those at `positions`, and reads them.
+fn take_outcomes(
+    columns: &mut Vec<Cells>,
+    positions: &OutcomeColumns<usize>,
     options: &OutcomeOptions,
-) -> Result<Cohort> {
-    let names = options.column_names(Some(trained))?;
-    let expected: Vec<&str> = fields.iter().map(|field| field.name.as_str()).chain(names.iter().copied()).collect();
-    let table = Table::open(source, &expected)?;
-    let mut wanted = outcome_columns(&table, &names)?;
-    for field in fields {
-        wanted.push(table.require(&field.name)?);
-    }
-    let (mut columns, origin) = cells::load(table, &wanted)?;
-    let (outcomes, coding) = take_outcomes(&mut columns, names.len(), options, Some(trained), &origin)?;
-    let encoded: Vec<_> =
-        fields.par_iter().zip(columns).map(|(field, cells)| encode(field.clone(), cells, &origin)).collect();
-    Ok(Cohort::new(encoded.into_iter().collect::<Result<_>>()?, &outcomes, coding, Vec::new()))
-}
-
-fn outcome_columns(table: &Table, names: &[&str]) -> Result<Vec<usize>> {
-    let columns = names.iter().map(|name| table.require(name)).collect::<Result<Vec<_>>>()?;
-    if (1..columns.len()).any(|at| columns[..at].contains(&columns[at])) {
-        return Err(Error::Options("two parts of the outcome name the same column".into()));
-    }
-    Ok(columns)
+    trained: Option<&OutcomeCoding>,
+    origin: &Origin,
+) -> Result<(Vec<Outcome>, OutcomeCoding)> {
+    let (taken, mut next) = (columns.drain(..positions.iter().count()).collect::<Vec<Cells>>(), 0);
+    let cells = positions.try_map(|_| {
+        next += 1;
+        Ok(&taken[next - 1])
+    })?;
+    cells.read(options, trained, origin)
 }
 
 /// Turns a column into a predictor, or gives the reason to leave it out. A column that the user has `chosen` is never
@@ -133,7 +123,6 @@ fn predictor(
             && !cells.texts().take(DATE_SAMPLE_CELLS).all(super::dates::looks_like_date)
     };
     if !chosen && (identifiers::is_identifier_name(&cells.name, cells.position) || holds_identifiers()) {
-        identifiers::check_no_repeated_patient(&cells, origin)?;
         return Ok(Err(Reason::Identifier));
     }
     if cells.name.is_empty() {

@@ -6,7 +6,7 @@ use uuid::Uuid;
 use super::chart_prediction::ChartPrediction;
 use super::finding::Finding;
 use crate::api::ModelId;
-use crate::predict::{Explanation, Predictor};
+use crate::predict::{Explanation, Interval, Predictor};
 use crate::schema::{Field, Problem, number};
 
 /// The specification wants a summary of fewer than 140 characters.
@@ -93,7 +93,7 @@ fn describe_problem(predictor: &Predictor, problem: &Problem) -> String {
 
 /// The card for a chart that was scored. The explanation has to be at the mapping's main horizon.
 pub fn risk_card(scored: &ChartPrediction<'_>, explanation: &Explanation<'_>) -> Value {
-    let ChartPrediction { id, model, predictor, mapping, reading, patient, prediction } = *scored;
+    let ChartPrediction { id, model, predictor, mapping, reading, patient, prediction, .. } = *scored;
     let (model_card, values) = (predictor.card(), patient.values());
     let horizon = &mapping.horizons[mapping.main_horizon()].label;
     let ratio = number::significant(prediction.relative_risk, 2);
@@ -102,11 +102,18 @@ pub fn risk_card(scored: &ChartPrediction<'_>, explanation: &Explanation<'_>) ->
         count => format!(", {count} of {} values imputed", values.len()),
     };
     let summary = format!("Predicted risk {} within {horizon}, relative risk {ratio}{gaps}", percent(explanation.risk));
-    let risks = mapping
-        .horizons
-        .iter()
-        .zip(&prediction.survival)
-        .map(|(horizon, survival)| format!("{} within {}", percent(1.0 - survival), horizon.label));
+    let within = |risks: &[f64], at: usize| format!("{} within {}", percent(risks[at]), mapping.horizons[at].label);
+    let interval = prediction.interval.as_ref();
+    let risks = (0..mapping.horizons.len()).map(|at| {
+        let range = interval
+            .map(|own| format!(" (95% interval {} to {})", percent(own.risk_low[at]), percent(own.risk_high[at])));
+        within(&prediction.risk, at) + &range.unwrap_or_default()
+    });
+    let competing = prediction.competing_risk.iter().flat_map(|risks| {
+        (0..risks.len()).map(|at| format!("{}; neither: {}", within(risks, at), percent(prediction.survival[at])))
+    });
+    let ratio_range = interval.map(|own| own.relative_risk.map(|end| number::significant(end, 2)));
+    let ratio_range = ratio_range.map(|[low, high]| format!(" (95% interval {low} to {high})")).unwrap_or_default();
     let given = explanation.contributions.iter().filter(|part| !prediction.imputed.contains(&part.field));
     let contributors = given.take(CONTRIBUTORS).filter_map(|part| {
         let field = &model_card.fields[predictor.encoder().position(part.field)?];
@@ -129,7 +136,12 @@ pub fn risk_card(scored: &ChartPrediction<'_>, explanation: &Explanation<'_>) ->
             .map(|outcome| format!("**Outcome:** {}", escaped(outcome)))
             .unwrap_or_default(),
         list("Risk", risks),
-        format!("**Relative risk {ratio}** is the hazard ratio against the model's training cohort as a whole."),
+        list(&format!("Risk that this comes first: {}", escaped(model_card.about.competing_name())), competing),
+        format!(
+            "**Relative risk {ratio}**{ratio_range} is the hazard ratio against the model's {} cohort as a whole.",
+            model_card.cohort_name()
+        ),
+        interval.map(|_| Interval::MEANING.to_owned()).unwrap_or_default(),
         list("Warnings", prediction.warnings.iter().map(|warning| describe_problem(predictor, warning))),
         list(&format!("Main contributors within {}", escaped(horizon)), contributors),
         list("Being measured at all went with risk in the training cohort", being_measured),

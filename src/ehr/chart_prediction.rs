@@ -5,7 +5,7 @@ use uuid::Uuid;
 use super::mapping::Mapping;
 use super::reading::Reading;
 use crate::api::ModelId;
-use crate::predict::{Patient, Prediction, Predictor};
+use crate::predict::{Patient, Prediction, Predictor, Timeline};
 
 #[derive(Clone, Copy)]
 pub struct ChartPrediction<'a> {
@@ -17,6 +17,7 @@ pub struct ChartPrediction<'a> {
     pub reading: &'a Reading,
     /// The reading's values, encoded for the model.
     pub patient: &'a Patient,
-    /// Made at the mapping's horizons.
+    /// The mapping's horizons, for this patient.
+    pub timeline: &'a Timeline,
     pub prediction: &'a Prediction<'a>,
 }

@@ -7,11 +7,13 @@ use jiff::Span;
 use serde::Deserialize;
 
 use super::prefetch;
+use super::reading::Reading;
 use super::source::{Code, Gender, Measured, Presence, Source, check_source};
 use crate::error::{Error, Place, Result};
 use crate::model::TimeUnit;
-use crate::predict::{Predictor, Timeline, completeness};
-use crate::schema::text;
+use crate::predict::{Predictor, Timeline, TimelineOptions, completeness};
+use crate::schema::written::spelled;
+use crate::schema::{Problem, text};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -28,6 +30,7 @@ pub struct Population {
 #[serde(deny_unknown_fields)]
 struct MappingFile {
     horizons: Vec<String>,
+    from: Option<toml::Value>,
     population: Population,
     fields: BTreeMap<String, Source>,
     #[serde(default)]
@@ -46,11 +49,19 @@ pub struct Horizon {
     time: f64,
 }
 
+/// Where on the model's scale of time the day of the assessment lies.
+#[derive(Clone, Copy)]
+enum Start {
+    /// At time 0, or at this later one.
+    Fixed(Option<f64>),
+    /// At the patient's age, in this unit.
+    Age(TimeUnit),
+}
+
 /// A mapping that has been checked against its model.
 pub struct Mapping {
     pub horizons: Vec<Horizon>,
-    /// The times of the horizons.
-    pub timeline: Timeline,
+    start: Start,
     pub population: Population,
     /// In the order of the model's fields.
     pub sources: Vec<Source>,
@@ -79,6 +90,20 @@ impl Mapping {
         of_source.chain(&self.population.conditions)
     }
 
+    /// The times of the horizons for one patient, with intervals if the model has them.
+    pub fn timeline(&self, predictor: &Predictor, reading: &Reading) -> std::result::Result<Timeline, Problem> {
+        let from = match self.start {
+            Start::Fixed(from) => from,
+            Start::Age(unit) => {
+                let years = reading.age.ok_or_else(|| {
+                    Problem::new("required_field", Some("age"), "needed, but the Patient has no birth date")
+                })?;
+                Some(years * TimeUnit::Years.days() / unit.days())
+            }
+        };
+        timeline(predictor, &self.horizons, from)
+    }
+
     /// The position of the horizon that a card leads with.
     pub fn main_horizon(&self) -> usize {
         self.horizons.len() / 2
@@ -104,8 +129,15 @@ impl Mapping {
         }
         let horizons: Vec<Horizon> =
             written.horizons.iter().map(|label| horizon(label, unit)).collect::<Checked<_>>()?;
-        let times: Vec<f64> = horizons.iter().map(|horizon| horizon.time).collect();
-        let timeline = predictor.timeline(&times).map_err(|problem| format!("horizons: {}", problem.message))?;
+        let start = match (&written.from, &card.cohort.entry) {
+            (None, None) => Start::Fixed(None),
+            (Some(from), Some(_)) if from.as_str() == Some("age") => Start::Age(unit),
+            (Some(from), _) if spelled(from).parse::<f64>().is_ok() => Start::Fixed(spelled(from).parse().ok()),
+            (None, Some(_)) => return Err("the model has delayed entry, so say when a patient is assessed: from = \"age\" if its time is age, or a time".into()),
+            (Some(_), _) => return Err("from is a time or, for a model with delayed entry, \"age\"".into()),
+        };
+        let earliest = if let Start::Fixed(from) = start { from } else { card.cohort.start() };
+        timeline(predictor, &horizons, earliest).map_err(|problem| format!("horizons: {}", problem.message))?;
 
         let mut sources = vec![None; card.fields.len()];
         for (name, source) in written.fields {
@@ -143,12 +175,18 @@ impl Mapping {
             return Err(format!("[prefetch]: {unknown:?} is not one of the keys: {}", text::listed(prefetch.keys())));
         }
         prefetch.extend(replacements);
-        Ok(Self { horizons, timeline, population, sources, prefetch, pages_newest_first })
+        Ok(Self { horizons, start, population, sources, prefetch, pages_newest_first })
     }
 }
 
 pub(super) const NO_TIME_UNIT: &str =
     "the model has no time unit, so its times cannot be dates; train it with --time-unit";
+
+fn timeline(predictor: &Predictor, horizons: &[Horizon], from: Option<f64>) -> std::result::Result<Timeline, Problem> {
+    let times: Vec<f64> = horizons.iter().map(|horizon| from.unwrap_or(0.0) + horizon.time).collect();
+    let interval = predictor.card().lacks_intervals().is_none();
+    predictor.timeline_with(&times, TimelineOptions { from, interval, ..TimelineOptions::default() })
+}
 
 fn horizon(label: &str, unit: TimeUnit) -> Checked<Horizon> {
     let days = |span: &Span| {

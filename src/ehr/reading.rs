@@ -36,6 +36,8 @@ pub struct Reading {
     pub at: Assessment,
     /// The Patient's reference.
     pub subject: Option<String>,
+    /// In years.
+    pub age: Option<f64>,
     pub eligibility: Eligibility,
     /// In the order of the model's fields.
     pub findings: Vec<Finding>,
@@ -91,6 +93,7 @@ impl Reading {
         let reading = Self {
             at,
             subject: patient.reference(),
+            age: age.map(|age| age.years),
             eligibility: if alive {
                 eligibility(chart, &mapping.population, age.map(|age| age.years), gender, &at)
             } else {

@@ -15,9 +15,15 @@ fn quoted(text: &str) -> String {
 pub fn starter(predictor: &Predictor) -> Result<String> {
     let card = predictor.card();
     card.about.time_unit.ok_or_else(|| Error::Model(NO_TIME_UNIT.into()))?;
-    let horizons: Vec<String> = card.cohort.horizons.iter().map(|horizon| quoted(&horizon.label)).collect();
+    let mut horizons: Vec<String> = card.cohort.horizons.iter().map(|horizon| quoted(&horizon.label)).collect();
+    let mut from = "";
+    if card.cohort.entry.is_some() {
+        // Such a model's own horizons are ages or the like, and a mapping's are lengths of time from the assessment.
+        horizons = vec![quoted("1 year"), quoted("5 years")];
+        from = "# Say when a patient is assessed: at their age, if that is the model's time, or at a fixed time.\n# from = \"age\"\n";
+    }
     let mut toml = format!(
-        "horizons = [{}]\n\n\
+        "horizons = [{}]\n{from}\n\
          # Say whom the model is for. Anyone else gets no card.\n\
          [population]\n\
          # conditions = [\"http://snomed.info/sct|CODE\"]\n\

@@ -22,7 +22,7 @@ macro_rules! stored_as_they_are {
         }
     )*};
 }
-stored_as_they_are!(bool, u16, u32, u64, f32, f64, [f64; 2], String);
+stored_as_they_are!(bool, u16, u32, u64, f32, f64, [f64; 2], [i8; 16], String);
 
 impl<T, R: Record<T>> Record<Option<T>> for Option<R> {
     fn of(value: &Option<T>) -> Self {

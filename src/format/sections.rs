@@ -14,7 +14,7 @@ use super::codec::{decode, encode, take_length_prefixed};
 use crate::limits::MAX_TREES;
 
 /// Room for the most trees that a model can have, and for everything else.
-const MAX_SECTIONS: usize = MAX_TREES as usize + 1_000;
+const MAX_SECTIONS: usize = 2 * MAX_TREES as usize + 1_000;
 
 /// Whether a reader that does not know a section can still give the right predictions.
 #[derive(Clone, Copy, PartialEq, Eq)]

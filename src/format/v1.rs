@@ -28,6 +28,8 @@ pub fn read(mut body: &[u8]) -> Option<Model> {
         bounds: BOUNDS,
         effects: calibration.effects.restore(),
         measurement_effects: Vec::new(),
+        baseline: None,
+        replicates: None,
     });
     let card = model::Card {
         recipe: Recipe::FIRST,
@@ -40,8 +42,9 @@ pub fn read(mut body: &[u8]) -> Option<Model> {
         calibration,
         validation: card.validation.restore(),
         risk_percentiles: card.risk_percentiles,
+        recalibrations: Vec::new(),
     };
-    Some(Model { card, thresholds, trees, imputation: None, selection: None })
+    Some(Model { card, thresholds, trees, imputation: None, selection: None, competing: None })
 }
 
 #[derive(Deserialize)]
@@ -64,7 +67,7 @@ record!(struct About for model::About {
     time_origin: Option<String>,
     population: Option<String>,
     time_unit: Option<TimeUnit>,
-});
+} lacking { competing_outcome: None });
 record!(enum TimeUnit for model::TimeUnit { Days, Weeks, Months, Years });
 
 record!(struct Field for schema::Field {
@@ -96,7 +99,7 @@ record!(struct Settings for model::Settings {
     holdout: f64,
     calibrate: bool,
     selected_from: Option<u32>,
-});
+} lacking { min_leaf_competing_events: None });
 record!(enum ForestKind for model::ForestKind { Survival, RelativeRisk });
 record!(enum Preset for model::Preset { Paper2004, Paper2011 });
 
@@ -112,17 +115,30 @@ record!(struct CohortSummary for model::CohortSummary {
     median_follow_up: Option<f64>,
     horizons: Vec<Horizon>,
     at_risk: Vec<Horizon>,
-});
+} lacking { competing_events: 0, clusters: None, weighted: false, entry: None });
 record!(struct OutcomeCoding for schema::OutcomeCoding {
     time_columns: Vec<String>,
     event_column: String,
     event_values: Vec<String>,
     censored_values: Vec<String>,
-});
+} lacking { competing_values: Vec::new(), entry_column: None, weight_column: None, cluster_column: None });
 record!(struct LeftOut for schema::LeftOut { name: String, reason: Reason });
 record!(enum Reason for schema::Reason { Identifier, NotChosen, Unnamed, Empty, Constant });
 record!(struct Horizon for model::Horizon { time: f64, label: String, at_risk: u32 });
-record!(struct LifeTable for survival::LifeTable { times: Vec<f64>, events: Vec<u32>, at_risk: Vec<u32> });
+
+#[derive(Deserialize)]
+struct LifeTable {
+    times: Vec<f64>,
+    events: Vec<u32>,
+    at_risk: Vec<u32>,
+}
+
+impl LifeTable {
+    fn restore(self) -> survival::LifeTable {
+        let [events, at_risk] = [self.events, self.at_risk].map(|counts| counts.into_iter().map(f64::from).collect());
+        survival::LifeTable { times: self.times, events, at_risk }
+    }
+}
 
 #[derive(Deserialize)]
 struct Calibration {
@@ -166,6 +182,11 @@ record!(struct HorizonFigures for survival::HorizonFigures {
     brier_no_covariates: f64,
     observed_risk: f64,
     expected_risk: f64,
+} lacking {
+    auc_interval: None,
+    brier_interval: None,
+    observed_over_expected: None,
+    observed_over_expected_interval: None
 });
 
 /// A tree has jumps or a baseline, and the other list is empty.

@@ -7,10 +7,10 @@ use super::record::{Record, record};
 use super::sections::Need::{Optional, Required};
 use super::sections::{Sections, section};
 use super::{Unreadable, v1};
-use crate::model::{self, Card, Model, Recipe};
-use crate::schema;
+use crate::model::{self, Card, CompetingEvent, CompetingParts, Model, Recipe};
+use crate::{schema, survival};
 
-const REQUIRED_SECTIONS: [&str; 12] = [
+const REQUIRED_SECTIONS: [&str; 15] = [
     "recipe",
     "about",
     "fields",
@@ -23,26 +23,40 @@ const REQUIRED_SECTIONS: [&str; 12] = [
     "imputation",
     "thresholds",
     "tree",
+    "recalibrations",
+    "competing_event",
+    "competing_tree",
 ];
 
 /// The sections of the body, in order.
-pub fn write(Model { card, thresholds, trees, imputation, selection }: &Model) -> Vec<Vec<u8>> {
+pub fn write(Model { card, thresholds, trees, imputation, selection, competing }: &Model) -> Vec<Vec<u8>> {
     let mut sections = vec![
         section("recipe", Required, &card.recipe.0),
-        section("about", Required, &v1::About::of(&card.about)),
+        section("about", Required, &About::of(&card.about)),
         section("fields", Required, &Vec::<Field>::of(&card.fields)),
-        section("settings", Required, &v1::Settings::of(&card.settings)),
-        section("cohort", Required, &v1::CohortSummary::of(&card.cohort)),
-        section("life_table", Required, &v1::LifeTable::of(&card.life_table)),
+        section("settings", Required, &Settings::of(&card.settings)),
+        section("cohort", Required, &CohortSummary::of(&card.cohort)),
+        section("life_table", Required, &LifeTable::of(&card.life_table)),
         section("completeness_floor", Required, &card.completeness_floor),
         section("risk_percentiles", Required, &card.risk_percentiles),
         section("thresholds", Required, thresholds),
     ];
     sections.extend(card.calibration.iter().map(|part| section("calibration", Required, &Calibration::of(part))));
-    sections.extend(card.validation.iter().map(|part| section("validation", Optional, &v1::Validation::of(part))));
+    sections.extend(card.validation.iter().map(|part| section("validation", Optional, &Validation::of(part))));
+    if !card.recalibrations.is_empty() {
+        sections.push(section("recalibrations", Required, &Vec::<Recalibration>::of(&card.recalibrations)));
+    }
     sections.extend(imputation.iter().map(|part| section("imputation", Required, &Imputation::of(part))));
     sections.extend(selection.iter().map(|part| section("selection", Optional, &SelectionInputs::of(part))));
     sections.par_extend(trees.par_iter().map(|tree| section("tree", Required, &v1::Tree::of(tree))));
+    if let Some(CompetingEvent { model, knots }) = competing.as_deref() {
+        let (life_table, calibration) = (Record::of(&model.card.life_table), Record::of(&model.card.calibration));
+        let head =
+            CompetingHead { life_table, calibration, thresholds: model.thresholds.clone(), knots: knots.clone() };
+        sections.push(section("competing_event", Required, &head));
+        sections
+            .par_extend(model.trees.par_iter().map(|tree| section("competing_tree", Required, &v1::Tree::of(tree))));
+    }
     sections
 }
 
@@ -51,25 +65,47 @@ pub fn read(body: &[u8]) -> Result<Model, Unreadable> {
     sections.refuse_unknown(&REQUIRED_SECTIONS)?;
     let card = Card {
         recipe: Recipe(sections.take("recipe")?),
-        about: sections.take::<v1::About>("about")?.restore(),
+        about: sections.take::<About>("about")?.restore(),
         fields: sections.take::<Vec<Field>>("fields")?.restore(),
-        settings: sections.take::<v1::Settings>("settings")?.restore(),
-        cohort: sections.take::<v1::CohortSummary>("cohort")?.restore(),
-        life_table: sections.take::<v1::LifeTable>("life_table")?.restore(),
+        settings: sections.take::<Settings>("settings")?.restore(),
+        cohort: sections.take::<CohortSummary>("cohort")?.restore(),
+        life_table: sections.take::<LifeTable>("life_table")?.restore(),
         completeness_floor: sections.take("completeness_floor")?,
         calibration: sections.take_optional::<Calibration>("calibration")?.restore(),
-        validation: sections.take_optional::<v1::Validation>("validation")?.restore(),
+        validation: sections.take_optional::<Validation>("validation")?.restore(),
         risk_percentiles: sections.take("risk_percentiles")?,
+        recalibrations: sections.take_optional::<Vec<Recalibration>>("recalibrations")?.unwrap_or_default().restore(),
     };
-    let read_tree = |content| decode_numbers(content).map(v1::Tree::restore).ok_or(Unreadable::Corrupt);
-    let trees = sections.take_all("tree").into_par_iter().map(read_tree).collect::<Result<_, _>>()?;
-    Ok(Model {
+    let mut model = Model {
         card,
         thresholds: sections.take("thresholds")?,
-        trees,
+        trees: take_trees(&mut sections, "tree")?,
         imputation: sections.take_optional::<Imputation>("imputation")?.restore(),
         selection: sections.take_optional::<SelectionInputs>("selection")?.restore(),
-    })
+        competing: None,
+    };
+    if let Some(CompetingHead { life_table, calibration, thresholds, knots }) =
+        sections.take_optional("competing_event")?
+    {
+        let (life_table, calibration) = (life_table.restore(), calibration.restore());
+        let trees = take_trees(&mut sections, "competing_tree")?;
+        model.add_competing_event(CompetingParts { life_table, calibration, thresholds, trees, knots });
+    }
+    Ok(model)
+}
+
+fn take_trees(sections: &mut Sections<'_>, name: &str) -> Result<Vec<model::Tree>, Unreadable> {
+    let read_tree = |content| decode_numbers(content).map(v1::Tree::restore).ok_or(Unreadable::Corrupt);
+    sections.take_all(name).into_par_iter().map(read_tree).collect()
+}
+
+/// The model of the competing event, but for its trees and what it shares with the model of the event.
+#[derive(serde::Serialize, serde::Deserialize)]
+struct CompetingHead {
+    life_table: LifeTable,
+    calibration: Option<Calibration>,
+    thresholds: Vec<Vec<f64>>,
+    knots: Vec<f64>,
 }
 
 record!(struct Field for schema::Field {
@@ -113,6 +149,8 @@ record!(struct Calibration for model::Calibration {
     bounds: CalibrationBounds,
     effects: Vec<v1::AdditiveEffect>,
     measurement_effects: Vec<MeasurementEffect>,
+    baseline: Option<Vec<f64>>,
+    replicates: Option<Replicates>,
 });
 record!(struct MeasurementEffect for model::MeasurementEffect { field: u32, measured: f64, unmeasured: f64 });
 record!(struct CalibrationBounds for model::CalibrationBounds {
@@ -121,3 +159,133 @@ record!(struct CalibrationBounds for model::CalibrationBounds {
     max_log_hazard: f64,
     max_log_risk: f64,
 });
+
+record!(struct About for model::About {
+    title: Option<String>,
+    version: Option<String>,
+    outcome: Option<String>,
+    time_origin: Option<String>,
+    population: Option<String>,
+    time_unit: Option<v1::TimeUnit>,
+    competing_outcome: Option<String>,
+});
+
+record!(struct Settings for model::Settings {
+    forest: v1::ForestKind,
+    preset: Option<v1::Preset>,
+    trees: u32,
+    seed: u64,
+    mtry: u32,
+    cuts: u32,
+    min_leaf_rows: u32,
+    min_leaf_events: u32,
+    force: Vec<String>,
+    holdout: f64,
+    calibrate: bool,
+    selected_from: Option<u32>,
+    min_leaf_competing_events: Option<u32>,
+});
+
+record!(struct CohortSummary for model::CohortSummary {
+    rows: u32,
+    events: u32,
+    held_out_rows: u32,
+    digest: String,
+    coding: OutcomeCoding,
+    left_out: Vec<v1::LeftOut>,
+    follow_up_end: f64,
+    reliable_end: f64,
+    median_follow_up: Option<f64>,
+    horizons: Vec<v1::Horizon>,
+    at_risk: Vec<v1::Horizon>,
+    competing_events: u32,
+    clusters: Option<u32>,
+    weighted: bool,
+    entry: Option<DelayedEntry>,
+});
+record!(struct DelayedEntry for model::DelayedEntry { first: f64, reliable_start: f64, thin_stretches: Vec<[f64; 2]> });
+record!(struct OutcomeCoding for schema::OutcomeCoding {
+    time_columns: Vec<String>,
+    event_column: String,
+    event_values: Vec<String>,
+    censored_values: Vec<String>,
+    competing_values: Vec<String>,
+    entry_column: Option<String>,
+    weight_column: Option<String>,
+    cluster_column: Option<String>,
+});
+record!(struct LifeTable for survival::LifeTable { times: Vec<f64>, events: Vec<f64>, at_risk: Vec<f64> });
+
+record!(struct Validation for survival::Validation {
+    sample: v1::Sample,
+    rows: u32,
+    events: u32,
+    concordance: Option<f64>,
+    concordance_interval: Option<[f64; 2]>,
+    uno_concordance: Option<f64>,
+    uno_concordance_interval: Option<[f64; 2]>,
+    calibration_slope: Option<f64>,
+    calibration_slope_interval: Option<[f64; 2]>,
+    crps: Option<f64>,
+    crps_no_covariates: Option<f64>,
+    crps_end: Option<f64>,
+    horizons: Vec<HorizonFigures>,
+    notes: Vec<String>,
+});
+record!(struct HorizonFigures for survival::HorizonFigures {
+    time: f64,
+    label: String,
+    auc: Option<f64>,
+    brier: f64,
+    brier_no_covariates: f64,
+    observed_risk: f64,
+    expected_risk: f64,
+    auc_interval: Option<[f64; 2]>,
+    brier_interval: Option<[f64; 2]>,
+    observed_over_expected: Option<f64>,
+    observed_over_expected_interval: Option<[f64; 2]>,
+});
+
+record!(struct Replicates for model::Replicates {
+    tilt: f64,
+    deviations: Vec<EffectDeviations>,
+    design_effect: f64,
+    level_variance: f64,
+    slope_variance: f64,
+    reach: f64,
+});
+record!(struct EffectDeviations for model::EffectDeviations {
+    field: u32,
+    thresholds: Vec<f64>,
+    steps: Vec<[i8; 16]>,
+    scale: f32,
+});
+
+record!(struct Recalibration for model::Recalibration {
+    recipe: u32,
+    parent: String,
+    data_digest: String,
+    rows: u32,
+    events: u32,
+    adjustments: Vec<Adjustment>,
+    before: Validation,
+    life_tables: Vec<LifeTable>,
+    replaced: Replaced,
+});
+record!(struct Adjustment for model::Adjustment { level: f64, slope: Option<f64> });
+record!(struct Replaced for model::Replaced {
+    cohort: CohortSummary,
+    calibrations: Vec<Option<Calibration>>,
+    validation: Option<Validation>,
+    risk_percentiles: Vec<f64>,
+});
+
+impl Record<Recipe> for u32 {
+    fn of(recipe: &Recipe) -> Self {
+        recipe.0
+    }
+
+    fn restore(self) -> Recipe {
+        Recipe(self)
+    }
+}

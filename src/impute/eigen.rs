@@ -34,8 +34,9 @@ pub fn diagonalise(matrix: &mut Square, size: usize) -> Square {
             }
             [matrix[p][p], matrix[q][q]] = [at_p - tangent * off_diagonal, at_q + tangent * off_diagonal];
             [matrix[p][q], matrix[q][p]] = [0.0; 2];
-            for row in 0..size {
-                [matrix[row][p], matrix[row][q]] = [matrix[p][row], matrix[q][row]];
+            let (row_p, row_q) = (matrix[p], matrix[q]);
+            for (at, row) in matrix.iter_mut().enumerate().take(size) {
+                [row[p], row[q]] = [row_p[at], row_q[at]];
             }
             rotated = true;
         }

@@ -37,13 +37,15 @@ const MIN_OWN_VARIANCE: f32 = 0.01;
 const MIN_SPREAD: f32 = 0.01;
 
 pub fn fit(cohort: &Cohort, seed: u64) -> Imputation {
+    let resampled = cohort.design().weights.then(|| cohort.subset(&cohort.representative_rows(cohort.rows())));
+    let people = resampled.as_ref().unwrap_or(cohort);
     let marginals: Vec<Marginal> =
-        cohort.fields.par_iter().zip(&cohort.columns).map(|(field, column)| marginal(field, column)).collect();
-    let (mut sample, mut columns) = ScoreSample::new(cohort, &marginals);
+        people.fields.par_iter().zip(&people.columns).map(|(field, column)| marginal(field, column)).collect();
+    let (mut sample, mut columns) = ScoreSample::new(people, &marginals);
     let (strata, mut rng) = (strata(), SeededRng::new(seed, Purpose::ImputationFit));
     fit_factors(&mut sample, &mut columns, &strata, &mut rng);
     let table = LifeTable::new(&cohort.outcomes);
-    let middle_event = cohort.outcomes.iter().filter(|outcome| outcome.event).nth(cohort.events() / 2);
+    let middle_event = cohort.outcomes.iter().filter(|outcome| outcome.is_event()).nth(cohort.events() / 2);
     let reference_hazard = middle_event.map_or(1.0, |event| table.nelson_aalen()[table.step(event.time)]);
     Imputation { seed, strata, marginals, columns, reference_hazard }
 }

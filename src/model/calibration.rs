@@ -1,6 +1,6 @@
 //! What a model stores in order to turn a forest's raw values into calibrated ones.
 
-use super::AdditiveEffect;
+use super::{AdditiveEffect, Replicates};
 use crate::schema::was_measured;
 
 /// The additive model, and how it is blended with the forest.
@@ -12,6 +12,11 @@ pub struct Calibration {
     pub effects: Vec<AdditiveEffect>,
     /// Only for the fields whose gaps clearly go with risk.
     pub measurement_effects: Vec<MeasurementEffect>,
+    /// What stands for C(t) at each step of the life table, if not the cohort's Nelson-Aalen curve. With delayed entry it
+    /// is Breslow's baseline hazard, and the hazards are proportional.
+    pub baseline: Option<Vec<f64>>,
+    /// Without them, there are no intervals.
+    pub replicates: Option<Replicates>,
 }
 
 /// With R the forest's relative risk, L the sum of the patient's additive effects, M that of their measurement effects,

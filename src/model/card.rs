@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::calibration::Calibration;
+use super::forest_kind::CurveKind;
+use super::recalibration::Recalibration;
 use super::settings::Settings;
 use crate::schema::{Field, LeftOut, OutcomeCoding};
 use crate::survival::{LifeTable, Validation};
@@ -32,9 +34,47 @@ pub struct Card {
     pub validation: Option<Validation>,
     /// The 1st to 99th percentiles of the training rows' out-of-bag relative risk. Empty without calibration.
     pub risk_percentiles: Vec<f64>,
+    /// Each time that the model was moved to a new site, the earliest first. The last of them gave `validation`,
+    /// `risk_percentiles` and the times in `cohort`.
+    pub recalibrations: Vec<Recalibration>,
 }
 
 impl Card {
+    /// Whether the risk is a cumulative incidence, beside that of a competing event.
+    pub fn has_competing_event(&self) -> bool {
+        self.settings.min_leaf_competing_events.is_some()
+    }
+
+    /// Which cohort the relative risk is measured against, as in "the training cohort".
+    pub fn cohort_name(&self) -> &'static str {
+        if self.recalibrations.is_empty() { "training" } else { "recalibration" }
+    }
+
+    /// Why the model gives no intervals, if it gives none.
+    pub fn lacks_intervals(&self) -> Option<&'static str> {
+        let has_them = self.calibration.as_ref().is_some_and(|calibration| calibration.replicates.is_some());
+        (!has_them).then_some(match self.recipe {
+            Recipe::FIRST => "this model is from release 0.1.0, and has no intervals; train it again to get them",
+            _ => "this model has no intervals; they need calibration, 32 trees or more, and no preset",
+        })
+    }
+
+    /// The step of the life table from which hazards are summed, for a risk `from` a time. With delayed entry, what happens
+    /// before that time is often hardly known, and so is left out altogether.
+    pub(crate) fn origin_step(&self, from: Option<f64>) -> usize {
+        from.filter(|_| self.cohort.entry.is_some()).map_or(0, |from| self.life_table.step(from))
+    }
+
+    /// C(t) of the calibration, at each step of the life table.
+    pub(crate) fn reference_hazards(&self) -> Vec<f64> {
+        let own = self.calibration.as_ref().and_then(|calibration| calibration.baseline.clone());
+        own.unwrap_or_else(|| self.life_table.nelson_aalen())
+    }
+
+    pub(crate) fn curve_kind(&self) -> CurveKind {
+        self.settings.forest.curve_kind(self.cohort.entry.is_some())
+    }
+
     /// The fields for which being measured at all says something about risk. Each comes with the hazard ratio of a
     /// patient who was measured, against one who was not and is otherwise the same.
     pub fn measurement_effects(&self) -> impl Iterator<Item = (&Field, f64)> {
@@ -70,6 +110,8 @@ pub struct About {
     pub version: Option<String>,
     /// The event, in words.
     pub outcome: Option<String>,
+    /// The competing event, in words.
+    pub competing_outcome: Option<String>,
     /// When follow-up starts.
     pub time_origin: Option<String>,
     /// Whom the model is for.
@@ -89,6 +131,11 @@ pub enum TimeUnit {
 }
 
 impl About {
+    /// The competing event, in the trainer's words if there are any.
+    pub fn competing_name(&self) -> &str {
+        self.competing_outcome.as_deref().unwrap_or("A competing event")
+    }
+
     /// A time with the model's unit, if it has one.
     pub fn time(&self, time: f64) -> String {
         self.time_unit.map_or_else(|| time.to_string(), |unit| format!("{time} {}", unit.name()))
@@ -130,6 +177,14 @@ pub struct CohortSummary {
     pub rows: u32,
     /// Those of them that had the event.
     pub events: u32,
+    /// Those of them that had a competing event.
+    pub competing_events: u32,
+    /// The number of clusters that the rows are in, if they are in any.
+    pub clusters: Option<u32>,
+    /// Whether the rows have sampling weights.
+    pub weighted: bool,
+    /// Only if some rows came under observation after time 0.
+    pub entry: Option<DelayedEntry>,
     /// Rows of the cohort file that were kept out of training.
     pub held_out_rows: u32,
     /// A digest of the content of the cohort file: its outcomes and the model's fields.
@@ -150,7 +205,24 @@ pub struct CohortSummary {
     pub at_risk: Vec<Horizon>,
 }
 
+/// When the rows of a cohort with delayed entry were under observation.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct DelayedEntry {
+    /// The earliest entry. A risk from an earlier time is refused.
+    pub first: f64,
+    /// The first time with ten patients under observation. A risk from an earlier time gets a warning.
+    pub reliable_start: f64,
+    /// Any later stretches, before the reliable end, with fewer than ten. A risk over one of them gets a warning.
+    pub thin_stretches: Vec<[f64; 2]>,
+}
+
 impl CohortSummary {
+    /// For a model with delayed entry, the time from which it is judged, and from which its cohort's curve is drawn.
+    pub fn start(&self) -> Option<f64> {
+        self.entry.as_ref().map(|entry| entry.reliable_start)
+    }
+
     /// A time is reliable while this many training patients are still at risk.
     pub const RELIABLE_AT_RISK: u32 = 10;
 

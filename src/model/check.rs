@@ -3,11 +3,13 @@
 use rayon::prelude::*;
 
 use super::{
-    AdditiveEffect, Calibration, Card, CurveKind, DRAWS, Imputation, Jump, LeafCurves, MAX_DRAWN_LEVELS, MAX_FACTORS,
-    Marginal, Model, Node, QUANTILES, ScoreColumn, SelectionInputs, Tree,
+    AdditiveEffect, Calibration, Card, CompetingEvent, CurveKind, DRAWS, EffectDeviations, Imputation, Jump,
+    LeafCurves, MAX_DRAWN_LEVELS, MAX_FACTORS, Marginal, Model, Node, QUANTILES, Recalibration, Replicates,
+    ScoreColumn, SelectionInputs, Tree,
 };
-use crate::limits::{MAX_COLUMNS, MAX_LEVELS, MAX_ROWS};
+use crate::limits::{MAX_COLUMNS, MAX_LEVELS};
 use crate::schema::{Field, Kind};
+use crate::survival::LifeTable;
 
 /// No relative risk or baseline hazard is above this, and no relative risk under its inverse. It keeps the fixed-point
 /// sums of prediction from overflowing.
@@ -16,6 +18,7 @@ const MAX_RISK: f32 = 1e9;
 const MAX_COEFFICIENT: f64 = 50.0;
 const MAX_TIME: f64 = 1e100;
 const MAX_HORIZONS: usize = 16;
+const MAX_KNOTS: usize = 100;
 
 /// The first fault found, if any.
 type Verdict = Result<(), &'static str>;
@@ -39,6 +42,16 @@ impl Model {
         ensure(self.imputation.as_ref().is_none_or(|own| imputation_fits(own, fields)), "the imputation is not valid")?;
         let selection_fits = |own: &SelectionInputs| own.max_fields > 0 && fields_fit(&own.candidates);
         ensure(self.selection.as_ref().is_none_or(selection_fits), "the record of the selection is not valid")?;
+        ensure(self.competing.is_some() == self.card.has_competing_event(), "the competing event is not valid")?;
+        let site_fits = |site: &Recalibration| {
+            site.life_tables.len() == self.causes().count() && site.life_tables.iter().all(life_table_fits)
+        };
+        ensure(self.card.recalibrations.iter().all(site_fits), "the record of a recalibration is not valid")?;
+        if let Some(CompetingEvent { model, knots }) = self.competing.as_deref() {
+            let within = knots.iter().all(|knot| (0.0..=self.card.cohort.follow_up_end).contains(knot));
+            ensure(knots.len() <= MAX_KNOTS && rises(knots) && within, "the competing event is not valid")?;
+            model.check()?;
+        }
         self.trees.par_iter().try_for_each(|tree| self.check_tree(tree))
     }
 
@@ -66,12 +79,12 @@ impl Model {
                 }
             }
         }
-        ensure(open == 0 && all_rows <= MAX_ROWS as u64, "a tree's shape is not valid")?;
+        ensure(open == 0 && all_rows <= u64::from(u32::MAX), "a tree's shape is not valid")?;
         ensure(all_jumps == tree.curves.jumps().len() as u64, "a tree's jumps do not match its leaves")?;
         let steps = self.card.life_table.times.len();
         let is_counted = |jump: &Jump| (jump.steps > 0) & (jump.events > 0) & (jump.events <= jump.at_risk);
         let is_within = |jumps: &[Jump]| jumps.iter().map(|jump| u64::from(jump.steps)).sum::<u64>() <= steps as u64;
-        match (&tree.curves, self.card.settings.forest.design().curves) {
+        match (&tree.curves, self.card.curve_kind()) {
             (LeafCurves::KaplanMeier(jumps), CurveKind::KaplanMeier) => ensure(
                 jumps.iter().all(is_counted) && tree.leaves().all(|leaf| is_within(leaf.jumps)),
                 "a leaf's curve is not valid",
@@ -88,30 +101,34 @@ impl Model {
 fn check_card(card: &Card) -> Verdict {
     ensure(fields_fit(&card.fields), "a field is not valid")?;
     let (table, cohort, settings) = (&card.life_table, &card.cohort, &card.settings);
-    let counted = table.events.iter().zip(&table.at_risk).all(|(events, at_risk)| (1..=*at_risk).contains(events));
-    let aligned = table.events.len() == table.times.len() && table.at_risk.len() == table.times.len();
-    ensure(aligned && counted && rises(&table.times), "the life table is not valid")?;
+    ensure(life_table_fits(table), "the life table is not valid")?;
     let follow_up = 0.0..=cohort.follow_up_end;
     let mut times =
         cohort.horizons.iter().chain(&cohort.at_risk).map(|horizon| horizon.time).chain([cohort.reliable_end]);
+    let starts_fit = cohort
+        .entry
+        .as_ref()
+        .is_none_or(|entry| [0.0, entry.first, entry.reliable_start, cohort.reliable_end].is_sorted());
     let has_horizon =
         (1..=2).contains(&cohort.coding.time_columns.len()) && (1..=MAX_HORIZONS).contains(&cohort.horizons.len());
     ensure(
-        has_horizon && cohort.follow_up_end <= MAX_TIME && times.all(|time| follow_up.contains(&time)),
+        has_horizon && starts_fit && cohort.follow_up_end <= MAX_TIME && times.all(|time| follow_up.contains(&time)),
         "the follow-up is not valid",
     )?;
     let forced_exist = settings.force.iter().all(|name| card.fields.iter().any(|field| field.name == *name));
     let candidates = (1..=card.fields.len()).contains(&(settings.mtry as usize + settings.force.len()));
     let sized = settings.min_leaf_rows > 0 && (0.0..1.0).contains(&settings.holdout);
     ensure(forced_exist && candidates && sized, "the settings are not valid")?;
-    let calibrated = card.calibration.as_ref().is_none_or(|part| calibration_fits(part, card.fields.len()));
+    let calibrated =
+        card.calibration.as_ref().is_none_or(|part| calibration_fits(part, card.fields.len(), table.times.len()));
     let percentiles = [0, 99].contains(&card.risk_percentiles.len()) && card.risk_percentiles.is_sorted();
     ensure(calibrated && percentiles && (0.0..=1.0).contains(&card.completeness_floor), "the calibration is not valid")
 }
 
 fn calibration_fits(
-    Calibration { coefficients: c, bounds, effects, measurement_effects }: &Calibration,
+    Calibration { coefficients: c, bounds, effects, measurement_effects, baseline, replicates }: &Calibration,
     fields: usize,
+    steps: usize,
 ) -> bool {
     let is_small = |term: &f64| term.abs() <= MAX_COEFFICIENT;
     let is_power = |power: &f64| (0.0..=MAX_COEFFICIENT).contains(power);
@@ -123,11 +140,34 @@ fn calibration_fits(
     [c.risk_intercept, c.forest, c.additive, c.curve_intercept, c.curve_power].iter().all(is_small)
         && [c.shape, c.cohort_power, bounds.max_log_hazard, bounds.max_log_risk].iter().all(is_power)
         && [bounds.cohort_share, bounds.min_forest_survival].iter().all(is_share)
+        && baseline
+            .as_ref()
+            .is_none_or(|own| own.len() == steps + 1 && own[0] == 0.0 && own.is_sorted() && own[steps] < MAX_TIME)
+        && replicates.as_ref().is_none_or(|own| replicates_fit(own, fields))
         && effects.len() == fields
         && effects.iter().all(effect_fits)
         && measurement_effects
             .iter()
             .all(|own| (own.field as usize) < fields && is_small(&own.measured) && is_small(&own.unmeasured))
+}
+
+fn replicates_fit(replicates: &Replicates, fields: usize) -> bool {
+    let Replicates { tilt, deviations, design_effect, level_variance, slope_variance, reach } = replicates;
+    let fits = |EffectDeviations { field, thresholds, steps, scale }: &EffectDeviations| {
+        (*field as usize) < fields
+            && rises(thresholds)
+            && steps.len() == thresholds.len() + 1
+            && (0.0..=1.0).contains(scale)
+    };
+    (0.01..=1.0).contains(tilt)
+        && [design_effect, level_variance, slope_variance, reach].iter().all(|own| (0.0..MAX_TIME).contains(*own))
+        && deviations.iter().all(fits)
+}
+
+fn life_table_fits(table: &LifeTable) -> bool {
+    let is_counted = |(events, at_risk): (&f64, &f64)| *events > 0.0 && events <= at_risk && at_risk.is_finite();
+    let aligned = table.events.len() == table.times.len() && table.at_risk.len() == table.times.len();
+    aligned && table.events.iter().zip(&table.at_risk).all(is_counted) && rises(&table.times)
 }
 
 fn imputation_fits(imputation: &Imputation, fields: &[Field]) -> bool {

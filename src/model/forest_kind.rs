@@ -20,7 +20,7 @@ pub struct ForestDesign {
     pub name: &'static str,
     pub split_statistic: SplitStatistic,
     pub candidate_draw: CandidateDraw,
-    pub curves: CurveKind,
+    curves: CurveKind,
     /// Random cut points for each candidate field, unless the user says otherwise; 0 is all.
     pub default_cuts: u32,
     /// The number of random candidates for a cohort with so many fields, before it is rounded up.
@@ -49,6 +49,11 @@ pub enum CurveKind {
 }
 
 impl ForestKind {
+    /// With delayed entry a leaf has stretches of time with nobody at risk, over which a curve of its own would stay flat.
+    pub(crate) fn curve_kind(self, delayed_entry: bool) -> CurveKind {
+        if delayed_entry { CurveKind::ScaledBaseline } else { self.design().curves }
+    }
+
     #[doc(hidden)]
     pub fn design(self) -> ForestDesign {
         match self {

@@ -4,8 +4,11 @@ mod additive;
 mod calibration;
 mod card;
 mod check;
+mod competing;
 mod forest_kind;
 mod imputation;
+mod recalibration;
+mod replicates;
 mod selection;
 mod settings;
 mod tree;
@@ -14,11 +17,14 @@ use rayon::prelude::*;
 
 pub use additive::AdditiveEffect;
 pub use calibration::{Calibration, CalibrationBounds, CalibrationCoefficients, MeasurementEffect};
-pub use card::{About, Card, CohortSummary, Horizon, Recipe, TimeUnit};
+pub use card::{About, Card, CohortSummary, DelayedEntry, Horizon, Recipe, TimeUnit};
+pub use competing::{CompetingEvent, CompetingParts};
 pub use forest_kind::{CandidateDraw, CurveKind, ForestDesign, ForestKind, SplitStatistic};
 pub use imputation::{
     DRAWS, Imputation, MAX_DRAWN_LEVELS, MAX_FACTORS, Marginal, QUANTILE_STEP, QUANTILES, ScoreColumn,
 };
+pub use recalibration::{Adjustment, Recalibration, Replaced};
+pub use replicates::{EffectDeviations, GROUPS, Replicates, group_of};
 pub use selection::SelectionInputs;
 pub use settings::{Preset, Settings};
 pub use tree::{Jump, Leaf, LeafCurves, LeafValues, Node, Span, Tree};
@@ -38,6 +44,7 @@ pub struct Model {
     pub(crate) imputation: Option<Imputation>,
     /// Only for a model whose fields were selected.
     pub(crate) selection: Option<SelectionInputs>,
+    pub(crate) competing: Option<Box<CompetingEvent>>,
 }
 
 impl Model {
@@ -52,7 +59,7 @@ impl Model {
         self.selection.as_ref().map_or(&self.card.fields, |selection| &selection.candidates)
     }
 
-    /// For each field, the in-bag rows that pass through its splits, summed over the forest.
+    /// For each field, the in-bag rows that pass through its splits, summed over the forest of each cause.
     pub(crate) fn rows_split_by_field(&self) -> Vec<u64> {
         let none = || vec![0; self.card.fields.len()];
         let add_tree = |mut rows_split: Vec<u64>, tree: &Tree| {
@@ -64,6 +71,6 @@ impl Model {
             rows_split
         };
         let add = |some: Vec<u64>, others: Vec<u64>| some.iter().zip(others).map(|(a, b)| a + b).collect();
-        self.trees.par_iter().fold(none, add_tree).reduce(none, add)
+        self.causes().map(|cause| cause.trees.par_iter().fold(none, add_tree).reduce(none, add)).fold(none(), add)
     }
 }

@@ -35,6 +35,8 @@ pub struct Settings {
     pub min_leaf_rows: u32,
     /// The fewest events in a leaf, bootstrap copies counted.
     pub min_leaf_events: u32,
+    /// The same for the forest of the competing event, which is grown only if this is set.
+    pub min_leaf_competing_events: Option<u32>,
     /// The fields that are always candidates.
     pub force: Vec<String>,
     /// The share of the cohort's rows kept out of training; 0 is none.
@@ -43,6 +45,13 @@ pub struct Settings {
     pub calibrate: bool,
     /// The number of fields from which a selection chose these, having seen the training rows.
     pub selected_from: Option<u32>,
+}
+
+impl Settings {
+    /// The trees of every cause's forest.
+    pub fn all_trees(&self) -> u32 {
+        self.trees * (1 + u32::from(self.min_leaf_competing_events.is_some()))
+    }
 }
 
 impl std::fmt::Display for Settings {

@@ -31,7 +31,7 @@ pub enum Node {
         left_share: u16,
     },
     Leaf {
-        /// In-bag rows, bootstrap copies counted.
+        /// In-bag rows, bootstrap copies counted. With sampling weights, each counts by its weight over the mean.
         rows: u32,
         /// The leaf's relative risk, which the 2004 paper calls theta.
         risk: f32,
@@ -49,6 +49,7 @@ impl Node {
 pub struct Jump {
     /// Steps of the cohort's life table since the leaf's previous jump.
     pub steps: u32,
+    /// With sampling weights, these two are in fixed point.
     pub events: u32,
     pub at_risk: u32,
 }
@@ -141,12 +142,12 @@ impl Tree {
         })
     }
 
-    /// What one of the leaves predicts at a step of the cohort's life table.
-    pub fn leaf_values(&self, leaf: Leaf<'_>, step: usize) -> LeafValues {
+    /// What one of the leaves predicts at a step of the cohort's life table. The origin is 0 but with delayed entry.
+    pub fn leaf_values(&self, leaf: Leaf<'_>, [origin, step]: [usize; 2]) -> LeafValues {
         let mut values = LeafValues { risk: leaf.risk.into(), survival: 1.0, cumulative_hazard: 0.0 };
         match &self.curves {
             LeafCurves::ScaledBaseline(baseline) => {
-                values.cumulative_hazard = values.risk * f64::from(baseline[step]);
+                values.cumulative_hazard = values.risk * (f64::from(baseline[step]) - f64::from(baseline[origin]));
                 values.survival = libm::exp(-values.cumulative_hazard);
             }
             LeafCurves::KaplanMeier(_) => {

@@ -1,13 +1,13 @@
-//! The last stage of the pipeline: blends the forest with the additive model, calibrates the curve, and averages over
-//! the draws of a patient with gaps.
+//! The third stage of the pipeline: for one cause, blends the forest with the additive model, calibrates the curve, and
+//! averages over the draws of a patient with gaps.
 //!
 //! [`CalibrationCoefficients`] has the formulas. No other code applies them.
 
 use std::array::from_fn;
 
 use super::estimate::{DrawScores, Estimate, RiskParts};
-use super::mixture::{mixed_log_risk, unmix_hazard, write_mixture};
-use crate::model::{Calibration, CalibrationBounds, CalibrationCoefficients, DRAWS};
+use super::mixture::{mixed_log_risk, separate_draws, unmix_hazard, write_mixture};
+use crate::model::{Calibration, CalibrationBounds, CalibrationCoefficients, Card, DRAWS};
 
 /// The cohort's cumulative hazard at one time, and its logarithm.
 #[derive(Debug, Clone, Copy)]
@@ -19,6 +19,12 @@ pub struct CohortHazard {
 impl CohortHazard {
     pub fn new(value: f64) -> Self {
         Self { value, log: libm::log(value) }
+    }
+
+    /// The values at some times of a `curve`, which has one for each step of the card's life table.
+    pub fn at_times(card: &Card, curve: &[f64], times: &[f64], from: Option<f64>) -> Vec<Self> {
+        let before = curve[card.origin_step(from)];
+        times.iter().map(|&time| Self::new((curve[card.life_table.step(time)] - before).max(0.0))).collect()
     }
 }
 
@@ -67,7 +73,7 @@ impl<'a> Calibrator<'a> {
         (estimate.log_risk, estimate.relative_risk) = (log_risk, libm::exp(log_risk));
         let level = c.curve_intercept + c.curve_power * log_risk - c.shape * parts.forest_log_risk;
         // Each logarithm and exponential has a loop of its own, in which the processor can overlap the times.
-        let Estimate { survival, cumulative_hazard: hazards, .. } = estimate;
+        let Estimate { survival, hazard: hazards, cumulative_hazard, .. } = estimate;
         hazards.clear();
         hazards.extend(
             survival.iter().zip(cohort).map(|(&forest, &cohort)| Self::forest_hazard(bounds, parts, forest, cohort)),
@@ -79,12 +85,24 @@ impl<'a> Calibrator<'a> {
             *hazard = if cohort.value == 0.0 { 0.0 } else { libm::exp(*hazard) };
         }
         match &parts.draws {
-            None => survival.iter_mut().zip(&*hazards).for_each(|(survival, hazard)| *survival = libm::exp(-hazard)),
+            None => {
+                survival.iter_mut().zip(&*hazards).for_each(|(survival, hazard)| *survival = libm::exp(-hazard));
+                cumulative_hazard.clone_from(hazards);
+            }
             Some(draws) => {
                 let log_ratios =
                     self.draw_log_risks(draws, parts.measurement_score).map(|own| c.curve_power * (own - log_risk));
                 write_mixture(estimate, &log_ratios);
             }
         }
+    }
+}
+
+/// Calibrates a forest's estimate if there is a calibrator, and otherwise readies it as it is for the last stage.
+pub fn finish(calibrator: Option<Calibrator<'_>>, estimate: &mut Estimate, parts: &RiskParts, cohort: &[CohortHazard]) {
+    match (calibrator, &parts.draws) {
+        (Some(calibrator), _) => calibrator.calibrate(estimate, parts, cohort),
+        (None, Some(draws)) => separate_draws(estimate, draws),
+        (None, None) => {}
     }
 }

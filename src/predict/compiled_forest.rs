@@ -9,7 +9,7 @@ use fearless_simd::{Level, Simd, dispatch};
 use rayon::prelude::*;
 
 use super::encoding::{EncodedBlock, EncodedBuffer, SplitEncoding};
-use super::leaf_layout::{LeafLayout, LeafOffset, Quad};
+use super::leaf_layout::{LeafLayout, LeafOffset, ONE, Quad, risk_and_group};
 use super::leaf_sums::{ForestMeans, LeafSums};
 use super::patient_set::PatientSet;
 use super::subtrees::{Cursor, LEAF, SUBTREE_QUADS, SubtreePacker, descend};
@@ -17,7 +17,7 @@ use super::time_grid::TimeGrid;
 use crate::error::{Error, Result};
 use crate::impute::{FilledGap, Imputer};
 use crate::memory::Arena;
-use crate::model::{CurveKind, DRAWS, Model, Tree};
+use crate::model::{CurveKind, DRAWS, GROUPS, Model, Tree};
 
 /// Cursors that step together: enough to hide a cache miss, and few enough for the first-level cache.
 const CURSORS: usize = 512;
@@ -42,6 +42,18 @@ pub struct BlockGaps<'a> {
     pub gaps: &'a [FilledGap],
 }
 
+impl<'a> BlockGaps<'a> {
+    pub fn of(self, patient: usize) -> &'a [FilledGap] {
+        let first = |patient: usize| self.gaps.partition_point(|gap| (gap.patient as usize) < patient);
+        &self.gaps[first(patient)..first(patient + 1)]
+    }
+
+    /// The gap in one field, if these are all one patient's.
+    pub fn in_field(self, field: u32) -> Option<&'a FilledGap> {
+        self.gaps.binary_search_by_key(&field, |gap| gap.field).ok().map(|at| &self.gaps[at])
+    }
+}
+
 pub struct CompiledForest {
     encoding: SplitEncoding,
     layout: LeafLayout,
@@ -52,17 +64,37 @@ pub struct CompiledForest {
     level: Level,
 }
 
+/// A block of patients who have been taken down every tree.
+pub struct ScoredBlock<'f> {
+    forest: &'f CompiledForest,
+    encoded: EncodedBuffer,
+    scratch: Scratch,
+}
+
+/// The relative risks of one patient's leaves: their sum and number in each group of trees, and the sum of all their squares.
+pub struct GroupTotals {
+    pub risks: [f64; GROUPS],
+    pub trees: [f64; GROUPS],
+    pub squares: f64,
+}
+
 /// Buffers that each thread keeps from one block to the next.
 #[derive(Default)]
 struct Scratch {
     cursors: Vec<Cursor>,
-    /// The cursors that have reached their leaves.
+    /// The cursors that have just reached their leaves.
     arrived: Vec<Cursor>,
+    /// All that have, unless only some trees score each patient.
+    reached: Vec<Cursor>,
+    /// The same leaves, patient after patient. It is filled when it is first needed.
+    leaves_by_patient: Vec<u32>,
     /// By patient, the number of trees that have scored them.
     trees: Vec<u32>,
     sums: LeafSums,
-    /// By patient, their totals after each draw's trees.
-    after_draws: Vec<[RiskTotal; DRAWS]>,
+    /// For adding up one patient's leaves again, at other times.
+    second_sums: LeafSums,
+    /// By patient who has draws, their totals after each draw's trees.
+    after_draws: Vec<Option<[RiskTotal; DRAWS]>>,
 }
 
 /// The sum of the relative risks of the leaves that a patient has reached so far, and their number.
@@ -73,7 +105,7 @@ struct RiskTotal {
 }
 
 thread_local! {
-    static SCRATCH: RefCell<(EncodedBuffer, Scratch)> = RefCell::default();
+    static SPARE_BUFFERS: RefCell<Vec<(EncodedBuffer, Scratch)>> = RefCell::default();
 }
 
 impl CompiledForest {
@@ -92,7 +124,7 @@ impl CompiledForest {
     }
 
     fn compile(model: &Model, kaplan_meier_layout: LeafLayout) -> Result<Self> {
-        let layout = match model.card.settings.forest.design().curves {
+        let layout = match model.card.curve_kind() {
             CurveKind::KaplanMeier => kaplan_meier_layout,
             CurveKind::ScaledBaseline => LeafLayout::ScaledBaseline,
         };
@@ -128,7 +160,7 @@ impl CompiledForest {
         &self.encoding
     }
 
-    /// Hands each patient's position and means over the trees to `take`, in order.
+    /// Takes the patients down the trees, and adds up the leaves that they reach.
     ///
     /// Tree number t sees the `gaps` as draw t mod [`DRAWS`] fills them. Without them, it sends a gap down a random side.
     pub fn score(
@@ -136,23 +168,14 @@ impl CompiledForest {
         block: &PatientBlock<'_, impl Fn(usize, usize) -> f64>,
         gaps: Option<BlockGaps<'_>>,
         grid: &TimeGrid,
-        mut take: impl FnMut(usize, &ForestMeans),
-    ) {
+    ) -> ScoredBlock<'_> {
         if let LeafLayout::Table(own) = &self.layout {
             assert_eq!(own.steps, grid.steps, "this forest was compiled for other times");
         }
-        // Taken rather than borrowed, so that `take` may score again.
-        let (mut encoded, mut scratch) = SCRATCH.take();
+        let (mut encoded, mut scratch) = SPARE_BUFFERS.with_borrow_mut(Vec::pop).unwrap_or_default();
         dispatch!(self.level, simd => self.encoding.encode(simd, block.patients, &block.value, &mut encoded));
         self.sum_leaves(&mut encoded, block.scored_by, gaps, grid, &mut scratch);
-        let mut with_gaps = gaps.map_or(&[][..], |own| own.gaps).chunk_by(|a, b| a.patient == b.patient).peekable();
-        for (patient, &trees) in scratch.trees.iter().enumerate() {
-            let means = scratch.sums.finish(patient, trees, &self.layout, grid);
-            let has_gaps = with_gaps.next_if(|gaps| gaps[0].patient as usize == patient).is_some();
-            means.draw_risks = has_gaps.then(|| draw_risks(&scratch.after_draws[patient], means.risk));
-            take(patient, means);
-        }
-        SCRATCH.set((encoded, scratch));
+        ScoredBlock { forest: self, encoded, scratch }
     }
 
     /// It is not generic, so that the kernel is compiled once for each instruction set and not for each caller too.
@@ -168,7 +191,13 @@ impl CompiledForest {
         scratch.sums.start(patients, &self.layout, grid);
         scratch.trees.clear();
         scratch.trees.resize(patients, 0);
-        scratch.after_draws.resize(patients, Default::default());
+        scratch.reached.clear();
+        scratch.leaves_by_patient.clear();
+        scratch.after_draws.clear();
+        scratch.after_draws.resize(if gaps.is_some() { patients } else { 0 }, None);
+        for own in gaps.iter().flat_map(|own| own.gaps.chunk_by(|a, b| a.patient == b.patient)) {
+            scratch.after_draws[own[0].patient as usize] = Some(Default::default());
+        }
         // The sums are exact, so a patient without gaps gets the same answer from one pass over the trees as from many.
         let passes = if gaps.is_some() { DRAWS } else { 1 };
         for pass in 0..passes {
@@ -177,9 +206,9 @@ impl CompiledForest {
             }
             let trees = (pass..self.roots.len()).step_by(passes);
             dispatch!(self.level, simd => self.add_trees(simd, trees, encoded.block(), scored_by, grid, scratch));
-            for patient in 0..if gaps.is_some() { patients } else { 0 } {
-                let total = RiskTotal { risk: scratch.sums.risk_so_far(patient), trees: scratch.trees[patient] };
-                scratch.after_draws[patient][pass] = total;
+            for (patient, totals) in scratch.after_draws.iter_mut().enumerate() {
+                let Some(totals) = totals else { continue };
+                totals[pass] = RiskTotal { risk: scratch.sums.risk_so_far(patient), trees: scratch.trees[patient] };
             }
         }
     }
@@ -192,7 +221,7 @@ impl CompiledForest {
         encoded: EncodedBlock<'_>,
         scored_by: Option<&dyn Fn(usize) -> PatientSet>,
         grid: &TimeGrid,
-        Scratch { cursors, arrived, trees, sums, .. }: &mut Scratch,
+        Scratch { cursors, arrived, reached, trees, sums, .. }: &mut Scratch,
     ) {
         let patients = encoded.patients;
         if scored_by.is_none() {
@@ -217,8 +246,74 @@ impl CompiledForest {
                 }
             }
             descend(simd, &self.quads, encoded, cursors, arrived);
+            if scored_by.is_none() {
+                reached.extend_from_slice(&arrived[..cursors.len()]);
+            }
             sums.add(simd, &self.quads, &self.layout, &mut arrived[..cursors.len()], grid);
         }
+    }
+}
+
+impl ScoredBlock<'_> {
+    /// A patient's means over the trees, on the grid that the block was scored for. It can be called once for each.
+    pub fn means(&mut self, patient: usize, grid: &TimeGrid) -> &ForestMeans {
+        let Scratch { sums, trees, after_draws, .. } = &mut self.scratch;
+        let means = sums.finish(patient, trees[patient], &self.forest.layout, grid);
+        means.draw_risks =
+            after_draws.get(patient).and_then(Option::as_ref).map(|totals| draw_risks(totals, means.risk));
+        means
+    }
+
+    /// The same on another grid, without going down the trees again. Every tree has to have scored the patient.
+    pub fn means_again(&mut self, patient: usize, grid: &TimeGrid) -> &ForestMeans {
+        let (forest, leaves) = (self.forest, self.leaves_of(patient));
+        let Scratch { cursors, leaves_by_patient, second_sums: sums, .. } = &mut self.scratch;
+        cursors.clear();
+        cursors.extend(leaves_by_patient[leaves].iter().map(|&offset| Cursor { offset, patient: 0 }));
+        sums.start(1, &forest.layout, grid);
+        dispatch!(forest.level, simd => sums.add(simd, &forest.quads, &forest.layout, cursors, grid));
+        sums.finish(0, forest.roots.len() as u32, &forest.layout, grid)
+    }
+
+    /// Every tree has to have scored the patient.
+    pub fn group_totals(&mut self, patient: usize) -> GroupTotals {
+        let (mut risks, mut trees, mut squares, leaves) =
+            ([0u64; GROUPS], [0u32; GROUPS], 0u128, self.leaves_of(patient));
+        // The sums are of whole numbers, so the order in which the leaves were reached does not matter.
+        for &offset in &self.scratch.leaves_by_patient[leaves] {
+            let (risk, group) = risk_and_group(&self.forest.quads[offset as usize]);
+            (risks[group], trees[group]) = (risks[group].wrapping_add(risk), trees[group] + 1);
+            squares = squares.wrapping_add(u128::from(risk) * u128::from(risk));
+        }
+        GroupTotals {
+            risks: risks.map(|risk| risk as f64 / ONE),
+            trees: trees.map(f64::from),
+            squares: squares as f64 / (ONE * ONE),
+        }
+    }
+
+    /// Where a patient's leaves are in `leaves_by_patient`.
+    fn leaves_of(&mut self, patient: usize) -> Range<usize> {
+        let (count, Scratch { reached, leaves_by_patient: leaves, trees, .. }) =
+            (self.forest.roots.len(), &mut self.scratch);
+        if leaves.is_empty() && trees.len() == 1 {
+            leaves.extend(reached.iter().map(|cursor| cursor.offset & !LEAF));
+        } else if leaves.is_empty() {
+            leaves.resize(reached.len(), 0);
+            let mut next: Vec<usize> = (0..trees.len()).map(|patient| patient * count).collect();
+            for cursor in &*reached {
+                leaves[next[cursor.patient as usize]] = cursor.offset & !LEAF;
+                next[cursor.patient as usize] += 1;
+            }
+        }
+        patient * count..(patient + 1) * count
+    }
+}
+
+impl Drop for ScoredBlock<'_> {
+    fn drop(&mut self) {
+        let buffers = (std::mem::take(&mut self.encoded), std::mem::take(&mut self.scratch));
+        SPARE_BUFFERS.with_borrow_mut(|spare| spare.push(buffers));
     }
 }
 

@@ -1,6 +1,9 @@
 //! How much of what a model needs a patient has given.
 
-use crate::model::Card;
+use rayon::prelude::*;
+
+use crate::cohort::Cohort;
+use crate::model::{Card, Model};
 use crate::schema::Problem;
 
 /// A refusal for too little input names at most this many fields.
@@ -33,4 +36,17 @@ pub fn require_enough(card: &Card, rows_split_by_field: &[u64], values: &[f64]) 
     );
     let helpful = names.iter().map(|name| Problem::new("would_help", Some(name), "this field would help"));
     Err(std::iter::once(Problem::new("too_incomplete", None, message)).chain(helpful).collect())
+}
+
+/// For each row of a cohort with the model's fields, why the model would not answer for its gaps, if it would not.
+pub fn refusals_for_gaps(model: &Model, cohort: &Cohort) -> Vec<Option<Problem>> {
+    let (card, rows_split) = (&model.card, model.rows_split_by_field());
+    let of_row = |row: usize| {
+        let values = cohort.row(row);
+        let absent = card.fields.iter().zip(&values).find(|(field, value)| field.required && value.is_nan());
+        absent
+            .map(|(field, _)| Problem::required(&field.name))
+            .or_else(|| require_enough(card, &rows_split, &values).err()?.into_iter().next())
+    };
+    if cohort.has_gaps() { (0..cohort.rows()).into_par_iter().map(of_row).collect() } else { vec![None; cohort.rows()] }
 }

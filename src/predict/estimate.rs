@@ -1,7 +1,11 @@
 //! What passes between the stages of the pipeline for one patient.
 
+use super::interval::Interval;
 use super::leaf_sums::ForestMeans;
 use crate::model::DRAWS;
+
+/// A forest can give a survival of 0, which counts as this where its logarithm is needed.
+const MIN_SURVIVAL: f64 = 1e-12;
 
 /// What the calibration makes a relative risk from.
 #[derive(Debug, Clone, Default)]
@@ -28,7 +32,8 @@ pub struct DrawScores {
     pub reference_hazard: f64,
 }
 
-/// One patient's relative risk and curves: first the forest's own, and after calibration those that are reported.
+/// One patient's relative risk and curves for one cause, as if there were no other: first the forest's own, and then the
+/// calibrated ones.
 #[derive(Debug, Clone, Default)]
 pub struct Estimate {
     pub relative_risk: f64,
@@ -36,16 +41,35 @@ pub struct Estimate {
     /// At each time of the grid.
     pub survival: Vec<f64>,
     pub cumulative_hazard: Vec<f64>,
-    /// For a patient with draws: where among the times their risks differ most.
-    pub widest_range: Option<RiskRange>,
+    /// -ln survival or, for a patient with draws, what each of them scales by its ratio. It may be empty without draws.
+    pub hazard: Vec<f64>,
+    pub draw_ratios: Option<[f64; DRAWS]>,
+}
+
+/// What is reported for one patient. Each list has one value for each time asked for.
+#[derive(Debug, Clone, Default)]
+pub struct RiskCurves {
+    pub relative_risk: f64,
+    pub log_risk: f64,
+    pub risk: Vec<f64>,
+    /// Empty without a competing event.
+    pub competing_risk: Vec<f64>,
+    /// The chance of having had neither.
+    pub survival: Vec<f64>,
+    /// That of the event.
+    pub cumulative_hazard: Vec<f64>,
+    /// Empty without draws.
+    pub gap_ranges: Vec<RiskRange>,
+    /// The chance that such a patient reaches the start of the window without any event.
+    pub event_free_at_from: f64,
+    pub median_time: Option<f64>,
+    pub interval: Option<Interval>,
 }
 
 /// The risks of a patient's second lowest and second highest draw: about the 10th and 90th percentiles of the risk that
 /// knowing the missing fields would give.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct RiskRange {
-    /// A position among the times.
-    pub time: usize,
     pub low: f64,
     pub high: f64,
 }
@@ -76,10 +100,23 @@ impl RiskParts {
 }
 
 impl Estimate {
-    /// Starts again from a forest's values, reusing the buffers.
+    /// Starts again from a relative risk and a survival curve, reusing the buffers.
+    pub fn restart(&mut self, log_risk: f64, survival: impl Iterator<Item = f64>) {
+        (self.log_risk, self.draw_ratios) = (log_risk, None);
+        [&mut self.survival, &mut self.cumulative_hazard, &mut self.hazard].into_iter().for_each(Vec::clear);
+        self.survival.extend(survival);
+    }
+
+    /// Starts again from a forest's values.
     pub fn set_from(&mut self, forest: &ForestMeans, parts: &RiskParts) {
-        (self.relative_risk, self.log_risk, self.widest_range) = (forest.risk, parts.forest_log_risk, None);
-        self.survival.clone_from(&forest.survival);
-        self.cumulative_hazard.clone_from(&forest.cumulative_hazard);
+        self.restart(parts.forest_log_risk, forest.survival.iter().copied());
+        self.relative_risk = forest.risk;
+        self.cumulative_hazard.extend(&forest.cumulative_hazard);
+    }
+
+    pub(super) fn ensure_hazard(&mut self) {
+        if self.hazard.is_empty() {
+            self.hazard.extend(self.survival.iter().map(|survival| -libm::log(survival.max(MIN_SURVIVAL))));
+        }
     }
 }

@@ -1,10 +1,10 @@
 //! Leaves as the kernel adds them up: flat, and in fixed point.
 //!
 //! A leaf starts with a *head* of four words: the two halves of its relative risk, that risk's logarithm, and a word
-//! whose meaning depends on the [`LeafLayout`], as does what follows the head.
+//! with the tree's group in its top byte. The rest of that word depends on the [`LeafLayout`], as does what follows the head.
 
 use super::time_grid::TimeGrid;
-use crate::model::{Jump, Leaf, Tree};
+use crate::model::{GROUPS, Jump, Leaf, Tree, group_of};
 
 /// What stands for 1 in a curve or a relative risk.
 pub const ONE: f64 = (1u64 << 31) as f64;
@@ -18,6 +18,7 @@ pub type Quad = [u32; 4];
 const QUADS_IN_CACHE_LINE: usize = 4;
 
 pub const HEAD_WORDS: usize = 4;
+const GROUP_SHIFT: u32 = 24;
 /// A table is summed this many words at a time.
 pub const TABLE_STRIP: usize = 8;
 
@@ -48,6 +49,18 @@ struct FixedJump {
     step: u32,
     survival_fall: u32,
     hazard_rise: u32,
+}
+
+/// The last word of a head, without the group.
+#[inline(always)]
+pub fn layout_word(head: &Quad) -> usize {
+    (head[3] & ((1 << GROUP_SHIFT) - 1)) as usize
+}
+
+/// A leaf's relative risk in fixed point, and its tree's group.
+#[inline(always)]
+pub fn risk_and_group(head: &Quad) -> (u64, usize) {
+    (u64::from(head[0]) | u64::from(head[1]) << 32, (head[3] >> GROUP_SHIFT) as usize % GROUPS)
 }
 
 /// A table's words, with its head.
@@ -104,6 +117,7 @@ impl LeafLayout {
                 }
                 Self::ScaledBaseline => (head[3], body[0]) = (number, risk.to_bits()),
             }
+            head[3] |= (group_of(number as usize) as u32) << GROUP_SHIFT;
         }
     }
 }

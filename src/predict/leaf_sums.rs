@@ -7,7 +7,9 @@ use bytemuck::{Pod, Zeroable, cast, cast_slice_mut};
 use fearless_simd::prelude::*;
 use fearless_simd::{u32x4, u32x8, u64x2, u64x4, u64x8};
 
-use super::leaf_layout::{HEAD_WORDS, LOG_ONE, LOG_ZERO, LeafLayout, ONE, Quad, RUN_QUADS, TABLE_STRIP, table_words};
+use super::leaf_layout::{
+    HEAD_WORDS, LOG_ONE, LOG_ZERO, LeafLayout, ONE, Quad, RUN_QUADS, TABLE_STRIP, layout_word, table_words,
+};
 use super::subtrees::{Cursor, LEAF};
 use super::time_grid::TimeGrid;
 use crate::memory::{in_fours, prefetch};
@@ -121,7 +123,7 @@ impl LeafSums {
         for leaf in leaves {
             let (offset, sums_start) = (leaf.offset as usize, leaf.sums_start as usize);
             add_head(simd, &forest[offset], &mut self.totals.as_chunks_mut().0[sums_start / HEAD_WORDS]);
-            let (tree, risk) = (forest[offset][3] as usize, f64::from(f32::from_bits(forest[offset + 1][0])));
+            let (tree, risk) = (layout_word(&forest[offset]), f64::from(f32::from_bits(forest[offset + 1][0])));
             let curve = self.totals[sums_start + HEAD_WORDS..][..2 * buckets].as_chunks_mut::<2>().0;
             let fixed = |value: f64| (value * ONE + ROUNDER).to_bits() - ROUNDER.to_bits();
             for (sums, baseline) in curve.iter_mut().zip(&grid.baselines[tree * buckets..][..buckets]) {
@@ -144,7 +146,7 @@ impl LeafSums {
         let later = |quads: usize| cast::<_, u64>(Addend { offset: quads as u32, sums_start: 0 });
         let offsets = u64x8::from_fn(simd, |run| later(1 + RUN_QUADS * run));
         let totals = self.totals.as_chunks_mut().0;
-        in_fours!(leaves, |leaf| (*leaf, forest[leaf.offset as usize][3] as usize), |copy, (leaf, count)| {
+        in_fours!(leaves, |leaf| (*leaf, layout_word(&forest[leaf.offset as usize])), |copy, (leaf, count)| {
             let sums_start = leaf.sums_start as usize + copy * stride;
             add_head(simd, &forest[leaf.offset as usize], &mut totals[sums_start / HEAD_WORDS]);
             let (mut runs, end) = (offsets + cast::<_, u64>(leaf), filled + count);

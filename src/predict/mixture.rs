@@ -7,7 +7,7 @@ use std::array::from_fn;
 
 use fearless_simd::{Level, dispatch};
 
-use super::estimate::{DrawScores, Estimate, RiskRange};
+use super::estimate::{DrawScores, Estimate};
 use crate::model::DRAWS;
 use crate::vector_math::exp;
 
@@ -53,32 +53,37 @@ pub fn unmix_hazard(mixed: f64, draws: &DrawScores) -> f64 {
     }
 }
 
-/// Replaces the curves by the mean over the draws, each of which scales the cumulative hazard by its own ratio.
+/// Writes the curves of the mean over the draws, each of which scales the estimate's hazard by its own ratio.
 pub fn write_mixture(estimate: &mut Estimate, log_ratios: &[f64; DRAWS]) {
-    let ratios = ratios(log_ratios);
-    estimate.widest_range = widest_range(estimate.cumulative_hazard.iter().copied(), ratios);
-    let Estimate { survival, cumulative_hazard: hazards, .. } = estimate;
+    let (ratios, Estimate { survival, cumulative_hazard, hazard, draw_ratios, .. }) = (ratios(log_ratios), estimate);
+    *draw_ratios = Some(ratios);
     dispatch!(Level::new(), _ => {
-        for (survival, &hazard) in survival.iter_mut().zip(&*hazards) {
+        for (survival, &hazard) in survival.iter_mut().zip(&*hazard) {
             *survival = mean_survival(hazard, &ratios);
         }
     });
-    hazards.iter_mut().zip(&*survival).for_each(|(hazard, &survival)| *hazard = 0.0 - libm::log(survival));
+    cumulative_hazard.clear();
+    cumulative_hazard.extend(survival.iter().map(|&survival| 0.0 - libm::log(survival)));
 }
 
-/// An uncalibrated forest's curve is the mean of the draws' already, so only their range is left to find.
-pub fn uncalibrated_range(estimate: &Estimate, draws: &DrawScores) -> Option<RiskRange> {
-    let hazard = |&survival: &f64| unmix_hazard(-libm::log(survival), draws);
-    let log_ratios = draws.forest_log_risks.map(|own| f64::from(own) - estimate.log_risk);
-    widest_range(estimate.survival.iter().map(hazard), ratios(&log_ratios))
+/// An uncalibrated forest's curve is the mean of the draws' already, so it is only taken apart into theirs.
+pub fn separate_draws(estimate: &mut Estimate, draws: &DrawScores) {
+    estimate.ensure_hazard();
+    estimate.hazard.iter_mut().for_each(|hazard| *hazard = unmix_hazard(*hazard, draws));
+    estimate.draw_ratios = Some(ratios(&draws.forest_log_risks.map(|own| f64::from(own) - estimate.log_risk)));
 }
 
-fn widest_range(hazards: impl Iterator<Item = f64>, mut ratios: [f64; DRAWS]) -> Option<RiskRange> {
-    ratios.sort_unstable_by(f64::total_cmp);
-    let range = |(time, hazard): (usize, f64)| RiskRange {
-        time,
-        low: 1.0 - exp(-hazard * ratios[1]),
-        high: 1.0 - exp(-hazard * ratios[DRAWS - 2]),
-    };
-    hazards.enumerate().map(range).max_by(|a, b| (a.high - a.low).total_cmp(&(b.high - b.low)))
+/// The second lowest and the second highest of the draws' values.
+pub fn draw_range<const COUNT: usize>(values: [f64; COUNT]) -> [f64; 2] {
+    let (mut lowest, mut highest) = ([f64::INFINITY; 2], [f64::NEG_INFINITY; 2]);
+    for value in values {
+        lowest = [lowest[0].min(value), lowest[1].min(lowest[0].max(value))];
+        highest = [highest[0].max(value), highest[1].max(highest[0].min(value))];
+    }
+    [lowest[1], highest[1]]
+}
+
+/// The risks that two ratios make of a cumulative hazard.
+pub fn draw_risks(hazard: f64, ratios: [f64; 2]) -> [f64; 2] {
+    ratios.map(|ratio| 1.0 - exp(-hazard.max(0.0) * ratio))
 }

@@ -8,9 +8,9 @@ use std::cell::Cell;
 
 use fearless_simd::{Level, dispatch};
 
+use super::cause::Cause;
 use super::compiled_forest::PatientBlock;
 use super::encoding::{EncodedBlock, EncodedBuffer};
-use super::pipeline::Pipeline;
 use super::tree_graph::TreeGraph;
 use crate::memory::in_fours;
 use crate::model::Node;
@@ -19,7 +19,7 @@ use crate::model::Node;
 const STEPS_BETWEEN_CHECKS: usize = 3;
 
 pub struct PermutationScorer<'a> {
-    pipeline: &'a Pipeline<'a>,
+    cause: Cause<'a>,
     fields_by_slot: Vec<u16>,
 }
 
@@ -50,8 +50,8 @@ struct Values<'a> {
 }
 
 impl<'a> PermutationScorer<'a> {
-    pub fn new(pipeline: &'a Pipeline<'a>) -> Self {
-        Self { pipeline, fields_by_slot: pipeline.forest().encoding().fields_by_slot() }
+    pub fn new(cause: Cause<'a>) -> Self {
+        Self { cause, fields_by_slot: cause.forest().encoding().fields_by_slot() }
     }
 
     /// Scores a block of patients. `donated` takes a patient and a field, and gives the value of that patient's donor.
@@ -60,7 +60,7 @@ impl<'a> PermutationScorer<'a> {
         block: &PatientBlock<'_, impl Fn(usize, usize) -> f64>,
         donated: impl Fn(usize, usize) -> f64,
     ) -> Vec<PermutedSums> {
-        let (model, encoding, patients) = (self.pipeline.model(), self.pipeline.forest().encoding(), block.patients);
+        let (model, encoding, patients) = (self.cause.model, self.cause.forest().encoding(), block.patients);
         let (fields, [mut own, mut of_donors]) = (model.card.fields.len(), [(); 2].map(|()| EncodedBuffer::default()));
         dispatch!(Level::new(), simd => encoding.encode(simd, patients, &block.value, &mut own));
         dispatch!(Level::new(), simd => encoding.encode(simd, patients, donated, &mut of_donors));
@@ -69,7 +69,7 @@ impl<'a> PermutationScorer<'a> {
         // By patient and field, the last tree in which a detour was taken. Only the first detour in a tree counts.
         let (mut last_detours, mut own_risks) = (vec![usize::MAX; patients * fields], vec![0.0; patients]);
         let (mut cursors, mut detours, mut arrived) = (Vec::new(), Vec::new(), Vec::new());
-        for (number, (tree, graph)) in model.trees.iter().zip(self.pipeline.graphs()).enumerate() {
+        for (number, (tree, graph)) in model.trees.iter().zip(self.cause.graphs()).enumerate() {
             let risk = |cursor: &Cursor| match tree.nodes[cursor.vertex as usize] {
                 Node::Leaf { risk, .. } => f64::from(risk),
                 Node::Split { .. } => unreachable!("a cursor stops only at a leaf"),

@@ -1,101 +1,156 @@
-//! The one way from patients' encoded values to their risks: fill the gaps, score the forest and the additive model,
-//! and calibrate.
+//! The one way from patients' encoded values to their risks. It has four stages: fill the gaps; for each cause, score
+//! the forest and the additive model; calibrate; and combine the causes over the window of time that was asked for.
 
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use super::calibrator::Calibrator;
-use super::compiled_forest::{BlockGaps, CompiledForest, PatientBlock};
-use super::estimate::{Estimate, RiskParts};
+use super::cause::{Cause, PreparedCause};
+use super::compiled_forest::{BlockGaps, PatientBlock, ScoredBlock};
+use super::estimate::{Estimate, RiskCurves, RiskParts};
+use super::interval::{CohortVariance, Spread, interval};
 use super::leaf_sums::ForestMeans;
-use super::mixture::uncalibrated_range;
+use super::median::median_time;
 use super::time_grid::TimeGrid;
-use super::tree_graph::TreeGraph;
+use super::window::Window;
 use crate::error::Result;
 use crate::impute::{FilledGap, Imputer};
-use crate::model::{AdditiveEffect, DRAWS, Model};
+use crate::model::Model;
 
 /// A model, prepared for scoring patients.
 pub struct Pipeline<'m> {
     model: Cow<'m, Model>,
-    forest: CompiledForest,
-    /// The cohort's cumulative hazard at each step.
-    nelson_aalen: Vec<f64>,
-    /// These two are made when they are first needed, since a complete patient's prediction uses neither.
-    imputer: OnceLock<Option<PreparedImputer>>,
-    graphs: OnceLock<Vec<TreeGraph>>,
+    causes: Vec<PreparedCause>,
+    /// It is made when it is first needed, since a complete patient's prediction does not use it.
+    imputer: OnceLock<Option<Imputer>>,
 }
 
-struct PreparedImputer {
-    imputer: Imputer,
-    /// By field, the additive effect of each value that can be drawn. Empty for a field without an effect.
-    effects: Vec<Vec<f32>>,
+/// A window, prepared once for any number of patients.
+#[derive(Debug, Clone)]
+pub struct Schedule {
+    pub window: Window,
+    /// One for each cause.
+    pub grids: Vec<TimeGrid>,
+    /// Whether to find the median time. The window's last time then has to be the end of follow-up.
+    pub finds_median: bool,
+    gives_intervals: bool,
 }
 
 impl<'m> Pipeline<'m> {
     /// A pipeline for any times.
     pub fn new(model: Cow<'m, Model>) -> Result<Self> {
-        let (forest, nelson_aalen) = (CompiledForest::new(&model)?, model.card.life_table.nelson_aalen());
-        Ok(Self { model, forest, nelson_aalen, imputer: OnceLock::new(), graphs: OnceLock::new() })
+        Self::prepare(model, None)
     }
 
-    /// A pipeline for these times only, with their grid. It gives the same survival faster, but an uncalibrated model's
-    /// cumulative hazard may be NaN.
-    pub fn for_times(model: Cow<'m, Model>, times: &[f64]) -> Result<(Self, TimeGrid)> {
-        let nelson_aalen = model.card.life_table.nelson_aalen();
-        let grid = TimeGrid::new(&model, &nelson_aalen, times);
-        let forest = CompiledForest::for_grid(&model, &grid)?;
-        Ok((Self { model, forest, nelson_aalen, imputer: OnceLock::new(), graphs: OnceLock::new() }, grid))
+    /// A pipeline for this window only, with its schedule. It gives the same risks faster, but no median time, and an
+    /// uncalibrated model's cumulative hazard may be NaN.
+    pub fn for_window(model: Cow<'m, Model>, window: Window) -> Result<(Self, Schedule)> {
+        let pipeline = Self::prepare(model, Some(&window))?;
+        let schedule = pipeline.schedule(window);
+        Ok((pipeline, schedule))
+    }
+
+    fn prepare(model: Cow<'m, Model>, window: Option<&Window>) -> Result<Self> {
+        let causes = model.causes().map(|cause| PreparedCause::new(cause, window)).collect::<Result<_>>()?;
+        Ok(Self { model, causes, imputer: OnceLock::new() })
     }
 
     pub fn model(&self) -> &Model {
         &self.model
     }
 
-    pub fn grid(&self, times: &[f64]) -> TimeGrid {
-        TimeGrid::new(&self.model, &self.nelson_aalen, times)
+    pub fn causes(&self) -> impl Iterator<Item = Cause<'_>> {
+        self.model.causes().zip(&self.causes).map(|(model, prepared)| Cause { model, prepared })
     }
 
-    pub(super) fn forest(&self) -> &CompiledForest {
-        &self.forest
+    /// The first cause.
+    pub fn event(&self) -> Cause<'_> {
+        Cause { model: &self.model, prepared: &self.causes[0] }
     }
 
-    pub(super) fn graphs(&self) -> &[TreeGraph] {
-        let graph = |tree| TreeGraph::new(self.forest.encoding(), tree);
-        self.graphs.get_or_init(|| self.model.trees.iter().map(graph).collect())
+    pub fn schedule(&self, window: Window) -> Schedule {
+        Schedule {
+            grids: self.causes().map(|cause| cause.grid(&window)).collect(),
+            window,
+            finds_median: false,
+            gives_intervals: false,
+        }
     }
 
-    fn prepared_imputer(&self) -> Option<&PreparedImputer> {
-        let prepare = || {
-            let imputer = Imputer::new(self.model.imputation.clone()?);
-            let of_values = |(field, effect): (usize, &AdditiveEffect)| match effect.thresholds.is_empty() {
-                true => Vec::new(),
-                false => imputer.values(field).iter().map(|&value| effect.at(value) as f32).collect(),
-            };
-            let effects = self.model.card.calibration.iter().flat_map(|calibration| &calibration.effects);
-            Some(PreparedImputer { effects: effects.enumerate().map(of_values).collect(), imputer })
-        };
-        self.imputer.get_or_init(prepare).as_ref()
+    /// Makes a schedule give intervals too.
+    pub fn add_intervals(&self, schedule: &mut Schedule) {
+        schedule.gives_intervals = true;
+        for (cause, grid) in self.model.causes().zip(&mut schedule.grids) {
+            grid.cohort_variances = CohortVariance::in_window(&cause.card.life_table, &schedule.window);
+        }
     }
 
     /// `None` for a model that leaves gaps to its trees, as the presets and the models of recipe 1 do.
     pub fn imputer(&self) -> Option<&Imputer> {
-        self.prepared_imputer().map(|prepared| &prepared.imputer)
+        self.imputer.get_or_init(|| self.model.imputation.clone().map(Imputer::new)).as_ref()
     }
 
-    /// Hands each patient's position and estimate to `take`, in order.
+    /// Hands each patient's position and risks to `take`, in order.
     pub fn run(
         &self,
         block: &PatientBlock<'_, impl Fn(usize, usize) -> f64>,
-        grid: &TimeGrid,
-        mut take: impl FnMut(usize, &Estimate),
+        schedule: &Schedule,
+        mut take: impl FnMut(usize, &RiskCurves),
     ) {
-        let mut estimate = Estimate::default();
-        self.score(block, &self.fill(block), grid, |patient, forest, parts| {
-            estimate.set_from(forest, &parts);
-            self.finish(&mut estimate, &parts, grid);
-            take(patient, &estimate);
-        });
+        let filled = self.fill(block);
+        let (gaps, causes) = (self.block_gaps(&filled), || self.causes().zip(&schedule.grids));
+        let mut scored: Vec<_> = causes().map(|(cause, grid)| cause.forest().score(block, gaps, grid)).collect();
+        let (mut estimates, mut all_parts) = (vec![Estimate::default(); scored.len()], Vec::new());
+        let mut curves = RiskCurves::default();
+        for patient in 0..block.patients {
+            all_parts.clear();
+            for (((cause, grid), scored), estimate) in causes().zip(&mut scored).zip(&mut estimates) {
+                let (forest, parts) = cause.parts(scored, block, gaps, patient, grid);
+                estimate.set_from(forest, &parts);
+                cause.finish(estimate, &parts, grid);
+                all_parts.push(parts);
+            }
+            schedule.window.combine(&mut estimates, &mut curves);
+            if schedule.gives_intervals {
+                let own_gaps = gaps.map(|all| BlockGaps { gaps: all.of(patient), ..all });
+                let spread = |((cause, scored), parts): ((_, &mut ScoredBlock<'_>), _)| {
+                    Spread::new(
+                        cause,
+                        &scored.group_totals(patient),
+                        parts,
+                        |field| (block.value)(patient, field),
+                        own_gaps,
+                    )
+                };
+                let spreads: Vec<Spread> = self.causes().zip(&mut scored).zip(&all_parts).map(spread).collect();
+                curves.interval = Some(interval(&spreads, &schedule.grids, &schedule.window, &curves));
+            }
+            if schedule.finds_median {
+                let risks_at = |times: &[f64]| {
+                    let other = self.schedule(Window::new(&self.model, times, schedule.window.from));
+                    self.risks_again(&mut scored, patient, &all_parts, &other, &mut estimates)
+                };
+                curves.median_time = median_time(&self.model.card.life_table, &schedule.window, &curves.risk, risks_at);
+            }
+            take(patient, &curves);
+        }
+    }
+
+    /// The risks, on another schedule, of a patient who has just been scored.
+    fn risks_again(
+        &self,
+        scored: &mut [ScoredBlock<'_>],
+        patient: usize,
+        parts: &[RiskParts],
+        schedule: &Schedule,
+        estimates: &mut [Estimate],
+    ) -> Vec<f64> {
+        for (at, (cause, grid)) in self.causes().zip(&schedule.grids).enumerate() {
+            estimates[at].set_from(scored[at].means_again(patient, grid), &parts[at]);
+            cause.finish(&mut estimates[at], &parts[at], grid);
+        }
+        let mut curves = RiskCurves::default();
+        schedule.window.combine(estimates, &mut curves);
+        curves.risk
     }
 
     /// The first stage: the draws for the patients' gaps.
@@ -105,56 +160,25 @@ impl<'m> Pipeline<'m> {
         imputer.map_or_else(Vec::new, |imputer| imputer.fill(block.patients, &block.value))
     }
 
-    /// The second stage: hands each patient's position, forest values and parts to `take`, in order.
+    pub(super) fn block_gaps<'a>(&'a self, gaps: &'a [FilledGap]) -> Option<BlockGaps<'a>> {
+        (!gaps.is_empty()).then(|| self.imputer()).flatten().map(|imputer| BlockGaps { imputer, gaps })
+    }
+
+    /// The second stage alone: hands each cause's number, and each patient's position, forest values and parts, to `take`.
     pub fn score(
         &self,
         block: &PatientBlock<'_, impl Fn(usize, usize) -> f64>,
         gaps: &[FilledGap],
-        grid: &TimeGrid,
-        mut take: impl FnMut(usize, &ForestMeans, RiskParts),
+        schedule: &Schedule,
+        mut take: impl FnMut(usize, usize, &ForestMeans, RiskParts),
     ) {
-        let prepared = (!gaps.is_empty()).then(|| self.prepared_imputer()).flatten();
-        let reference_hazard = self.model.imputation.as_ref().map_or(1.0, |imputation| imputation.reference_hazard);
-        let mut gaps_by_patient = gaps.chunk_by(|a, b| a.patient == b.patient).peekable();
-        let block_gaps = prepared.map(|prepared| BlockGaps { imputer: &prepared.imputer, gaps });
-        self.forest.score(block, block_gaps, grid, |patient, forest| {
-            let mut parts = RiskParts::of_forest(forest, reference_hazard);
-            let own_gaps = gaps_by_patient.next_if(|gaps| gaps[0].patient as usize == patient).unwrap_or_default();
-            if let Some(calibration) = &self.model.card.calibration {
-                let value = |field| (block.value)(patient, field);
-                let of_gaps = prepared.map_or([0.0; DRAWS], |prepared| prepared.sum_effects(own_gaps));
-                parts.set_additive_scores(calibration.additive_score(value), of_gaps);
-                parts.measurement_score = calibration.measurement_score(value);
-            }
-            take(patient, forest, parts);
-        });
-    }
-
-    /// The last stage: turns the forest's own estimate into the one that is reported.
-    pub fn finish(&self, estimate: &mut Estimate, parts: &RiskParts, grid: &TimeGrid) {
-        match (&self.model.card.calibration, &parts.draws) {
-            (Some(calibration), _) => Calibrator::of(calibration).calibrate(estimate, parts, &grid.cohort_hazards),
-            (None, Some(draws)) => estimate.widest_range = uncalibrated_range(estimate, draws),
-            (None, None) => {}
-        }
-    }
-
-    /// The last stage for the relative risk alone: its logarithm, as it is reported.
-    pub fn log_risk(&self, parts: &RiskParts) -> f64 {
-        self.model.card.calibration.as_ref().map_or(parts.forest_log_risk, |own| Calibrator::of(own).log_risk(parts))
-    }
-}
-
-impl PreparedImputer {
-    /// For each draw, the sum of the additive effects of one patient's gaps.
-    fn sum_effects(&self, gaps: &[FilledGap]) -> [f32; DRAWS] {
-        let mut sums = [0.0; DRAWS];
-        for gap in gaps {
-            let effects = &self.effects[gap.field as usize];
-            if !effects.is_empty() {
-                sums.iter_mut().zip(gap.choices).for_each(|(sum, choice)| *sum += effects[usize::from(choice)]);
+        let gaps = self.block_gaps(gaps);
+        for (number, (cause, grid)) in self.causes().zip(&schedule.grids).enumerate() {
+            let mut scored = cause.forest().score(block, gaps, grid);
+            for patient in 0..block.patients {
+                let (forest, parts) = cause.parts(&mut scored, block, gaps, patient, grid);
+                take(number, patient, forest, parts);
             }
         }
-        sums
     }
 }

@@ -6,18 +6,16 @@ use std::path::Path;
 
 use super::compiled_forest::PatientBlock;
 use super::completeness::require_enough;
-use super::estimate::Estimate;
+use super::estimate::RiskCurves;
+use super::interval::Interval;
 use super::pipeline::Pipeline;
-use super::time_grid::TimeGrid;
+use super::timeline::{Timeline, checked_times};
 use super::warnings::warnings;
+use super::window::Window;
 use crate::error::Result;
 use crate::format::ModelFile;
-use crate::limits::MAX_TIMES;
 use crate::model::{Card, Model};
-use crate::schema::{Encoder, Input, PatientBuilder, Problem, number};
-
-/// The points of a curve for which no times were asked.
-const DISPLAY_POINTS: u32 = 100;
+use crate::schema::{Encoder, Input, PatientBuilder, Problem};
 
 /// A model that is ready to answer. It can be shared between threads.
 pub struct Predictor {
@@ -27,12 +25,11 @@ pub struct Predictor {
     owner: Owner,
     encoder: Encoder,
     rows_split_by_field: Vec<u64>,
-    display: Timeline,
 }
 
 /// Which model file a patient or a timeline was prepared for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-struct Owner(u64);
+pub(super) struct Owner(u64);
 
 /// A patient whom one model has accepted. [`Predictor::patient`] makes one, and only that model will score it.
 #[derive(Debug, Clone, PartialEq)]
@@ -42,28 +39,28 @@ pub struct Patient {
     completeness: f64,
 }
 
-/// Times that one model supports. [`Predictor::timeline`] makes one, and only that model will use it.
-#[derive(Debug, Clone)]
-pub struct Timeline {
-    owner: Owner,
-    times: Vec<f64>,
-    pub(super) grid: TimeGrid,
-}
-
 /// The answer for one patient.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Prediction<'a> {
-    /// The hazard ratio against the training cohort as a whole.
+    /// The event's hazard ratio against the training cohort as a whole.
     pub relative_risk: f64,
     /// The percentage of the training cohort with a lower relative risk, from 0 to 99. Needs a calibrated model.
     pub risk_percentile: Option<u8>,
     /// The share of the forest's splitting that falls on the fields given.
     pub completeness: f64,
-    /// The probability of not having had the event, at each time of the timeline.
+    /// The probability of having had the event, by each time of the timeline.
+    pub risk: Vec<f64>,
+    /// The same for the competing event, if the model has one.
+    pub competing_risk: Option<Vec<f64>>,
+    /// The probability of having had neither.
     pub survival: Vec<f64>,
-    /// The cumulative hazard at each time of the timeline.
+    /// The event's cumulative hazard at each time of the timeline.
     pub cumulative_hazard: Vec<f64>,
+    /// When the risk reaches a half, if it does so within the cohort's follow-up.
+    pub median_time: Option<f64>,
+    /// Only if the timeline asks for it.
+    pub interval: Option<Interval>,
     /// The names of the fields that were not given.
     pub imputed: Vec<&'a str>,
     /// Reasons to take this answer with care.
@@ -74,19 +71,6 @@ impl Patient {
     /// The encoded values in field order: a number is itself, a level is its position, and a gap is NaN.
     pub fn values(&self) -> &[f64] {
         &self.values
-    }
-}
-
-impl Timeline {
-    /// The times, as they were asked for.
-    pub fn times(&self) -> &[f64] {
-        &self.times
-    }
-
-    /// The step of the model's life table at each time.
-    #[doc(hidden)]
-    pub fn steps(&self) -> impl Iterator<Item = usize> {
-        (0..self.times.len()).map(|time| self.grid.step(time))
     }
 }
 
@@ -110,25 +94,24 @@ impl Predictor {
         Ok(Self::assemble(Pipeline::new(Cow::Owned(model))?, digest, format_version))
     }
 
-    /// A predictor that gives survival faster, but only on the timeline of these times.
+    /// A predictor that gives risks faster, but only on the timeline of these times and `from`, without the median.
     #[doc(hidden)]
-    pub fn for_times(ModelFile { model, digest, format_version }: ModelFile, times: &[f64]) -> Result<Self> {
-        let times: Vec<f64> = times.iter().take(MAX_TIMES).filter_map(|&time| number::canonical(time)).collect();
-        Ok(Self::assemble(Pipeline::for_times(Cow::Owned(model), &times)?.0, digest, format_version))
+    pub fn for_times(file: ModelFile, times: &[f64], from: Option<f64>) -> Result<Self> {
+        let Ok((times, from)) = checked_times(&file.model.card, times, from) else { return Self::new(file) };
+        let window = Window::new(&file.model, &times, from);
+        Ok(Self::assemble(Pipeline::for_window(Cow::Owned(file.model), window)?.0, file.digest, file.format_version))
     }
 
     fn assemble(pipeline: Pipeline<'static>, digest: String, format_version: u32) -> Self {
         let mut hasher = DefaultHasher::new();
         digest.hash(&mut hasher);
         let (owner, model) = (Owner(hasher.finish()), pipeline.model());
-        let times = display_times(model.card.cohort.reliable_end);
         Self {
             digest,
             format_version,
             owner,
             encoder: Encoder::new(model.card.fields.clone()),
             rows_split_by_field: model.rows_split_by_field(),
-            display: Timeline { owner, grid: pipeline.grid(&times), times },
             pipeline,
         }
     }
@@ -170,28 +153,6 @@ impl Predictor {
         self.rows_split_by_field.iter().map(|&rows| rows as f64 / all).collect()
     }
 
-    /// At most 100 times, from 0 to the last with ten patients at risk.
-    pub fn display_timeline(&self) -> &Timeline {
-        &self.display
-    }
-
-    /// Prepares the times at which survival is wanted. They have to lie within the cohort's follow-up.
-    pub fn timeline(&self, times: &[f64]) -> std::result::Result<Timeline, Problem> {
-        let refuse = |code, message| Problem::new(code, Some("times"), message);
-        if !(1..=MAX_TIMES).contains(&times.len()) {
-            return Err(refuse("number_of_times", format!("give from 1 to {MAX_TIMES} times")));
-        }
-        let end = self.card().cohort.follow_up_end;
-        let supported = |&time: &f64| {
-            number::canonical(time).filter(|time| (0.0..=end).contains(time)).ok_or_else(|| {
-                let end = self.card().about.time(end);
-                refuse("time_out_of_range", format!("{time} is outside the supported range, 0 to {end}"))
-            })
-        };
-        let canonical: Vec<f64> = times.iter().map(supported).collect::<std::result::Result<_, _>>()?;
-        Ok(Timeline { owner: self.owner, times: times.to_vec(), grid: self.pipeline.grid(&canonical) })
-    }
-
     /// Encodes a patient from named values. A field that is not named is imputed.
     pub fn patient<'a>(
         &self,
@@ -215,7 +176,7 @@ impl Predictor {
         Ok(Patient { owner: self.owner, values, completeness })
     }
 
-    /// The patient's relative risk, and their survival at the times of the timeline.
+    /// The patient's relative risk, and their risks at the times of the timeline.
     ///
     /// # Panics
     ///
@@ -236,37 +197,42 @@ impl Predictor {
         for some in patients.chunks(Self::BLOCK) {
             let value = |patient: usize, field: usize| some[patient].values[field];
             let block = PatientBlock { patients: some.len(), value, scored_by: None };
-            self.pipeline.run(&block, &timeline.grid, |patient, estimate| {
-                predictions.push(self.answer(some[patient], estimate, timeline));
+            self.pipeline.run(&block, &timeline.schedule, |patient, curves| {
+                predictions.push(self.answer(some[patient], curves, timeline));
             });
         }
         predictions
+    }
+
+    pub(super) fn owner(&self) -> Owner {
+        self.owner
     }
 
     pub(super) fn pipeline(&self) -> &Pipeline<'static> {
         &self.pipeline
     }
 
-    fn answer(&self, patient: &Patient, estimate: &Estimate, timeline: &Timeline) -> Prediction<'_> {
-        let (percentiles, relative_risk) = (&self.card().risk_percentiles, estimate.relative_risk);
+    fn answer(&self, patient: &Patient, curves: &RiskCurves, timeline: &Timeline) -> Prediction<'_> {
+        let (percentiles, relative_risk) = (&self.card().risk_percentiles, curves.relative_risk);
+        let at_times = |values: &[f64]| values[..timeline.times().len()].to_vec();
         let fields = self.card().fields.iter().zip(&patient.values);
         Prediction {
             relative_risk,
             risk_percentile: (!percentiles.is_empty())
                 .then(|| percentiles.partition_point(|&percentile| percentile < relative_risk) as u8),
             completeness: patient.completeness,
-            survival: estimate.survival.clone(),
-            cumulative_hazard: estimate.cumulative_hazard.clone(),
+            risk: at_times(&curves.risk),
+            competing_risk: self.card().has_competing_event().then(|| at_times(&curves.competing_risk)),
+            survival: at_times(&curves.survival),
+            cumulative_hazard: at_times(&curves.cumulative_hazard),
+            median_time: curves.median_time,
+            interval: curves.interval.as_ref().map(|own| Interval {
+                risk_low: at_times(&own.risk_low),
+                risk_high: at_times(&own.risk_high),
+                ..*own
+            }),
             imputed: fields.filter(|(_, value)| value.is_nan()).map(|(field, _)| field.name.as_str()).collect(),
-            warnings: warnings(self.card(), &patient.values, &timeline.times, estimate),
+            warnings: warnings(self.card(), &patient.values, timeline, curves),
         }
     }
-}
-
-/// Evenly spaced times from 0 to `end`, rounded to four digits.
-fn display_times(end: f64) -> Vec<f64> {
-    let time = |point: u32| number::significant(end * f64::from(point) / f64::from(DISPLAY_POINTS - 1), 4).min(end);
-    let mut times: Vec<f64> = (0..DISPLAY_POINTS - 1).map(time).chain([end]).collect();
-    times.dedup();
-    times
 }

@@ -9,10 +9,10 @@
 
 use fearless_simd::{Level, dispatch};
 
+use super::cause::Cause;
+use super::compiled_forest::BlockGaps;
 use super::encoding::{EncodedBuffer, EncodedPatient};
-use super::pipeline::Pipeline;
 use super::tree_graph::TreeGraph;
-use crate::impute::FilledGap;
 use crate::model::{DRAWS, Node, Tree};
 
 /// The forest's relative risk, and its survival at one time.
@@ -56,24 +56,23 @@ struct Edge {
     end: u32,
 }
 
-/// Attributes a patient's outputs at one step of the life table to their fields. Each tree sees the `gaps` as its own
+/// Attributes a patient's outputs over some steps of the life table to their fields. Each tree sees the `gaps` as its own
 /// draw fills them, as it does in the prediction.
-pub fn attribute(pipeline: &Pipeline<'_>, values: &[f64], gaps: &[FilledGap], step: usize) -> Attribution {
-    let (model, encoding, mut encoded) = (pipeline.model(), pipeline.forest().encoding(), EncodedBuffer::default());
+pub fn attribute(cause: Cause<'_>, values: &[f64], gaps: Option<BlockGaps<'_>>, steps: [usize; 2]) -> Attribution {
+    let (model, encoding, mut encoded) = (cause.model, cause.forest().encoding(), EncodedBuffer::default());
     dispatch!(Level::new(), simd => encoding.encode(simd, 1, |_, field| values[field], &mut encoded));
     let mut walk = Walk {
         factors: vec![Factor::NONE; values.len()],
         rules: Vec::new(),
         result: Attribution { baseline: [0.0; 2], patient: [0.0; 2], by_field: vec![[0.0; 2]; values.len()] },
     };
-    let imputer = (!gaps.is_empty()).then(|| pipeline.imputer()).flatten();
-    let passes = if imputer.is_some() { DRAWS } else { 1 };
+    let passes = if gaps.is_some() { DRAWS } else { 1 };
     for pass in 0..passes {
-        if let Some(imputer) = imputer {
+        if let Some(BlockGaps { imputer, gaps }) = gaps {
             dispatch!(Level::new(), simd => encoding.set_draw(simd, imputer, gaps, pass, &mut encoded));
         }
-        for (tree, graph) in model.trees.iter().zip(pipeline.graphs()).skip(pass).step_by(passes) {
-            walk.add_tree(tree, graph, encoded.block().of(0), step);
+        for (tree, graph) in model.trees.iter().zip(cause.graphs()).skip(pass).step_by(passes) {
+            walk.add_tree(tree, graph, encoded.block().of(0), steps);
         }
     }
     let mut result = walk.result;
@@ -108,7 +107,7 @@ struct Walk {
 }
 
 impl Walk {
-    fn add_tree(&mut self, tree: &Tree, graph: &TreeGraph, patient: &EncodedPatient, step: usize) {
+    fn add_tree(&mut self, tree: &Tree, graph: &TreeGraph, patient: &EncodedPatient, steps: [usize; 2]) {
         let spans = tree.spans();
         let depth = tree.depths().into_iter().max().unwrap_or(0) as usize;
         let points = depth.min(self.factors.len()) / 2 + 1;
@@ -143,7 +142,7 @@ impl Walk {
                 sums[level].fill([0.0; 2]);
                 continue;
             }
-            let values = leaves.next().map(|leaf| tree.leaf_values(leaf, step)).unwrap_or_default();
+            let values = leaves.next().map(|leaf| tree.leaf_values(leaf, steps)).unwrap_or_default();
             let outputs = [values.risk, values.survival];
             add(&mut self.result.baseline, outputs, f64::from(spans[at].rows) / f64::from(spans[0].rows));
             if path.iter().all(|edge| edge.after.followed) {

@@ -5,6 +5,8 @@
 //! over the buckets then gives the curve.
 
 use super::calibrator::CohortHazard;
+use super::interval::CohortVariance;
+use super::window::Window;
 use crate::model::Model;
 
 #[derive(Debug, Clone)]
@@ -17,15 +19,23 @@ pub struct TimeGrid {
     pub(super) bucket_of_step: Vec<u16>,
     /// Each tree's baseline hazard in each bucket, where the trees have baselines.
     pub(super) baselines: Vec<f64>,
+    /// See `Card::origin_step`.
+    pub(super) origin: usize,
     /// At each time.
     pub cohort_hazards: Vec<CohortHazard>,
+    /// The same, and empty unless intervals are wanted.
+    pub(super) cohort_variances: Vec<CohortVariance>,
 }
 
 impl TimeGrid {
-    /// `nelson_aalen` is the curve of the model's life table.
-    pub(super) fn new(model: &Model, nelson_aalen: &[f64], times: &[f64]) -> Self {
-        let table = &model.card.life_table;
-        let steps_asked: Vec<usize> = times.iter().map(|&time| table.step(time)).collect();
+    /// The grid of a window's scored times, for the model of one cause and its `reference_hazards`.
+    pub(super) fn new(model: &Model, reference_hazards: &[f64], window: &Window) -> Self {
+        let (card, table) = (&model.card, &model.card.life_table);
+        // With delayed entry the calibration uses only the forest's relative risk, so its curves are not worked out.
+        let needs_curves = card.cohort.entry.is_none() || card.calibration.is_none();
+        let origin = if needs_curves { card.origin_step(window.from) } else { 0 };
+        let step = |&time: &f64| if needs_curves { table.step(time).max(origin) } else { 0 };
+        let steps_asked: Vec<usize> = window.scored.iter().map(step).collect();
         let mut steps = steps_asked.clone();
         steps.sort_unstable();
         steps.dedup();
@@ -37,8 +47,12 @@ impl TimeGrid {
         Self {
             buckets: steps_asked.iter().map(|step| steps.partition_point(|earlier| earlier < step)).collect(),
             bucket_of_step,
-            baselines: baselines.flat_map(|baseline| steps.iter().map(|&step| f64::from(baseline[step]))).collect(),
-            cohort_hazards: steps_asked.iter().map(|&step| CohortHazard::new(nelson_aalen[step])).collect(),
+            baselines: baselines
+                .flat_map(|own| steps.iter().map(move |&step| f64::from(own[step]) - f64::from(own[origin])))
+                .collect(),
+            origin,
+            cohort_hazards: CohortHazard::at_times(card, reference_hazards, &window.scored, window.from),
+            cohort_variances: Vec::new(),
             steps,
         }
     }

@@ -1,11 +1,14 @@
 //! The reasons to take an answer with care.
 
-use super::estimate::{Estimate, RiskRange};
+use super::estimate::{RiskCurves, RiskRange};
+use super::timeline::Timeline;
 use crate::model::{Card, CohortSummary, Recipe};
 use crate::schema::Problem;
 
 /// Gaps matter when knowing them could move the risk across this many points, which spans most decision thresholds' bands.
 const WIDE_RANGE: f64 = 0.15;
+/// A patient who had less than this chance of reaching `from` without an event is unlike those that the model knows.
+const UNLIKELY_SURVIVOR: f64 = 0.01;
 
 /// For a model from before gaps were filled from the other fields, the advice to train it again.
 pub fn retraining_advice(card: &Card) -> Option<&'static str> {
@@ -15,7 +18,7 @@ pub fn retraining_advice(card: &Card) -> Option<&'static str> {
     )
 }
 
-pub fn warnings(card: &Card, values: &[f64], times: &[f64], estimate: &Estimate) -> Vec<Problem> {
+pub fn warnings(card: &Card, values: &[f64], timeline: &Timeline, curves: &RiskCurves) -> Vec<Problem> {
     let mut warnings = Vec::new();
     for (field, &value) in card.fields.iter().zip(values) {
         if let Some(range) = field.range.filter(|range| value < range.min || value > range.max) {
@@ -23,24 +26,43 @@ pub fn warnings(card: &Card, values: &[f64], times: &[f64], estimate: &Estimate)
             warnings.push(Problem::new("outside_training_range", Some(&field.name), message));
         }
     }
-    let few = CohortSummary::RELIABLE_AT_RISK;
-    if card.cohort.rows < few {
-        warnings.push(Problem::new("few_at_risk", None, format!("the model was trained on fewer than {few} patients")));
-    } else if times.iter().any(|&time| time > card.cohort.reliable_end) {
-        let end = card.about.time(card.cohort.reliable_end);
-        let message = format!("fewer than {few} training patients were still at risk after {end}");
-        warnings.push(Problem::new("few_at_risk", None, message));
+    warnings.extend(few_at_risk(card, timeline).map(|message| Problem::new("few_at_risk", None, message)));
+    if curves.event_free_at_from < UNLIKELY_SURVIVOR {
+        let from = card.about.time(timeline.from().unwrap_or(0.0));
+        let message = format!("fewer than 1 in 100 patients with these values stay free of any event until {from}");
+        warnings.push(Problem::new("unlikely_survivor", None, message));
     }
-    if let Some(RiskRange { time, low, high }) =
-        estimate.widest_range.filter(|range| range.high - range.low >= WIDE_RANGE)
-    {
-        let (time, [low, high]) = (card.about.time(times[time]), [low, high].map(|risk| (100.0 * risk).round() as u8));
+    let width = |(_, range): &(&f64, &RiskRange)| range.high - range.low;
+    let widest = timeline.times().iter().zip(&curves.gap_ranges).max_by(|a, b| width(a).total_cmp(&width(b)));
+    if let Some((&time, &RiskRange { low, high })) = widest.filter(|widest| width(widest) >= WIDE_RANGE) {
+        let (time, [low, high]) = (card.about.time(time), [low, high].map(|risk| (100.0 * risk).round() as u8));
         let message =
             format!("knowing the missing fields could put the risk at {time} anywhere from about {low}% to {high}%");
         warnings.push(Problem::new("gaps_matter", None, message));
     }
+    warnings.extend(
+        card.lacks_intervals().filter(|_| timeline.wants_interval).map(|why| Problem::new("no_interval", None, why)),
+    );
     if let Some(advice) = retraining_advice(card).filter(|_| values.iter().any(|value| value.is_nan())) {
         warnings.push(Problem::new("retrain_for_gaps", None, advice));
     }
     warnings
+}
+
+/// Says so if the timeline reaches into a stretch in which the cohort had too few patients under observation.
+fn few_at_risk(card: &Card, timeline: &Timeline) -> Option<String> {
+    let (few, cohort, time) = (CohortSummary::RELIABLE_AT_RISK, &card.cohort, |time: f64| card.about.time(time));
+    let (start, end) = (timeline.from().unwrap_or(0.0), timeline.times().iter().copied().fold(0.0, f64::max));
+    if cohort.rows < few {
+        return Some(format!("the model was trained on fewer than {few} patients"));
+    }
+    let of_entry = cohort.entry.iter().flat_map(|entry| {
+        let early = (start < entry.reliable_start)
+            .then(|| format!("yet under observation before {}", time(entry.reliable_start)));
+        let thin = entry.thin_stretches.iter().find(|[first, last]| start < *last && end > *first);
+        early.into_iter().chain(thin.map(|&[first, last]| format!("under observation from {first} to {}", time(last))))
+    });
+    let late = (end > cohort.reliable_end).then(|| format!("still at risk after {}", time(cohort.reliable_end)));
+    let stretches: Vec<String> = of_entry.chain(late).collect();
+    (!stretches.is_empty()).then(|| format!("fewer than {few} training patients were {}", stretches.join(", or ")))
 }

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::compiled_forest::PatientBlock;
+use super::pipeline::Schedule;
 use super::predictor::Predictor;
-use super::time_grid::TimeGrid;
 use crate::impute::{FilledGap, Imputer};
 use crate::model::{DRAWS, Marginal};
 use crate::schema::Field;
@@ -37,8 +37,13 @@ struct TriedValue {
 }
 
 impl Predictor {
-    /// The ranges at the grid's first time, the widest first. `gaps` are the patient's draws, if the model makes any.
-    pub(super) fn uncertainties(&self, values: &[f64], gaps: &[FilledGap], grid: &TimeGrid) -> Vec<Uncertainty<'_>> {
+    /// The ranges at the schedule's first time, the widest first. `gaps` are the patient's draws, if the model makes any.
+    pub(super) fn uncertainties(
+        &self,
+        values: &[f64],
+        gaps: &[FilledGap],
+        schedule: &Schedule,
+    ) -> Vec<Uncertainty<'_>> {
         let (fields, shares) = (&self.card().fields, self.field_shares());
         let mut missing: Vec<usize> = (0..fields.len()).filter(|&field| values[field].is_nan()).collect();
         missing.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
@@ -61,9 +66,9 @@ impl Predictor {
                 |at: usize, field| if missing[tries[at].position] == field { tries[at].value } else { values[field] };
             self.pipeline().run(
                 &PatientBlock { patients: tries.len(), value, scored_by: None },
-                grid,
-                |at, estimate| {
-                    let (risk, found) = (1.0 - estimate.survival[0], &mut found[tries[at].position]);
+                schedule,
+                |at, curves| {
+                    let (risk, found) = (curves.risk[0], &mut found[tries[at].position]);
                     (found.risk_low, found.risk_high) = (found.risk_low.min(risk), found.risk_high.max(risk));
                 },
             );

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{column, columns, dot};
-use crate::survival::Outcome;
 use crate::survival::cox::{Failure, RiskSets};
+use crate::survival::{Outcome, total_weight};
 
 /// The path has this many lambdas, evenly spaced on a log scale, down to a share of the largest that depends on whether
 /// there are more rows than columns. These are glmnet's defaults.
@@ -63,6 +63,8 @@ pub struct Lasso {
 struct FoldFit {
     rows: Vec<u32>,
     outcomes: Vec<Outcome>,
+    /// Of those rows.
+    weight: f64,
     coefficients: Vec<f64>,
     /// This and the martingale residuals cover every row of the matrix. A row outside the fold has a residual of 0.
     linear_predictor: Vec<f64>,
@@ -74,10 +76,11 @@ struct FoldFit {
 
 impl FoldFit {
     fn new(x: &DMatrix<f64>, all: &[Outcome], rows: Vec<u32>) -> Self {
-        let outcomes = rows.iter().map(|&row| all[row as usize]).collect();
+        let outcomes: Vec<Outcome> = rows.iter().map(|&row| all[row as usize]).collect();
         let (linear_predictor, residuals) = (vec![0.0; all.len()], vec![0.0; all.len()]);
         let mut fit = Self {
             rows,
+            weight: total_weight(&outcomes),
             outcomes,
             coefficients: vec![0.0; x.ncols()],
             linear_predictor,
@@ -102,12 +105,11 @@ impl FoldFit {
     }
 
     fn scores_of(&self, x: &DMatrix<f64>, chosen: impl Iterator<Item = usize>) -> Vec<f64> {
-        chosen.map(|at| dot(column(x, at), &self.residuals) / self.rows.len() as f64).collect()
+        chosen.map(|at| dot(column(x, at), &self.residuals) / self.weight).collect()
     }
 
     fn objective(&self, lambda: f64) -> f64 {
-        self.log_likelihood / self.rows.len() as f64
-            - lambda * self.coefficients.iter().map(|value| value.abs()).sum::<f64>()
+        self.log_likelihood / self.weight - lambda * self.coefficients.iter().map(|value| value.abs()).sum::<f64>()
     }
 
     fn shift(&mut self, x: &DMatrix<f64>, working: &[usize], step: &[f64], scale: f64) {
@@ -188,7 +190,7 @@ fn advance(x: &DMatrix<f64>, fits: &mut [FoldFit], lambda: f64, tolerance: f64) 
         let chosen = columns(x, &working);
         let hessian = RiskSets::new(&fits[0].outcomes, &fits[0].linear_predictor)
             .information(&chosen, &chosen, |_| 1.0)
-            / x.nrows() as f64;
+            / fits[0].weight;
         fits.par_iter_mut().try_for_each(|fit| fit.solve(x, &working, &hessian, lambda, tolerance))?;
         let missed: Vec<usize> = wanted(fits, lambda).into_iter().filter(|at| !working.contains(at)).collect();
         if missed.is_empty() {
@@ -216,7 +218,7 @@ pub fn cross_validate(outcomes: &[Outcome], x: &DMatrix<f64>, folds: Vec<Vec<u32
     let mut fits: Vec<FoldFit> = all.into_par_iter().chain(folds).map(|rows| FoldFit::new(x, outcomes, rows)).collect();
     let largest = fits[0].scores.iter().fold(0.0f64, |largest, score| largest.max(score.abs()));
     let smallest_share: f64 = if x.nrows() > x.ncols() { PATH_END_SHARE_TALL } else { PATH_END_SHARE_WIDE };
-    let events = crate::survival::count_events(outcomes) as f64;
+    let events: f64 = outcomes.iter().map(Outcome::event_weight).sum();
     let (mut path, mut best) = (Vec::<PathPoint>::new(), 0);
     for step in 0..PATH_LENGTH {
         let lambda = largest * smallest_share.powf(f64::from(step) / f64::from(PATH_LENGTH - 1));

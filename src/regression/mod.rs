@@ -7,6 +7,7 @@ pub mod linear;
 pub mod loess;
 pub mod mars;
 pub mod spike_slab;
+pub mod spline;
 pub mod stepwise;
 
 use nalgebra::DMatrix;

@@ -40,8 +40,9 @@ pub fn baseline(card: &Card, study: &Study) -> Markup {
         .filter_map(|ranked| study.baseline.iter().find(|row| row.field == ranked.field))
         .collect();
     let (leading, rest) = by_importance.split_at(by_importance.len().min(BASELINE_FIELDS));
+    let others = if card.has_competing_event() { "Without it" } else { "Censored" };
     let show = |rows: &[&BaselineRow]| {
-        table(&["Field", "All", "With the event", "Censored", "Missing"], rows.iter().flat_map(|row| lines(row)))
+        table(&["Field", "All", "With the event", others, "Missing"], rows.iter().flat_map(|row| lines(row)))
     };
     let incomplete = study.baseline.iter().filter(|row| row.missing > 0).count();
     let method = format!(

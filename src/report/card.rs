@@ -1,7 +1,7 @@
 //! What a model's card says, as labels, axes and lines of text.
 
 use super::plot::{Axis, Plot};
-use crate::model::Card;
+use crate::model::{Adjustment, Card, Recalibration};
 use crate::schema::{Field, text};
 
 fn field_of<'a>(card: &'a Card, name: &str) -> Option<&'a Field> {
@@ -25,8 +25,33 @@ pub fn title_with_unit(card: &Card, name: &str) -> String {
 /// A plot over the model's follow-up.
 pub fn time_plot(card: &Card, title: &str, columns: usize, y: &str) -> Plot {
     let ticks = card.cohort.at_risk.iter().map(|tick| (tick.time, tick.label.clone()));
-    let plot = Plot::new(title, columns, "Time", y).cover(Axis::X, [0.0, card.cohort.reliable_end]);
+    let plot = Plot::new(title, columns, "Time", y)
+        .cover(Axis::X, [card.cohort.start().unwrap_or(0.0), card.cohort.reliable_end]);
     if card.about.time_unit.is_some() { plot.x_ticks(ticks) } else { plot }
+}
+
+/// What a curve of the chance of not having had the event is called.
+pub fn survival_title(card: &Card) -> &'static str {
+    if card.has_competing_event() { "1 − cumulative incidence" } else { "Survival" }
+}
+
+/// How observed risks are estimated.
+pub fn estimator(card: &Card) -> &'static str {
+    if card.has_competing_event() { "Aalen-Johansen" } else { "Kaplan-Meier" }
+}
+
+/// Each recalibration, in words.
+fn recalibrations(card: &Card) -> Option<String> {
+    let change = |(own, cause): (&Adjustment, &str)| {
+        let slope = own.slope.map_or("too few events for a slope".into(), |slope| format!("slope {slope:.2}"));
+        format!("{cause}hazard × {:.2}, {slope}", own.level)
+    };
+    let describe = |site: &Recalibration| {
+        let changes: Vec<String> = site.adjustments.iter().zip(["", "competing "]).map(change).collect();
+        format!("to {} rows with {} events ({}), from {}", site.rows, site.events, changes.join("; "), site.parent)
+    };
+    let all: Vec<String> = card.recalibrations.iter().map(describe).collect();
+    (!all.is_empty()).then(|| all.join("; then "))
 }
 
 /// The fields whose gaps the model takes as a sign, if there are any.
@@ -67,12 +92,45 @@ pub fn training_facts(card: &Card) -> Vec<[String; 2]> {
         ("Title", card.about.title.clone()),
         ("Version", card.about.version.clone()),
         ("Outcome", card.about.outcome.clone()),
+        ("Competing outcome", card.about.competing_outcome.clone()),
         ("Time origin", card.about.time_origin.clone()),
         ("Population", card.about.population.clone()),
         ("Rows", Some(format!("{}{held_out}", cohort.rows))),
         ("Events", Some(format!("{}{}", cohort.events, status(&coding.event_values)))),
-        ("Censored", Some(format!("{}{}", cohort.rows.saturating_sub(cohort.events), status(&coding.censored_values)))),
+        (
+            "Competing events",
+            card.has_competing_event().then(|| {
+                format!(
+                    "{}{}; risks are cumulative incidences",
+                    cohort.competing_events,
+                    status(&coding.competing_values)
+                )
+            }),
+        ),
+        (
+            "Censored",
+            Some(format!(
+                "{}{}",
+                cohort.rows.saturating_sub(cohort.events).saturating_sub(cohort.competing_events),
+                status(&coding.censored_values)
+            )),
+        ),
         ("Follow-up", Some(format!("{median}longest {}", time(cohort.follow_up_end)))),
+        (
+            "Delayed entry",
+            cohort.entry.as_ref().map(|entry| {
+                format!(
+                    "from {}, and ten under observation from {}; a prediction needs `from`",
+                    time(entry.first),
+                    time(entry.reliable_start)
+                )
+            }),
+        ),
+        ("Weights", coding.weight_column.clone().filter(|_| cohort.weighted)),
+        (
+            "Clusters",
+            cohort.clusters.zip(coding.cluster_column.as_ref()).map(|(count, name)| format!("{count} ({name})")),
+        ),
         (
             "Fields used",
             Some(format!("{}: {}", card.fields.len(), text::listed(card.fields.iter().map(|field| &field.name)))),
@@ -83,6 +141,7 @@ pub fn training_facts(card: &Card) -> Vec<[String; 2]> {
         ),
         ("Forest", Some(card.settings.to_string())),
         ("Calibrated", Some(calibrated)),
+        ("Recalibrated", recalibrations(card)),
         ("Being measured", being_measured(card)),
     ];
     lines.into_iter().filter_map(|(label, value)| Some([label.to_owned(), value?])).collect()

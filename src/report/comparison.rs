@@ -8,6 +8,9 @@ use crate::analysis::{ComparedModel, Comparison};
 /// An estimate and its interval.
 type WithInterval = (Option<f64>, Option<[f64; 2]>);
 
+const COMPETING_NOTE: &str = "each Cox model is a pair of cause-specific ones, for the event and the competing event. The \
+    concordance is that of the event's own hazard, and the CRPS that of its cumulative incidence";
+
 impl Findings {
     pub fn of_comparison(found: &Comparison) -> Self {
         let facts = [
@@ -22,6 +25,7 @@ impl Findings {
             .models
             .iter()
             .filter_map(|own| Some(format!("{}: {}", own.model, own.note.as_ref()?)))
+            .chain((found.competing_events > 0).then(|| COMPETING_NOTE.into()))
             .chain([method.into()])
             .collect();
         let figures = found.models.iter().map(|own| {

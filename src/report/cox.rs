@@ -15,6 +15,7 @@ impl Findings {
         let test = |test: Option<Test>| test.map(|test| p_value(test.p_value));
         let facts = [
             ("Rows", Some(format!("{}, with {} events; Efron ties", found.rows, found.events))),
+            ("Competing events", (found.competing_events > 0).then(|| found.competing_events.to_string())),
             ("Lambda", found.lambda.map(short)),
             ("AIC", found.aic.map(|aic| format!("{aic:.2}"))),
             ("Concordance", Some(format!("{}, on the rows fitted", figure(found.concordance, 3)))),
@@ -55,8 +56,9 @@ impl Findings {
                     .draw(),
             );
         }
+        let kind = if found.competing_events > 0 { "Cause-specific Cox" } else { "Cox" };
         let header = ["Term", "Coefficient", "Hazard ratio per unit", "Per SD", "p", "Schoenfeld p"];
-        Self { plots, ..Self::new(&format!("Cox model, {}", found.method), facts, found.notes.clone()) }
+        Self { plots, ..Self::new(&format!("{kind} model, {}", found.method), facts, found.notes.clone()) }
             .with_table(header, rows)
     }
 }

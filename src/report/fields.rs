@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::card::{title_of, title_with_unit, unit_of};
+use super::card::{survival_title, title_of, title_with_unit, unit_of};
 use super::charts::{Dot, dot_chart, interaction_map, risk_map};
 use super::figure;
 use super::page::{grid, section, table};
@@ -88,12 +88,12 @@ fn dependence(card: &Card, study: &Study) -> Markup {
     };
     let survival = |found: &Dependence| {
         let series: Vec<_> = study.times.iter().map(|(_, label)| label.as_str()).zip(&found.survival).collect();
-        plot(found, "Survival", &series)
+        plot(found, survival_title(card), &series)
             .cover(Axis::Y, all.iter().flat_map(|other| other.survival.iter().flatten().copied()))
             .draw()
     };
     let method = "The mean prediction over a sample of patients, with one field set to each value in turn. It shows association, not the effect of changing the field.";
-    let body = html! { h3 { "Relative risk" } (grid(3, all.iter().map(risk))) h3 { "Survival" } (grid(3, all.iter().map(survival))) };
+    let body = html! { h3 { "Relative risk" } (grid(3, all.iter().map(risk))) h3 { (survival_title(card)) } (grid(3, all.iter().map(survival))) };
     section("Partial dependence", method, &body)
 }
 
@@ -124,7 +124,7 @@ fn panels(card: &Card, study: &Study, risk: &RiskPanels, survival: &SurvivalPane
     let points = || survival.panels.iter().flat_map(|panel| panel.cells.iter().flatten().flatten());
     let horizon = study.times.iter().find(|(time, _)| *time == survival.time).map_or("", |(_, label)| label);
     let lines = survival.panels.iter().map(|panel| {
-        let plot = Plot::new(&heading(&panel.conditions), 2, &axes[0], "Survival")
+        let plot = Plot::new(&heading(&panel.conditions), 2, &axes[0], survival_title(card))
             .cover(Axis::X, points().map(|at| at[0]))
             .cover(Axis::Y, points().map(|at| at[1]));
         let series = panel.cells.iter().zip(&survival.lines.groups).zip(COLOURS);
@@ -135,7 +135,7 @@ fn panels(card: &Card, study: &Study, risk: &RiskPanels, survival: &SurvivalPane
             })
             .draw()
     });
-    let body = html! { h3 { "Relative risk (geometric mean)" } (grid(2, maps)) h3 { "Survival at " (horizon) } (grid(2, lines)) };
+    let body = html! { h3 { "Relative risk (geometric mean)" } (grid(2, maps)) h3 { (survival_title(card)) " at " (horizon) } (grid(2, lines)) };
     section(
         "Conditional panels",
         "Patients' own predictions, averaged in cells of the leading fields. A cell of fewer than three patients is blank.",

@@ -19,6 +19,17 @@ pub struct FindingsTable {
     pub rows: Vec<Vec<String>>,
 }
 
+impl FindingsTable {
+    pub fn new<const COUNT: usize>(header: [&'static str; COUNT], rows: impl Iterator<Item = [String; COUNT]>) -> Self {
+        Self { header: header.into(), rows: rows.map(Vec::from).collect() }
+    }
+
+    /// Nothing, if there are no rows.
+    pub(super) fn markup(&self) -> Markup {
+        html! { @if !self.rows.is_empty() { (table(&self.header, &self.rows)) } }
+    }
+}
+
 impl Findings {
     /// A fact without a value is left out.
     pub(super) fn new<const COUNT: usize>(
@@ -35,8 +46,7 @@ impl Findings {
         header: [&'static str; COUNT],
         rows: impl Iterator<Item = [String; COUNT]>,
     ) -> Self {
-        let rows: Vec<Vec<String>> = rows.map(Vec::from).collect();
-        self.tables.extend((!rows.is_empty()).then(|| FindingsTable { header: header.into(), rows }));
+        self.tables.push(FindingsTable::new(header, rows));
         self
     }
 
@@ -45,7 +55,7 @@ impl Findings {
             (facts(self.facts.iter().cloned()))
             @if let Some(equation) = &self.equation { pre { (equation) } }
             (grid(2, self.plots.iter().cloned()))
-            @for shown in &self.tables { (table(&shown.header, &shown.rows)) }
+            @for shown in &self.tables { (shown.markup()) }
             (notes(&self.notes))
         };
         page(&self.title, "", &body)

@@ -13,6 +13,7 @@ mod numbers;
 mod page;
 mod performance;
 mod plot;
+pub mod tables;
 mod threshold;
 
 pub use card::training_facts;

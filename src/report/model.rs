@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::baseline::baseline;
 use super::card::training_facts;
 use super::page::{facts, notes, page, section};
-use super::{fields, performance};
+use super::{fields, performance, tables};
 use crate::analysis::Study;
 use crate::model::Card;
 use crate::survival::Sample;
@@ -35,9 +35,16 @@ pub fn model_report(name: &str, digest: &str, card: &Card, study: &Study) -> Str
         }
         Sample::External => "External validation, as stated by the user.",
     };
+    let refusals = study
+        .refusals
+        .iter()
+        .map(|reason| format!("rows that the model would refuse are not scored: {}", reason.describe()));
+    let remarks: Vec<String> =
+        refusals.chain(tables::subgroup_warnings(study)).chain(figures.notes.iter().cloned()).collect();
     let body = html! {
         (performance::headline(study))
-        (notes(&figures.notes))
+        p { (study.sample_size.summary) "." }
+        (notes(&remarks))
         (provenance(name, digest, card, &study.data_digest))
         @if let Some(selection) = &study.selection { (fields::selection(card, selection)) }
         (performance::sections(card, study))

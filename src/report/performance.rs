@@ -2,11 +2,11 @@
 
 use maud::{Markup, html};
 
-use super::card::{time_plot, title_of};
-use super::page::{grid, section, table};
+use super::card::{estimator, survival_title, time_plot, title_of};
+use super::page::{grid, notes, section, table};
 use super::plot::{Axis, COLOURS, GREY, Mark, Plot};
-use super::{figure, figure_with_interval, p_value, percent};
-use crate::analysis::{HorizonCalibration, Study, Subgroup};
+use super::{figure, p_value, percent, tables};
+use crate::analysis::{HorizonCalibration, RivalComparison, Study};
 use crate::model::Card;
 
 pub fn headline(study: &Study) -> Markup {
@@ -28,7 +28,8 @@ pub fn headline(study: &Study) -> Markup {
 pub fn sections(card: &Card, study: &Study) -> Markup {
     html! {
         @if !study.validation.horizons.is_empty() { (accuracy(card, study)) }
-        @if !study.performance.calibration.is_empty() { (calibration(&study.performance.calibration)) }
+        @if !study.performance.calibration.is_empty() { (calibration(card, study)) }
+        @if let Some(found) = &study.against { (against(found)) }
         @if !study.performance.risk_groups.is_empty() { (risk_groups(card, study)) }
         @if !study.performance.subgroups.is_empty() { (subgroups(card, study)) }
     }
@@ -43,44 +44,27 @@ fn accuracy(card: &Card, study: &Study) -> Markup {
         .add(
             Mark::Line,
             COLOURS[0],
-            "Events by each time, against survivors",
+            "Those with the event by each time, against those without",
             curve.iter().filter_map(|at| Some([at.time, at.auc?])),
         )
         .rule(Axis::Y, 0.5)
         .cover(Axis::Y, [1.0]);
-    let rows = study.validation.horizons.iter().map(|at| {
-        let calibration = study.performance.calibration.iter().find(|own| own.time == at.time);
-        [
-            at.label.clone(),
-            figure(at.auc, 3),
-            figure(Some(at.brier), 4),
-            figure(Some(at.brier_no_covariates), 4),
-            percent(at.observed_risk),
-            percent(at.expected_risk),
-            figure(Some(at.observed_risk / at.expected_risk), 2),
-            figure_with_interval(
-                calibration.and_then(|own| own.slope),
-                calibration.and_then(|own| own.slope_interval),
-                2,
-            ),
-        ]
-    });
-    let header =
-        ["Horizon", "AUC", "Brier", "No covariates", "Observed risk", "Predicted risk", "O/E", "Calibration slope"];
     let method =
         "The Brier score and the AUC are weighted for censoring. The CRPS is the mean height of the Brier curve.";
     section(
         "Accuracy over time",
         method,
-        &html! { @if !curve.is_empty() { (grid(2, [brier.draw(), auc.draw()])) } (table(&header, rows)) },
+        &html! { @if !curve.is_empty() { (grid(2, [brier.draw(), auc.draw()])) } (tables::horizons(&study.validation).markup()) },
     )
 }
 
-fn calibration(horizons: &[HorizonCalibration]) -> Markup {
+fn calibration(card: &Card, study: &Study) -> Markup {
+    let horizons = &study.performance.calibration;
     let agreement = |at: &HorizonCalibration| {
         let top = at.groups.iter().fold(0.001f64, |top, group| top.max(group.expected).max(group.observed_interval[1]));
         Plot::new(&format!("At {}", at.label), 3, "Predicted risk", "Observed risk")
             .add(Mark::Dashes, GREY, "", [[0.0, 0.0], [top, top]])
+            .add(Mark::Line, COLOURS[1], "", at.smooth.iter().flat_map(|smooth| smooth.curve.iter().copied()))
             .intervals(at.groups.iter().map(|group| (group.expected, group.observed_interval)))
             .add(Mark::Points, COLOURS[0], "", at.groups.iter().map(|group| [group.expected, group.observed]))
             .draw()
@@ -99,17 +83,32 @@ fn calibration(horizons: &[HorizonCalibration]) -> Markup {
             )
             .draw()
     };
+    let method = format!(
+        "Patients are grouped by predicted risk, and each group's {} risk is shown with its interval. The solid line is \
+         the smooth calibration curve, and the errors in the table are its distances from the dashed line, on which the two agree.",
+        estimator(card)
+    );
+    let use_of_it = "The gain from acting on patients whose risk is over a threshold, in true positives for each patient. Acting on no one gains 0.";
     html! {
-        (section("Calibration", "Patients are grouped by predicted risk, and each group's Kaplan-Meier risk is shown with its interval. On the dashed line the two agree.", &grid(3, horizons.iter().map(agreement))))
-        (section("Net benefit", "The gain from acting on patients whose risk is over a threshold, in true positives for each patient. Acting on no one gains 0.", &grid(3, horizons.iter().map(benefit))))
+        (section("Calibration", &method, &html! { (grid(3, horizons.iter().map(agreement))) (tables::calibration(study).markup()) }))
+        (section("Net benefit", use_of_it, &html! { (grid(3, horizons.iter().map(benefit))) (tables::thresholds(study).markup()) }))
     }
+}
+
+fn against(found: &RivalComparison) -> Markup {
+    let method = format!(
+        "Both are judged on the same {} patients, and each difference is this model's figure less the other's.",
+        found.rows
+    );
+    let body = html! { @for table in tables::against(found) { (table.markup()) } (notes(&found.notes)) };
+    section(&format!("Compared with {}", found.name), &method, &body)
 }
 
 fn risk_groups(card: &Card, study: &Study) -> Markup {
     let groups = &study.performance.risk_groups;
     let colours = [COLOURS[0], COLOURS[2], COLOURS[4], COLOURS[1]];
     let plot = groups.iter().zip(colours).fold(
-        time_plot(card, "Survival by predicted risk", 1, "Survival"),
+        time_plot(card, "Outcome by predicted risk", 1, survival_title(card)),
         |plot, (group, colour)| {
             plot.add(Mark::Steps, colour, group.label, group.observed.iter().copied()).add(
                 Mark::Dashes,
@@ -136,37 +135,20 @@ fn risk_groups(card: &Card, study: &Study) -> Markup {
                 @if test.p_value < 0.05 { "The hazard ratio changes with time, so read the relative risk as an average over follow-up, and use the survival curve for any one horizon." }
                 @else { "There is no clear sign that the hazard ratio changes with time." }
             },
-            None => p { "The sample is too small, or the relative risk too uniform, for the test." },
+            None => p { "There is no test: the sample is too small, the relative risk too uniform, or the rows have weights or clusters." },
         }
     };
-    section("Risk groups", "Solid lines are Kaplan-Meier curves, and dashed lines are the mean predictions.", &body)
+    section(
+        "Risk groups",
+        &format!("Solid lines are {} curves, and dashed lines are the mean predictions.", estimator(card)),
+        &body,
+    )
 }
 
 fn subgroups(card: &Card, study: &Study) -> Markup {
-    let row = |group: &Subgroup| {
-        let observed = group.risk.as_ref().map(|risk| {
-            format!(
-                "{} ({} to {})",
-                percent(risk.observed),
-                percent(risk.observed_interval[0]),
-                percent(risk.observed_interval[1])
-            )
-        });
-        [
-            format!("{}: {}", title_of(card, &group.field), group.group),
-            group.rows.to_string(),
-            group.events.to_string(),
-            group.concordance.map_or("too few events".into(), |value| {
-                figure_with_interval(Some(value), group.concordance_interval, 3)
-            }),
-            observed.unwrap_or("follow-up too short".into()),
-            group.risk.as_ref().map_or_else(|| figure(None, 0), |risk| percent(risk.expected)),
-        ]
-    };
-    let header = ["Subgroup", "Rows", "Events", "Concordance", "Observed risk", "Predicted risk"];
     let method = format!(
         "Risks are at {}. Concordance is usually lower within a subgroup, whose patients are more alike.",
         study.performance.subgroup_horizon
     );
-    section("Subgroups", &method, &table(&header, study.performance.subgroups.iter().map(row)))
+    section("Subgroups", &method, &tables::subgroups(study, |name| title_of(card, name).to_owned()).markup())
 }

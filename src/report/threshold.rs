@@ -1,6 +1,6 @@
 //! What `threshold` found.
 
-use super::card::{time_plot, title_with_unit};
+use super::card::{survival_title, time_plot, title_with_unit};
 use super::findings::Findings;
 use super::plot::{Axis, COLOURS, Mark, Plot};
 use super::{figure, p_value, percent, short};
@@ -22,7 +22,7 @@ impl Findings {
             ("Data digest", Some(found.data_digest.clone())),
         ];
         let survival = found.sides.iter().zip(COLOURS).fold(
-            time_plot(card, "Kaplan-Meier (solid) and predicted survival", 2, "Survival"),
+            time_plot(card, "Observed (solid) and predicted", 2, survival_title(card)),
             |plot, (side, colour)| {
                 plot.add(Mark::Steps, colour, &side.label, side.observed.iter().copied()).add(
                     Mark::Dashes,
@@ -68,7 +68,7 @@ impl Findings {
             plots: plots.iter().map(Plot::draw).collect(),
             ..Self::new(&format!("A threshold for {axis}"), facts, found.notes.clone())
         }
-        .with_table(["Side", "Rows", "Events", "At", "Kaplan-Meier survival", "Predicted survival"], sides)
+        .with_table(["Side", "Rows", "Events", "At", "Observed without the event", "Predicted"], sides)
         .with_table(["Interaction with", "p"], screen)
     }
 }

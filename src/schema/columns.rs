@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::survival::Status;
+
 /// How the outcome was written in the cohort file.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct OutcomeCoding {
@@ -10,9 +12,29 @@ pub struct OutcomeCoding {
     pub event_column: String,
     pub event_values: Vec<String>,
     pub censored_values: Vec<String>,
+    pub competing_values: Vec<String>,
+    pub entry_column: Option<String>,
+    pub weight_column: Option<String>,
+    pub cluster_column: Option<String>,
 }
 
 impl OutcomeCoding {
+    /// Each status of the file, after what it means.
+    pub fn meanings(&self) -> impl Iterator<Item = (Status, &String)> {
+        let lists = [
+            (Status::Event, &self.event_values),
+            (Status::Competing, &self.competing_values),
+            (Status::Censored, &self.censored_values),
+        ];
+        lists.into_iter().flat_map(|(meaning, values)| values.iter().map(move |value| (meaning, value)))
+    }
+
+    /// Every column that is a part of the outcome or of the study's design.
+    pub fn columns(&self) -> impl Iterator<Item = &String> {
+        let of_design = [&self.entry_column, &self.weight_column, &self.cluster_column].into_iter().flatten();
+        self.time_columns.iter().chain([&self.event_column]).chain(of_design)
+    }
+
     /// Whether the times are the days between two dates.
     pub fn is_dated(&self) -> bool {
         self.time_columns.len() == 2

@@ -23,6 +23,11 @@ impl LevelKey {
         }
     }
 
+    /// The key of a label such as a record number. One with too many digits to be held exactly stays text.
+    pub fn of_label(spelling: &str, notation: Notation) -> Self {
+        Self::new(spelling, number::parse(spelling, notation).ok().filter(|number| number.abs() < 1e14))
+    }
+
     /// The key of a text in which a number would have a decimal point.
     pub fn plain(spelling: &str) -> Self {
         Self::new(spelling, number::parse(spelling, Notation::Plain).ok())

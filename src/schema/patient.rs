@@ -74,7 +74,7 @@ impl<'a> PatientBuilder<'a> {
         for (position, field) in self.encoder.fields().iter().enumerate() {
             let absent = field.required && self.values[position].is_nan();
             if absent && !self.problems.iter().any(|problem| problem.field.as_ref() == Some(&field.name)) {
-                self.refuse(position, "required_field", "the model cannot answer without this field".into());
+                self.problems.push(Problem::required(&field.name));
             }
         }
         if self.problems.is_empty() { Ok(self.values) } else { Err(self.problems) }

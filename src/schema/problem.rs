@@ -21,6 +21,10 @@ impl Problem {
         Self { code, field: field.map(str::to_owned), message: message.into() }
     }
 
+    pub(crate) fn required(field: &str) -> Self {
+        Self::new("required_field", Some(field), "the model cannot answer without this field")
+    }
+
     /// Whether more data would mend it, rather than other data.
     pub fn asks_for_data(&self) -> bool {
         matches!(self.code, "too_incomplete" | "would_help" | "required_field")

@@ -73,6 +73,12 @@ pub fn quoted(text: &str) -> String {
     }
 }
 
+/// User text as it would be typed in a shell.
+pub fn typed(text: &str) -> String {
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-.,/:=+@%".contains(c));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', "'\\''")) }
+}
+
 /// The first few items, separated by commas, and how many more there are.
 pub fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
     const SHOWN: usize = 20;

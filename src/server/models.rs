@@ -15,7 +15,7 @@ use crate::audit::ModelFile;
 use crate::ehr::Mapping;
 use crate::error::{Error, Result};
 use crate::format;
-use crate::predict::{Predictor, retraining_advice};
+use crate::predict::{Predictor, Timeline, retraining_advice};
 use crate::schema::text;
 
 pub enum ModelSource {
@@ -31,7 +31,8 @@ pub struct ServedModel {
     pub predictor: Predictor,
     pub mapping: Option<Mapping>,
     /// The times of the curve that a caller gets without asking for any.
-    pub default_times: TimesJson,
+    /// A model with delayed entry has none, since it needs `from`.
+    pub default_times: Option<(Timeline, TimesJson)>,
     /// Writes the values that were used, for the audit log.
     pub patient_writer: PatientWriter,
 }
@@ -70,7 +71,8 @@ impl ModelSource {
             tracing::warn!(model = self.name(), "{advice}");
         }
         let file = ModelFile { name: self.name(), digest: predictor.digest().to_owned(), bytes };
-        let default_times = TimesJson::new(predictor.display_timeline());
+        let with_json = |timeline: Timeline| (timeline.clone(), TimesJson::new(&timeline));
+        let default_times = predictor.timeline(&predictor.card().curve_times(None)).ok().map(with_json);
         let patient_writer = PatientWriter::new(&predictor.card().fields);
         Ok(ServedModel {
             default_times,

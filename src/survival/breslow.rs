@@ -6,7 +6,7 @@
 pub struct Breslow<const MODELS: usize> {
     /// The events that begin each step.
     pub events: Vec<[f64; MODELS]>,
-    /// The total relative risk of the rows whose follow-up ends in each step.
+    /// The total relative risk of the rows whose follow-up ends in each step, less that of the rows that enter in it.
     pub leaving_risk: Vec<[f64; MODELS]>,
     /// The result of the last [`Breslow::estimate`].
     pub cumulative_hazard: Vec<[f64; MODELS]>,
@@ -24,13 +24,12 @@ impl<const MODELS: usize> Breslow<MODELS> {
     /// Fills in `cumulative_hazard`. It also empties `leaving_risk`, ready for the next round of an iteration.
     #[inline(always)]
     pub fn estimate(&mut self) {
-        // Not quite 0, so that a step with nobody at risk has no hazard.
-        let mut at_risk = [f64::MIN_POSITIVE; MODELS];
+        let mut at_risk = [0.0; MODELS];
         let steps = self.cumulative_hazard.iter_mut().zip(&mut self.leaving_risk).zip(&self.events);
         for ((jumps, leaving), events) in steps.rev() {
             for model in 0..MODELS {
                 at_risk[model] += std::mem::take(&mut leaving[model]);
-                jumps[model] = events[model] / at_risk[model];
+                jumps[model] = if events[model] > 0.0 { events[model] / at_risk[model] } else { 0.0 };
             }
         }
         let mut so_far = [0.0; MODELS];

@@ -1,41 +1,20 @@
 //! Harrell's and Uno's concordance in O(n log n), with infinitesimal-jackknife errors.
 //!
 //! A pair counts if one patient had the event while the other was still at risk and did not have it then. Two events
-//! at one time are no pair, and a tie in risk counts half.
+//! at one time are no pair, and a tie in risk counts half. A pair counts by the product of its rows' weights.
 
-use super::{Estimate, Outcome, TiedRows, risk_set_sweep, twin_groups};
+use super::{LateEntrants, Outcome, Statistic, TiedRows, risk_set_sweep, twin_groups};
 
-/// A concordance, and how much each row moves it.
-#[derive(Debug, Clone)]
-pub struct Concordance {
-    pub value: f64,
-    pub influence: Vec<f64>,
-}
-
-impl Concordance {
-    pub fn estimate(&self) -> Estimate {
-        Estimate { value: self.value, error: self.influence.iter().map(|part| part * part).sum::<f64>().sqrt() }
-    }
-
-    /// This concordance less another on the same rows.
-    pub fn less(&self, other: &Self) -> Estimate {
-        let influence = self.influence.iter().zip(&other.influence).map(|(own, other)| own - other).collect();
-        Self { value: self.value - other.value, influence }.estimate()
-    }
-}
+/// A smaller weight of pairs is what rounding leaves when late entrants are taken out of the sums again.
+const MIN_PAIRS: f64 = 1e-12;
 
 /// `None` if there is no pair.
-pub fn harrell(outcomes: &[Outcome], risks: &[f64]) -> Option<Concordance> {
+pub fn harrell(outcomes: &[Outcome], risks: &[f64]) -> Option<Statistic> {
     weighted(outcomes, risks, &[], &|_| 1.0)
 }
 
 /// A pair has the `weight` of its earlier event's time. A pair of [`twins`](super::Scores::twins) counts as a tie in risk.
-pub fn weighted(
-    outcomes: &[Outcome],
-    risks: &[f64],
-    twins: &[u32],
-    weight: &dyn Fn(f64) -> f64,
-) -> Option<Concordance> {
+pub fn weighted(outcomes: &[Outcome], risks: &[f64], twins: &[u32], weight: &dyn Fn(f64) -> f64) -> Option<Statistic> {
     let mut all = count_pairs(outcomes, risks, weight);
     for group in twin_groups(twins) {
         let (outcomes, risks): (Vec<Outcome>, Vec<f64>) = group.iter().map(|&at| (outcomes[at], risks[at])).unzip();
@@ -47,7 +26,7 @@ pub fn weighted(
     }
     let value = all.concordant / all.pairs;
     let influence = all.by_row.iter().map(|[pairs, concordant]| (concordant - value * pairs) / all.pairs);
-    (all.pairs > 0.0).then(|| Concordance { value, influence: influence.collect() })
+    (all.pairs > MIN_PAIRS).then(|| Statistic { value, influence: influence.collect() })
 }
 
 /// The weight of the pairs that count, and of those among them that are in the right order.
@@ -62,25 +41,31 @@ fn count_pairs(outcomes: &[Outcome], risks: &[f64], weight: &dyn Fn(f64) -> f64)
     let ranks = ranks(risks);
     let mut by_row = vec![[0.0; 2]; outcomes.len()];
     let (mut pairs, mut concordant) = (0.0, 0.0);
-    let mut later = WeightsByRank::new(outcomes.len());
-    for TiedRows { censored, events, .. } in risk_set_sweep(outcomes) {
-        censored.for_each(|row| later.add(ranks[row], 1.0));
-        let weight = if events.is_empty() { 0.0 } else { weight(outcomes[events.start].time) };
+    let (mut later, mut late) = (WeightsByRank::new(outcomes.len()), LateEntrants::of(outcomes));
+    for TiedRows { time, censored, events } in risk_set_sweep(outcomes) {
+        late.not_yet_entered(time).for_each(|row| later.add(ranks[row], -outcomes[row].weight));
+        censored.for_each(|row| later.add(ranks[row], outcomes[row].weight));
+        let weight = if events.is_empty() { 0.0 } else { weight(time) };
         for row in events.clone() {
-            by_row[row] = [weight * later.total, weight * later.below(ranks[row])];
+            by_row[row] = [later.total, later.below(ranks[row])].map(|others| weight * outcomes[row].weight * others);
             (pairs, concordant) = (pairs + by_row[row][0], concordant + by_row[row][1]);
         }
-        events.for_each(|row| later.add(ranks[row], 1.0));
+        events.for_each(|row| later.add(ranks[row], outcomes[row].weight));
     }
-    let mut earlier = WeightsByRank::new(outcomes.len());
-    for TiedRows { censored, events, .. } in risk_set_sweep(outcomes).rev() {
-        let mut credit = |row: usize, earlier: &WeightsByRank| {
-            by_row[row][0] += earlier.total;
-            by_row[row][1] += earlier.total - earlier.below(ranks[row]);
+    // Going forwards, a row is credited with the events before it left, less those before it entered.
+    let (mut earlier, mut entering) =
+        (WeightsByRank::new(outcomes.len()), LateEntrants::of(outcomes).in_order_of_entry().peekable());
+    for TiedRows { time, censored, events } in risk_set_sweep(outcomes).rev() {
+        let mut credit = |row: usize, sign: f64, earlier: &WeightsByRank| {
+            by_row[row][0] += sign * outcomes[row].weight * earlier.total;
+            by_row[row][1] += sign * outcomes[row].weight * (earlier.total - earlier.below(ranks[row]));
         };
-        events.clone().for_each(|row| credit(row, &earlier));
-        events.for_each(|row| earlier.add(ranks[row], weight(outcomes[row].time)));
-        censored.for_each(|row| credit(row, &earlier));
+        while let Some((_, row)) = entering.next_if(|&(entry, _)| entry < time) {
+            credit(row, -1.0, &earlier);
+        }
+        events.clone().for_each(|row| credit(row, 1.0, &earlier));
+        events.for_each(|row| earlier.add(ranks[row], weight(time) * outcomes[row].weight));
+        censored.for_each(|row| credit(row, 1.0, &earlier));
     }
     PairCounts { pairs, concordant, by_row }
 }

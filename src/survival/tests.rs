@@ -20,8 +20,8 @@ proptest! {
         let rows_where = |holds: &dyn Fn(&Outcome) -> bool| Vec::from_iter((0..outcomes.len()).filter(|&row| holds(&outcomes[row])));
         let mut swept = 0;
         for tied in risk_set_sweep(&outcomes) {
-            prop_assert_eq!(Vec::from_iter(tied.events.clone()), rows_where(&|o| o.time == tied.time && o.event));
-            prop_assert_eq!(Vec::from_iter(tied.censored.clone()), rows_where(&|o| o.time == tied.time && !o.event));
+            prop_assert_eq!(Vec::from_iter(tied.events.clone()), rows_where(&|o| o.time == tied.time && o.is_event()));
+            prop_assert_eq!(Vec::from_iter(tied.censored.clone()), rows_where(&|o| o.time == tied.time && !o.is_event()));
             prop_assert_eq!(Vec::from_iter(0..tied.events.end), rows_where(&|o| o.time >= tied.time));
             swept += tied.rows().len();
         }
@@ -34,13 +34,13 @@ proptest! {
         breslow.reset(table.times.len());
         for (outcome, risk) in outcomes.iter().zip(&risks) {
             let step = table.step(outcome.time);
-            breslow.events[step] = breslow.events[step].map(|events| events + f64::from(u8::from(outcome.event)));
+            breslow.events[step] = breslow.events[step].map(|events| events + f64::from(u8::from(outcome.is_event())));
             breslow.leaving_risk[step] = [breslow.leaving_risk[step][0] + risk, breslow.leaving_risk[step][1] + 1.0];
         }
         breslow.estimate();
         let at_risk = |time: f64| outcomes.iter().zip(&risks).filter(|(o, _)| o.time >= time).map(|(_, risk)| risk).sum::<f64>();
         for &time in &table.times {
-            let naive: f64 = outcomes.iter().filter(|o| o.event && o.time <= time).map(|o| 1.0 / at_risk(o.time)).sum();
+            let naive: f64 = outcomes.iter().filter(|o| o.is_event() && o.time <= time).map(|o| 1.0 / at_risk(o.time)).sum();
             let [weighted, plain] = breslow.cumulative_hazard[table.step(time)];
             prop_assert!((weighted - naive).abs() + (plain - table.nelson_aalen()[table.step(time)]).abs() < 1e-12);
         }
@@ -53,8 +53,8 @@ proptest! {
     ) {
         let twins: Vec<u32> = (0..outcomes.len() as u32).map(|row| row % groups).collect();
         let (mut pairs, mut concordant) = (0.0, 0.0);
-        for (first_row, first) in outcomes.iter().enumerate().filter(|(_, outcome)| outcome.event) {
-            let outlives = |o: &Outcome| o.time > first.time || (o.time == first.time && !o.event);
+        for (first_row, first) in outcomes.iter().enumerate().filter(|(_, outcome)| outcome.is_event()) {
+            let outlives = |o: &Outcome| o.time > first.time || (o.time == first.time && !o.is_event());
             for row in (0..outcomes.len()).filter(|&row| outlives(&outcomes[row])) {
                 let is_tied = risks[row] == risks[first_row] || twins[row] == twins[first_row];
                 pairs += 1.0;

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::scores::{BrierPoint, MIN_EVENTS, Scores, trapezoid_weights};
-use super::{Censoring, Estimate, LifeTable, count_events, cox};
+use super::{Censoring, Estimate, Statistic, count_events, cox};
 
 /// With fewer events than this, the figures come with a caution. It is the usual minimum for a validation study.
 const FEW_EVENTS: usize = 100;
@@ -51,9 +51,9 @@ pub struct Validation {
     /// The Cox coefficient of ln(relative risk); 1 is right; above 1, the predicted risks differ too little.
     pub calibration_slope: Option<f64>,
     pub calibration_slope_interval: Option<[f64; 2]>,
-    /// The Brier score's integral from 0 to `crps_end`, divided by that length.
+    /// The Brier score's mean from the start of follow-up to `crps_end`.
     pub crps: Option<f64>,
-    /// The same for giving everyone the Kaplan-Meier curve.
+    /// The same for giving everyone the observed risk.
     pub crps_no_covariates: Option<f64>,
     /// The last time at which enough patients are followed to judge the model.
     pub crps_end: Option<f64>,
@@ -68,14 +68,45 @@ pub struct HorizonFigures {
     pub label: String,
     /// The area under the ROC curve for having the event by this time.
     pub auc: Option<f64>,
+    pub auc_interval: Option<[f64; 2]>,
     /// The mean squared error of the predicted risks, weighted for censoring.
     pub brier: f64,
-    /// The same for giving everyone the Kaplan-Meier risk.
+    pub brier_interval: Option<[f64; 2]>,
+    /// The same for giving everyone the observed risk.
     pub brier_no_covariates: f64,
-    /// The Kaplan-Meier risk.
+    /// The Kaplan-Meier risk or, with a competing event, the Aalen-Johansen risk.
     pub observed_risk: f64,
     /// The mean predicted risk.
     pub expected_risk: f64,
+    /// 1 is right; above 1, the predicted risks are too low.
+    pub observed_over_expected: Option<f64>,
+    pub observed_over_expected_interval: Option<[f64; 2]>,
+}
+
+impl HorizonFigures {
+    fn new(scores: &Scores, censoring: &Censoring<'_>, time: f64, label: &str) -> Self {
+        let estimate = |statistic: &Statistic| statistic.estimate(&scores.outcomes);
+        let auc = scores.auc(censoring, time).as_ref().map(estimate);
+        let brier = estimate(&censoring.brier(time, scores.survival_at(time)));
+        let (observed, expected) = (censoring.risk(time), scores.expected_risk(time));
+        let ratio = (expected.value > 0.0).then(|| {
+            let ratio = observed.value / expected.value;
+            estimate(&observed.combined(&expected, ratio, [1.0 / expected.value, -ratio / expected.value]))
+        });
+        Self {
+            time,
+            label: label.to_owned(),
+            auc: auc.map(|auc| auc.value),
+            auc_interval: auc.map(Estimate::unit_interval),
+            brier: brier.value,
+            brier_interval: Some(brier.unit_interval()),
+            brier_no_covariates: observed.value * (1.0 - observed.value),
+            observed_risk: observed.value,
+            expected_risk: expected.value,
+            observed_over_expected: ratio.map(|ratio| ratio.value),
+            observed_over_expected_interval: ratio.filter(|ratio| ratio.value > 0.0).map(Estimate::ratio_interval),
+        }
+    }
 }
 
 impl Validation {
@@ -86,30 +117,20 @@ impl Validation {
         let (events, enough) = (count_events(outcomes), scores.has_enough_events());
         let censoring = Censoring::new(outcomes);
         let curve = if enough { scores.brier_curve(&censoring) } else { Vec::new() };
-        let end = curve.last().map(|point| point.time).filter(|&end| end > 0.0);
+        let end = curve.last().map(|point| point.time).filter(|_| curve.len() > 1);
         let weights = trapezoid_weights(&curve.iter().map(|point| point.time).collect::<Vec<_>>());
         let crps = |score: fn(&BrierPoint) -> f64| {
             weights.as_ref().map(|weights| curve.iter().zip(weights).map(|(point, weight)| score(point) * weight).sum())
         };
-        let table = LifeTable::new(outcomes);
-        let kaplan_meier = table.kaplan_meier();
         let at_horizon = |&(time, label): &(f64, &str)| {
-            let &BrierPoint { brier, brier_no_covariates, .. } = curve.iter().find(|point| point.time == time)?;
-            Some(HorizonFigures {
-                time,
-                label: label.to_owned(),
-                auc: scores.auc(&censoring, time),
-                brier,
-                brier_no_covariates,
-                observed_risk: 1.0 - kaplan_meier[table.step(time)],
-                expected_risk: 1.0 - scores.survival_at(time).sum::<f64>() / outcomes.len() as f64,
-            })
+            curve.iter().any(|point| point.time == time).then(|| HorizonFigures::new(scores, &censoring, time, label))
         };
         let wanted: Vec<(f64, &str)> = horizons.into_iter().collect();
         let ((plain, weighted), (slope, horizons)) = rayon::join(
             || {
                 let plain = enough.then(|| scores.harrell()).flatten();
-                (plain.map(|c| c.estimate()), end.and_then(|end| scores.uno(&censoring, end)).map(|c| c.estimate()))
+                let estimate = |concordance: Statistic| concordance.estimate(outcomes);
+                (plain.map(estimate), end.and_then(|end| scores.uno(&censoring, end)).map(estimate))
             },
             || {
                 (

@@ -7,6 +7,7 @@
 //! that has not seen it; the eighth has all the rows and is the one stored.
 
 use std::array::from_fn;
+use std::sync::Arc;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x8};
@@ -15,9 +16,9 @@ use rayon::prelude::*;
 use super::additive_terms::{BinnedField, SHAPES};
 use crate::cohort::Cohort;
 use crate::impute::CohortDraws;
-use crate::model::{AdditiveEffect, DRAWS};
+use crate::model::{AdditiveEffect, DRAWS, EffectDeviations};
 use crate::predict::RiskParts;
-use crate::survival::{Breslow, risk_set_sweep};
+use crate::survival::{Breslow, LifeTable};
 use crate::vector_math::exp;
 
 const FOLDS: usize = 7;
@@ -30,6 +31,8 @@ const MAX_SWEEPS: usize = 25;
 const SWEEPS_BETWEEN_RETRIES: usize = 4;
 /// The fit stops when no coefficient moves by more than this in a sweep.
 const TOLERANCE: f32 = 2e-3;
+/// The same for the groups' fits, of which only the spread matters.
+const GROUP_TOLERANCE: f32 = 2e-2;
 /// Newton's steps are cut to this, since the quadratic approximation holds only nearby.
 const MAX_STEP: f32 = 0.5;
 /// A score counts as no more than this, which keeps the sum of its exponentials within single precision.
@@ -55,11 +58,17 @@ pub struct AdditiveFit {
     terms: Vec<Term>,
     /// By row, the score under the model that left it out.
     cross_fitted: Vec<f32>,
+    /// By row, the lane of that model.
+    folds: Vec<u8>,
+    /// By row, the uncentred score under the model of all rows.
+    whole_scores: Vec<f32>,
+    penalty: Penalty,
 }
 
 /// One field in every model.
+#[derive(Clone)]
 struct Term {
-    field: BinnedField,
+    field: Arc<BinnedField>,
     /// One for each shape or, for a category, for each level.
     coefficients: Vec<Lanes>,
     /// By bin, the effect that the coefficients give. It is empty until one of them has moved.
@@ -81,6 +90,9 @@ struct Events {
 struct Rows {
     events: Vec<Events>,
     scores: Vec<Lanes>,
+    /// By row, a bit for each model, which picks one of the two `weights`.
+    bits: Vec<u8>,
+    weights: [f32; 2],
 }
 
 #[derive(Clone, Copy)]
@@ -102,8 +114,9 @@ impl Penalty {
 
 /// Fields that were `selected_from` more are penalised as if the others were still there, or their luck would count.
 pub fn fit(cohort: &Cohort, draws: Option<&CohortDraws>, selected_from: Option<u32>) -> AdditiveFit {
+    let weighted = cohort.design().weights.then_some(cohort.outcomes());
     let bin = |field: usize| {
-        BinnedField::new(&cohort.fields[field], &cohort.columns[field], draws.map(|draws| (draws, field)))
+        BinnedField::new(&cohort.fields[field], &cohort.columns[field], weighted, draws.map(|draws| (draws, field)))
     };
     let fields: Vec<BinnedField> = (0..cohort.fields.len()).into_par_iter().map(bin).collect();
     fit_binned(cohort, fields, Penalty::for_fields(cohort.fields.len().max(selected_from.unwrap_or(0) as usize)))
@@ -111,12 +124,21 @@ pub fn fit(cohort: &Cohort, draws: Option<&CohortDraws>, selected_from: Option<u
 
 pub fn fit_binned(cohort: &Cohort, fields: Vec<BinnedField>, penalty: Penalty) -> AdditiveFit {
     let mut terms: Vec<Term> = fields.into_iter().map(Term::new).collect();
+    let folds: Vec<u8> =
+        cohort.outcomes.iter().enumerate().map(|(row, outcome)| outcome.fold(row, FOLDS) as u8).collect();
     let mut rows =
-        Rows { events: vec![Events::default(); cohort.rows()], scores: vec![Lanes::default(); cohort.rows()] };
-    dispatch!(Level::new(), simd => descend(simd, cohort, &mut terms, &mut rows, penalty));
+        Rows::new(vec![Lanes::default(); cohort.rows()], folds.iter().map(|fold| !(1 << fold)).collect(), [0.0, 1.0]);
+    run_descent(cohort, &mut terms, &mut rows, penalty, TOLERANCE);
     let means: Lanes = from_fn(|lane| terms.iter().map(|term| term.mean[lane]).sum());
-    let cross_fitted = (0..cohort.rows()).map(|row| rows.scores[row][row % FOLDS] - means[row % FOLDS]).collect();
-    AdditiveFit { terms, cross_fitted }
+    let whole_scores = rows.scores.iter().map(|scores| scores[FOLDS]).collect();
+    let left_out = |(scores, &fold): (&Lanes, &u8)| scores[usize::from(fold)] - means[usize::from(fold)];
+    AdditiveFit {
+        terms,
+        cross_fitted: rows.scores.iter().zip(&folds).map(left_out).collect(),
+        folds,
+        whole_scores,
+        penalty,
+    }
 }
 
 impl AdditiveFit {
@@ -125,10 +147,45 @@ impl AdditiveFit {
         self.terms.iter().map(Term::stored).collect()
     }
 
+    /// Fits the model again for each group, with the rows weighted by its half, and gives the changes in the effects.
+    /// `halves` has a bit for each group in each row.
+    pub fn deviations(&self, cohort: &Cohort, halves: &[u16], tilt: f64) -> Vec<EffectDeviations> {
+        let active: Vec<(usize, &Term)> = self.terms.iter().enumerate().filter(|(_, term)| term.has_effect()).collect();
+        let refit = |first_group: usize| {
+            let mut terms: Vec<Term> = active.iter().map(|(_, term)| term.whole_in_every_lane()).collect();
+            let scores = self.whole_scores.iter().map(|&score| [score; MODELS]).collect();
+            let bits = halves.iter().map(|groups| (groups >> first_group) as u8).collect();
+            let mut rows = Rows::new(scores, bits, [1.0 - tilt as f32, 1.0 + tilt as f32]);
+            run_descent(cohort, &mut terms, &mut rows, self.penalty, GROUP_TOLERANCE);
+            terms
+        };
+        let (first, second) = rayon::join(|| refit(0), || refit(MODELS));
+        let events: Vec<(usize, f32)> = cohort
+            .outcomes
+            .iter()
+            .map(|row| row.event_weight() as f32)
+            .enumerate()
+            .filter(|(_, weight)| *weight > 0.0)
+            .collect();
+        let of_term = |(at, &(field, whole)): (usize, &(usize, &Term))| {
+            let change = |bin: usize| {
+                from_fn(|group| {
+                    [&first, &second][group / MODELS][at].effects[bin][group % MODELS] - whole.effects[bin][FOLDS]
+                })
+            };
+            whole.field.deviations(field, (0..whole.field.bin_count()).map(change).collect(), &events)
+        };
+        active.par_iter().enumerate().map(of_term).collect()
+    }
+
     /// The centred effect of the value that `source_row` has in a field, under the model that left out `row`.
     pub fn effect_without(&self, row: usize, field: usize, source_row: usize) -> f64 {
         let term = &self.terms[field];
-        if term.effects.is_empty() { 0.0 } else { term.centred(term.field.bins[source_row].into(), row % FOLDS).into() }
+        if term.effects.is_empty() {
+            0.0
+        } else {
+            term.centred(term.field.bins[source_row].into(), self.folds[row].into()).into()
+        }
     }
 
     /// Gives some training rows the additive scores of the models that left them out. `parts` has one for each of `rows`.
@@ -141,7 +198,7 @@ impl AdditiveFit {
         };
         let with_gaps: Vec<_> = self.terms.iter().enumerate().filter_map(with_gaps).collect();
         parts.par_iter_mut().zip(rows).with_min_len(256).for_each(|(parts, &row)| {
-            let (row, lane) = (row as usize, row as usize % FOLDS);
+            let (row, lane) = (row as usize, usize::from(self.folds[row as usize]));
             let (mut of_given, mut of_gaps) = (self.cross_fitted[row], [0.0; DRAWS]);
             for (term, draws, bin_of_choice) in &with_gaps {
                 let Some(choices) = draws.choices(row) else { continue };
@@ -155,19 +212,19 @@ impl AdditiveFit {
     }
 }
 
+/// It is not generic, so that the descent is compiled once for each instruction set.
+fn run_descent(cohort: &Cohort, terms: &mut [Term], rows: &mut Rows, penalty: Penalty, tolerance: f32) {
+    dispatch!(Level::new(), simd => descend(simd, cohort, terms, rows, penalty, tolerance));
+}
+
 /// Coordinate descent on the Poisson form of the likelihood, with the baseline refitted before each sweep.
 #[inline(always)]
-fn descend<S: Simd>(simd: S, cohort: &Cohort, terms: &mut [Term], rows: &mut Rows, penalty: Penalty) {
-    // Each row's step in the life table. Rows are in falling order of time, so the steps count down.
-    let mut steps = vec![0; cohort.rows()];
-    let event_times = risk_set_sweep(&cohort.outcomes).rev().fold(0, |earlier, tied| {
-        let step = earlier + u32::from(!tied.events.is_empty());
-        steps[tied.rows()].fill(step);
-        step
-    });
+fn descend<S: Simd>(simd: S, cohort: &Cohort, terms: &mut [Term], rows: &mut Rows, penalty: Penalty, tolerance: f32) {
+    let table = LifeTable::new(&cohort.outcomes);
+    let steps = table.steps_of(&cohort.outcomes);
     let (mut baseline, mut sums, mut changes) = (Breslow::default(), Vec::new(), Vec::new());
     for sweep in 0..MAX_SWEEPS {
-        baseline.reset(event_times as usize);
+        baseline.reset(table.times.len());
         rows.refit_baseline(cohort, &steps, &mut baseline);
         let mut moved = 0.0f32;
         for term in terms.iter_mut().filter(|term| !term.is_resting() || sweep % SWEEPS_BETWEEN_RETRIES == 0) {
@@ -178,31 +235,41 @@ fn descend<S: Simd>(simd: S, cohort: &Cohort, terms: &mut [Term], rows: &mut Row
             }
             moved = moved.max(own);
         }
-        if moved < TOLERANCE {
+        if moved < tolerance {
             break;
         }
     }
 }
 
 impl Rows {
+    fn new(scores: Vec<Lanes>, bits: Vec<u8>, weights: [f32; 2]) -> Self {
+        Self { events: vec![Events::default(); scores.len()], scores, bits, weights }
+    }
+
     /// Works out every row's expected events afresh, from its score and Breslow's baseline.
     #[inline(always)]
-    fn refit_baseline(&mut self, cohort: &Cohort, steps: &[u32], baseline: &mut Breslow<MODELS>) {
+    fn refit_baseline(&mut self, cohort: &Cohort, steps: &[[u32; 2]], baseline: &mut Breslow<MODELS>) {
         for (row, (own, scores)) in self.events.iter_mut().zip(&self.scores).enumerate() {
-            let mut included = [1.0; MODELS];
-            included[row % FOLDS] = 0.0;
-            let (step, event) = (steps[row] as usize, f32::from(u8::from(cohort.outcomes[row].event)));
+            let (outcome, [entry, exit]) = (&cohort.outcomes[row], steps[row].map(|step| step as usize));
+            let weights: Lanes =
+                from_fn(|lane| outcome.weight as f32 * self.weights[usize::from(self.bits[row] >> lane & 1)]);
+            let event = f32::from(u8::from(outcome.is_event()));
             for lane in 0..MODELS {
-                own.expected[lane] = included[lane] * exp(f64::from(scores[lane].min(MAX_SCORE))) as f32;
-                own.residual[lane] = included[lane] * event;
+                own.expected[lane] = weights[lane] * exp(f64::from(scores[lane].min(MAX_SCORE))) as f32;
+                own.residual[lane] = weights[lane] * event;
             }
-            baseline.leaving_risk[step] =
-                from_fn(|lane| baseline.leaving_risk[step][lane] + f64::from(own.expected[lane]));
-            baseline.events[step] = from_fn(|lane| baseline.events[step][lane] + f64::from(own.residual[lane]));
+            let Breslow { leaving_risk, events, .. } = baseline;
+            leaving_risk[exit] = from_fn(|lane| leaving_risk[exit][lane] + f64::from(own.expected[lane]));
+            events[exit] = from_fn(|lane| events[exit][lane] + f64::from(own.residual[lane]));
+            if entry > 0 {
+                leaving_risk[entry] = from_fn(|lane| leaving_risk[entry][lane] - f64::from(own.expected[lane]));
+            }
         }
         baseline.estimate();
-        for (own, &step) in self.events.iter_mut().zip(steps) {
-            own.expected = from_fn(|lane| own.expected[lane] * baseline.cumulative_hazard[step as usize][lane] as f32);
+        for (own, &[entry, exit]) in self.events.iter_mut().zip(steps) {
+            let [before, until] =
+                [&baseline.cumulative_hazard[entry as usize], &baseline.cumulative_hazard[exit as usize]];
+            own.expected = from_fn(|lane| own.expected[lane] * (until[lane] - before[lane]) as f32);
             own.residual = from_fn(|lane| own.residual[lane] - own.expected[lane]);
         }
     }
@@ -235,12 +302,27 @@ impl Rows {
 impl Term {
     fn new(field: BinnedField) -> Self {
         let coefficients = if field.shapes.is_empty() { field.rows.len() } else { field.shapes.len() };
-        Self { coefficients: vec![Lanes::default(); coefficients], effects: Vec::new(), mean: Lanes::default(), field }
+        Self {
+            coefficients: vec![Lanes::default(); coefficients],
+            effects: Vec::new(),
+            mean: Lanes::default(),
+            field: field.into(),
+        }
     }
 
     /// Whether the field has no effect in any model.
     fn is_resting(&self) -> bool {
         self.coefficients.iter().flatten().all(|&coefficient| coefficient == 0.0)
+    }
+
+    /// Whether it has one in the model of all rows.
+    fn has_effect(&self) -> bool {
+        self.coefficients.iter().any(|lanes| lanes[FOLDS] != 0.0)
+    }
+
+    fn whole_in_every_lane(&self) -> Self {
+        let spread = |all: &[Lanes]| all.iter().map(|lanes| [lanes[FOLDS]; MODELS]).collect();
+        Self { coefficients: spread(&self.coefficients), effects: spread(&self.effects), ..self.clone() }
     }
 
     fn centred(&self, bin: usize, lane: usize) -> f32 {
@@ -295,7 +377,7 @@ impl Term {
     /// Adds the changes to the effects, and moves the gaps' bin with their mean.
     #[inline(always)]
     fn apply(&mut self, changes: &mut [Lanes]) {
-        let observed = self.field.rows.iter().sum::<u32>().max(1) as f32;
+        let observed = (self.field.rows.iter().sum::<f64>() as f32).max(f32::MIN_POSITIVE);
         let mut mean_change = Lanes::default();
         for (change, &rows) in changes.iter().zip(&self.field.rows) {
             mean_change = from_fn(|lane| mean_change[lane] + change[lane] * (rows as f32 / observed));
@@ -310,7 +392,7 @@ impl Term {
 
     /// The effect in the model of all rows, with equal neighbouring bins joined.
     fn stored(&self) -> AdditiveEffect {
-        if self.coefficients.iter().all(|lanes| lanes[FOLDS] == 0.0) {
+        if !self.has_effect() {
             return AdditiveEffect::default();
         }
         let changes =

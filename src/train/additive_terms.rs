@@ -2,8 +2,9 @@
 
 use crate::cohort::Column;
 use crate::impute::{CohortDraws, normal_share_below};
-use crate::model::DRAWS;
+use crate::model::{DRAWS, EffectDeviations, GROUPS};
 use crate::schema::Field;
+use crate::survival::Outcome;
 
 /// Normal scores are rounded to this, which makes at most 121 bins.
 const SCORE_STEP: f64 = 0.05;
@@ -11,6 +12,7 @@ const SCORE_STEP: f64 = 0.05;
 const MAX_SCORE: f64 = 3.0;
 /// A shape that the earlier ones leave less than this share of is dropped: the field has too few values for it.
 const MIN_OWN_VARIANCE: f64 = 1e-4;
+const MAX_DEVIATION_STEPS: usize = 32;
 
 /// The shapes of a number's effect, as functions of its normal score: a line, a bend and an S.
 /// All are smooth, and straight or level in the tails, where there are few rows to hold a polynomial down.
@@ -22,16 +24,21 @@ pub struct BinnedField {
     pub thresholds: Vec<f64>,
     /// By row.
     pub bins: Vec<u16>,
-    /// By bin, the rows that were observed in it.
-    pub rows: Vec<u32>,
+    /// By bin, the weight of the rows that were observed in it.
+    pub rows: Vec<f64>,
     /// For a number, each shape's value in each bin. Over the rows, the shapes have mean 0 and are uncorrelated. A category
     /// has none, since each of its levels has a coefficient of its own.
     pub shapes: Vec<Vec<f32>>,
 }
 
 impl BinnedField {
-    /// `draws` are the cohort's, with this field's position.
-    pub fn new(field: &Field, column: &Column, draws: Option<(&CohortDraws, usize)>) -> Self {
+    /// `weighted` are the cohort's outcomes if they have weights. `draws` are the cohort's, with this field's position.
+    pub fn new(
+        field: &Field,
+        column: &Column,
+        weighted: Option<&[Outcome]>,
+        draws: Option<(&CohortDraws, usize)>,
+    ) -> Self {
         let counts = column.counts();
         let scores = if field.splits_by_set() {
             (0..counts.len()).map(|rank| rank as f64).collect()
@@ -44,14 +51,20 @@ impl BinnedField {
             if bin_scores.last() != Some(&score) {
                 thresholds.extend((rank > 0).then(|| column.values[rank - 1].midpoint(column.values[rank])));
                 bin_scores.push(score);
-                rows.push(0);
+                rows.push(0.0);
             }
-            rows[bin_scores.len() - 1] += count;
+            rows[bin_scores.len() - 1] += f64::from(count);
             bin_of_rank.push(bin_scores.len() as u16 - 1);
         }
         let gap_bin = thresholds.len() as u16 + 1;
-        let bins =
+        let bins: Vec<u16> =
             column.ranks.iter().map(|&rank| bin_of_rank.get(rank as usize).copied().unwrap_or(gap_bin)).collect();
+        if let Some(outcomes) = weighted {
+            rows.fill(0.0);
+            for (&bin, outcome) in bins.iter().zip(outcomes).filter(|(bin, _)| **bin != gap_bin) {
+                rows[usize::from(bin)] += outcome.weight;
+            }
+        }
         let shapes = if field.splits_by_set() { Vec::new() } else { orthogonal_shapes(&bin_scores, &rows) };
         let mut binned = Self { thresholds, bins, rows, shapes };
         if let Some((draws, position)) = draws.filter(|_| !field.splits_by_set() && bin_scores.len() > 2) {
@@ -70,6 +83,38 @@ impl BinnedField {
             self.bin_count() - 1
         } else {
             self.thresholds.partition_point(|&threshold| threshold < value)
+        }
+    }
+
+    /// The stored form of each bin's `changes`. The calibration sets the level of risk by the events, so the changes are
+    /// centred on the `events`: rows with their weights.
+    pub fn deviations(
+        &self,
+        field: usize,
+        mut changes: Vec<[f32; GROUPS]>,
+        events: &[(usize, f32)],
+    ) -> EffectDeviations {
+        let (mut centre, total) = ([0.0; GROUPS], events.iter().map(|(_, weight)| weight).sum::<f32>());
+        for &(row, weight) in events {
+            centre
+                .iter_mut()
+                .zip(changes[usize::from(self.bins[row])])
+                .for_each(|(sum, own)| *sum += own * weight / total);
+        }
+        changes.pop();
+        changes.iter_mut().for_each(|own| *own = std::array::from_fn(|group| own[group] - centre[group]));
+        // Neighbouring bins of a number share one value, since a spread need not be as fine as the effect.
+        let width = if self.shapes.is_empty() { 1 } else { changes.len().div_ceil(MAX_DEVIATION_STEPS) };
+        let scale =
+            changes.iter().flatten().fold(f32::MIN_POSITIVE, |most, own| most.max(own.abs())) / f32::from(i8::MAX);
+        EffectDeviations {
+            field: field as u32,
+            thresholds: self.thresholds.iter().copied().skip(width - 1).step_by(width).collect(),
+            steps: changes
+                .chunks(width)
+                .map(|some| some[some.len() / 2].map(|own| (own / scale).round() as i8))
+                .collect(),
+            scale,
         }
     }
 
@@ -104,11 +149,10 @@ fn normal_scores(counts: &[u32]) -> Vec<f64> {
 }
 
 /// Gram-Schmidt over the rows. The line keeps the scale of the normal score, and the other shapes get its variance.
-fn orthogonal_shapes(scores: &[f64], rows: &[u32]) -> Vec<Vec<f32>> {
-    let all_rows = f64::from(rows.iter().sum::<u32>().max(1));
-    let mean_product = |a: &[f64], b: &[f64]| {
-        a.iter().zip(b).zip(rows).map(|((a, b), &rows)| a * b * f64::from(rows)).sum::<f64>() / all_rows
-    };
+fn orthogonal_shapes(scores: &[f64], rows: &[f64]) -> Vec<Vec<f32>> {
+    let all_rows = rows.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    let mean_product =
+        |a: &[f64], b: &[f64]| a.iter().zip(b).zip(rows).map(|((a, b), &rows)| a * b * rows).sum::<f64>() / all_rows;
     let mut kept = vec![vec![1.0; scores.len()]];
     for shape_of in SHAPE_OF_SCORE.iter().take(scores.len().saturating_sub(1).max(1)) {
         let mut shape: Vec<f64> = scores.iter().map(|&score| shape_of(score)).collect();

@@ -1,24 +1,27 @@
-//! Fits the calibration to predictions for rows that the model had not seen, and cross-fits it for the figures that
-//! are reported.
+//! Fits one cause's calibration to predictions for rows that the model had not seen.
 //!
 //! The relative risk comes from a Cox fit, and the curve from [`super::curve_fit`]. Both have a prior at values
-//! that suit most cohorts, which is what small ones mostly get.
+//! that suit most cohorts, which is what small ones mostly get. With delayed entry, where a curve from time 0 is hardly
+//! known, the curve is the relative risk times Breslow's baseline instead.
 
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::curve_fit::{self, COHORT_POWER, CurveData, LEVEL, RISK_POWER, RowRisks, SHAPE};
 use super::measurement::{self, EventCounts, GapPattern};
-use super::scoring::{self, UncalibratedScores};
+use super::scoring::{self, CauseScores};
 use crate::cohort::Cohort;
-use crate::model::{AdditiveEffect, Calibration, CalibrationBounds, CalibrationCoefficients, Card, MeasurementEffect};
-use crate::predict::{Calibrator, CohortHazard, RiskParts};
-use crate::survival::{Outcome, Scores, cox};
+use crate::model::{
+    AdditiveEffect, Calibration, CalibrationBounds, CalibrationCoefficients, Card, MeasurementEffect, Replicates,
+};
+use crate::predict::{Calibrator, CohortHazard, Estimate, RiskParts, Window};
+use crate::survival::{Breslow, Outcome, cox};
 use crate::vector_math::exp;
 
-pub const FOLDS: usize = 5;
 const BOUNDS: CalibrationBounds =
     CalibrationBounds { cohort_share: 0.02, min_forest_survival: 1e-6, max_log_hazard: 6.0, max_log_risk: 50.0 };
+/// With delayed entry the hazard is only ever taken between two times, and needs no low bound.
+const DELAYED_ENTRY_BOUNDS: CalibrationBounds = CalibrationBounds { max_log_hazard: 50.0, ..BOUNDS };
 /// Averaging trees pulls risks toward the mean, so a raw forest's calibration slope is about this.
 const RAW_FOREST_SLOPE: f64 = 1.2;
 /// The prior's means and precisions for the blend's overall slope, for its lean toward the additive model, and for the
@@ -35,10 +38,12 @@ const SLOPE_BOUNDS: [f64; 2] = [0.05, 5.0];
 /// The rows that a calibration is fitted to.
 pub struct CalibrationData<'a> {
     card: &'a Card,
-    unseen: &'a UncalibratedScores,
-    /// By row, the cohort's Nelson-Aalen curve at the end of its follow-up.
+    unseen: &'a CauseScores,
+    /// By row, its steps in the life table at entry and exit, and its weight times the cohort's hazard between them.
+    steps: Vec<[u32; 2]>,
     exposures: Vec<f64>,
-    curve: CurveData,
+    /// `None` with delayed entry.
+    curve: Option<CurveData>,
     gap_patterns: Vec<GapPattern>,
     /// The precision of the prior on the blend's overall slope.
     slope_precision: f64,
@@ -47,6 +52,8 @@ pub struct CalibrationData<'a> {
 /// A calibration without its additive effects.
 pub struct Fitted {
     coefficients: CalibrationCoefficients,
+    bounds: CalibrationBounds,
+    baseline: Option<Vec<f64>>,
     measurement_effects: Vec<MeasurementEffect>,
     /// By row, under those effects.
     measurement_scores: Vec<f64>,
@@ -56,10 +63,24 @@ pub struct Fitted {
 }
 
 impl Fitted {
-    pub fn with_effects(self, effects: Vec<AdditiveEffect>) -> Calibration {
+    /// C(t) at a window's scored times.
+    pub fn cohort_hazards(&self, card: &Card, window: &Window) -> Vec<CohortHazard> {
+        let curve = self.baseline.clone().unwrap_or_else(|| card.life_table.nelson_aalen());
+        CohortHazard::at_times(card, &curve, &window.scored, window.from)
+    }
+
+    /// Calibrates the forest's estimate for the row at one position.
+    pub fn apply(&self, at: usize, parts: &RiskParts, estimate: &mut Estimate, cohort: &[CohortHazard]) {
+        let parts = RiskParts { measurement_score: self.measurement_scores[at], ..parts.clone() };
+        Calibrator { coefficients: &self.coefficients, bounds: &self.bounds }.calibrate(estimate, &parts, cohort);
+    }
+
+    pub fn with_effects(self, effects: Vec<AdditiveEffect>, replicates: Option<Replicates>) -> Calibration {
         Calibration {
             coefficients: self.coefficients,
-            bounds: BOUNDS,
+            bounds: self.bounds,
+            baseline: self.baseline,
+            replicates,
             effects,
             measurement_effects: self.measurement_effects,
         }
@@ -68,52 +89,34 @@ impl Fitted {
 
 impl<'a> CalibrationData<'a> {
     /// `unseen` holds rows of `cohort`, at times that include [`scoring::calibration_times`].
-    pub fn new(card: &'a Card, cohort: &Cohort, unseen: &'a UncalibratedScores) -> Self {
+    ///
+    /// How much luck is in a model whose fields were selected differs too much between cohorts for a prior to know. So if
+    /// `unseen` is from the folds of a selection, the slope is left to the data.
+    pub fn new(card: &'a Card, cohort: &Cohort, unseen: &'a CauseScores, is_from_selection: bool) -> Self {
         let (table, nelson_aalen, forest) = (&card.life_table, card.life_table.nelson_aalen(), &unseen.forest);
+        let steps = table.steps_of(&forest.outcomes);
+        let exposure = |(outcome, &[entry, exit]): (&Outcome, &[u32; 2])| {
+            outcome.weight * (nelson_aalen[exit as usize] - nelson_aalen[entry as usize])
+        };
+        let curve = || CurveData::new(forest, &unseen.parts, table, &scoring::calibration_times(card), &BOUNDS);
         Self {
             card,
             unseen,
-            exposures: forest.outcomes.iter().map(|outcome| nelson_aalen[table.step(outcome.time)]).collect(),
-            curve: CurveData::new(forest, &unseen.parts, table, &scoring::calibration_times(card), &BOUNDS),
+            exposures: forest.outcomes.iter().zip(&steps).map(exposure).collect(),
+            steps,
+            curve: card.cohort.entry.is_none().then(curve),
             gap_patterns: measurement::candidates(cohort, &forest.rows),
-            slope_precision: BLEND_PRECISIONS[0],
+            slope_precision: if is_from_selection { LOOSE_SLOPE_PRECISION } else { BLEND_PRECISIONS[0] },
         }
-    }
-
-    /// The same for a model whose fields were selected. How much luck is in such a model differs too much between
-    /// cohorts for a prior to know, so its slope is left to the data.
-    pub fn after_selection(card: &'a Card, cohort: &Cohort, unseen: &'a UncalibratedScores) -> Self {
-        Self { slope_precision: LOOSE_SLOPE_PRECISION, ..Self::new(card, cohort, unseen) }
     }
 
     pub fn fit_all(&self) -> Fitted {
         self.fit(&|_| true, [BLEND_PRIOR[0], BLEND_PRIOR[1]], curve_fit::PRIOR.into())
     }
 
-    /// Every row's calibrated scores, by a fit that left out its fold. `fold_of` takes a position among the rows.
-    pub fn cross_fit(&self, whole: &Fitted, fold_of: impl Fn(usize) -> usize + Sync) -> Scores {
-        let without = |fold: usize| self.fit(&|at| fold_of(at) != fold, whole.blend, whole.curve);
-        let folds: Vec<Fitted> = (0..FOLDS).into_par_iter().map(without).collect();
-        self.calibrated(|at| &folds[fold_of(at)])
-    }
-
-    /// Every row's scores under one fit.
-    pub fn scores(&self, fitted: &Fitted) -> Scores {
-        self.calibrated(|_| fitted)
-    }
-
-    fn calibrated<'f>(&self, fit_of: impl Fn(usize) -> &'f Fitted + Sync) -> Scores {
-        let (table, nelson_aalen) = (&self.card.life_table, self.card.life_table.nelson_aalen());
-        let at_time = |&time: &f64| CohortHazard::new(nelson_aalen[table.step(time)]);
-        let cohort: Vec<CohortHazard> = self.unseen.forest.times.iter().map(at_time).collect();
-        self.unseen.finished(|at, _, estimate| {
-            let Fitted { coefficients, measurement_scores, .. } = fit_of(at);
-            Calibrator { coefficients, bounds: &BOUNDS }.calibrate(
-                estimate,
-                &self.parts(at, measurement_scores),
-                &cohort,
-            );
-        })
+    /// The fit to the rows at some positions, which starts from the fit to the `whole`.
+    pub fn fit_part(&self, whole: &Fitted, is_used: &(dyn Fn(usize) -> bool + Sync)) -> Fitted {
+        self.fit(is_used, whole.blend, whole.curve)
     }
 
     fn parts(&self, at: usize, measurement_scores: &[f64]) -> RiskParts {
@@ -125,6 +128,8 @@ impl<'a> CalibrationData<'a> {
         let used: Vec<usize> = (0..rows).filter(|&at| is_used(at)).collect();
         let mut fitted = Fitted {
             coefficients: CalibrationCoefficients::default(),
+            bounds: BOUNDS,
+            baseline: None,
             measurement_effects: Vec::new(),
             measurement_scores: vec![0.0; rows],
             blend,
@@ -144,16 +149,37 @@ impl<'a> CalibrationData<'a> {
         let risk_intercept = if exposure > 0.0 { libm::log(exposure / expected) } else { 0.0 };
         log_risks.iter_mut().for_each(|log_risk| *log_risk += risk_intercept);
 
-        let curve = self.curve.fit(&RowRisks::new(&log_risks, is_used), curve);
+        fitted.coefficients.risk_intercept = risk_intercept;
+
+        let Some(data) = &self.curve else {
+            (fitted.coefficients.curve_power, fitted.coefficients.cohort_power) = (1.0, 1.0);
+            return Fitted { bounds: DELAYED_ENTRY_BOUNDS, baseline: Some(self.baseline(&used, &log_risks)), ..fitted };
+        };
+        let weight = |at: usize| if is_used(at) { self.unseen.forest.outcomes[at].weight } else { 0.0 };
+        let curve = data.fit(&RowRisks::new(&log_risks, weight), curve);
         fitted.coefficients = CalibrationCoefficients {
-            risk_intercept,
-            curve_intercept: curve[LEVEL] + (1.0 - curve[SHAPE] - curve[COHORT_POWER]) * self.curve.pivot,
+            curve_intercept: curve[LEVEL] + (1.0 - curve[SHAPE] - curve[COHORT_POWER]) * data.pivot,
             curve_power: curve[RISK_POWER],
             shape: curve[SHAPE],
             cohort_power: curve[COHORT_POWER],
             ..fitted.coefficients
         };
         Fitted { curve, ..fitted }
+    }
+
+    /// Breslow's cumulative hazard of a relative risk of 1, at each step of the card's life table.
+    fn baseline(&self, used: &[usize], log_risks: &[f64]) -> Vec<f64> {
+        let mut breslow = Breslow::<1>::default();
+        breslow.reset(self.card.life_table.times.len());
+        for &at in used {
+            let (outcome, [entry, exit]) = (&self.unseen.forest.outcomes[at], self.steps[at].map(|step| step as usize));
+            let risk = outcome.weight * exp(log_risks[at]);
+            breslow.events[exit][0] += outcome.event_weight();
+            breslow.leaving_risk[exit][0] += risk;
+            breslow.leaving_risk[entry][0] -= risk;
+        }
+        breslow.estimate();
+        breslow.cumulative_hazard.into_flattened()
     }
 
     /// Fits the weights of the forest and the additive model, and rescales the measurement effects if there are any.
@@ -178,7 +204,7 @@ impl<'a> CalibrationData<'a> {
         };
         // The prior on the slope is firm, but gives way where the data clearly disagree, as in a cohort without signal.
         let fit = fit_with(LOOSE_SLOPE_PRECISION, fitted.blend).and_then(|loose| {
-            let slope = loose.estimate(0);
+            let slope = loose.estimates(&outcomes, &x)[0];
             let disagreement = (slope.value - BLEND_PRIOR[0]).powi(2) - (TOLERATED_ERRORS * slope.error).powi(2);
             fit_with(
                 self.slope_precision.min(1.0 / disagreement.max(f64::EPSILON)),
@@ -206,11 +232,12 @@ impl<'a> CalibrationData<'a> {
         let calibrator = Calibrator { coefficients: &fitted.coefficients, bounds: &BOUNDS };
         let outcomes: Vec<Outcome> = used.iter().map(|&at| self.unseen.forest.outcomes[at]).collect();
         let log_risks: Vec<f64> = used.iter().map(|&at| calibrator.log_risk(&self.unseen.parts[at])).collect();
-        let mut counts =
-            EventCounts { observed: vec![0.0; self.exposures.len()], expected: vec![0.0; self.exposures.len()] };
-        let expected = cox::RiskSets::new(&outcomes, &log_risks).expected(|_| 1.0);
-        for ((&at, outcome), expected) in used.iter().zip(&outcomes).zip(expected) {
-            (counts.observed[at], counts.expected[at]) = (f64::from(u8::from(outcome.event)), expected);
+        let (rows, sets) = (self.exposures.len(), cox::RiskSets::new(&outcomes, &log_risks));
+        let design_effect = cox::design_effect(&outcomes, &log_risks);
+        let weights = self.unseen.forest.outcomes.iter().map(|outcome| outcome.weight).collect();
+        let mut counts = EventCounts { observed: vec![0.0; rows], expected: vec![0.0; rows], weights, design_effect };
+        for ((&at, outcome), expected) in used.iter().zip(&outcomes).zip(sets.expected(|_| 1.0)) {
+            (counts.observed[at], counts.expected[at]) = (outcome.event_weight(), expected);
         }
         for (pattern, effect) in measurement::fit(&self.gap_patterns, counts) {
             fitted.measurement_scores.iter_mut().for_each(|score| *score += effect.measured);

@@ -19,7 +19,7 @@ fn naive_ridge_cox(outcomes: &[Outcome], x: &DMatrix<f64>, ridge: impl Fn(usize,
         let risks = (x * &coefficients).map(f64::exp);
         let ridges = DVector::from_fn(x.ncols(), |column, _| ridge(column, coefficients[column]));
         let (mut score, mut information) = (-ridges.component_mul(&coefficients), DMatrix::from_diagonal(&ridges));
-        for (row, outcome) in outcomes.iter().enumerate().filter(|(_, outcome)| outcome.event) {
+        for (row, outcome) in outcomes.iter().enumerate().filter(|(_, outcome)| outcome.is_event()) {
             let at_risk =
                 DVector::from_fn(
                     x.nrows(),
@@ -104,7 +104,7 @@ fn the_curves_coefficients_solve_the_equations_of_a_naive_twin() {
             };
             let hazard = |at: usize| (data.pivot + coefficients.dot(&terms(at))).exp();
             for at in 0..times.len() {
-                let status = match outcome.event {
+                let status = match outcome.is_event() {
                     _ if outcome.time > times[at] => 0.0,
                     true => 1.0,
                     false => {

@@ -64,7 +64,7 @@ pub struct CurveData {
 /// What differs between those fits.
 pub struct RowRisks {
     log_risks: Vec<f32>,
-    /// 1 for a row that is used, and otherwise 0.
+    /// The sampling weight of a row that is used, and otherwise 0.
     included: Vec<f32>,
 }
 
@@ -83,10 +83,10 @@ fn padded(values: impl Iterator<Item = f32>) -> Vec<f32> {
 }
 
 impl RowRisks {
-    pub fn new(log_risks: &[f64], is_used: impl Fn(usize) -> bool) -> Self {
+    pub fn new(log_risks: &[f64], weight: impl Fn(usize) -> f64) -> Self {
         Self {
             log_risks: padded(log_risks.iter().map(|&risk| risk as f32)),
-            included: padded((0..log_risks.len()).map(|at| f32::from(u8::from(is_used(at))))),
+            included: padded((0..log_risks.len()).map(|at| weight(at) as f32)),
         }
     }
 }
@@ -111,7 +111,7 @@ impl CurveData {
                 (libm::log(Calibrator::forest_hazard(bounds, parts, survival, cohort)) - parts.forest_log_risk - pivot)
                     as f32
             };
-            let exposures = forest.outcomes.iter().map(|outcome| match outcome.event {
+            let exposures = forest.outcomes.iter().map(|outcome| match outcome.is_event() {
                 _ if outcome.time > end => 1.0,
                 true => HAD_EVENT,
                 false if outcome.time <= start => 0.0,

@@ -5,17 +5,21 @@ use std::sync::Mutex;
 use fearless_simd::Level;
 use rayon::prelude::*;
 
+use super::bags::Bags;
 use super::grow::TreeGrower;
 use super::ranked_cohort::RankedCohort;
+use super::row_design::{RowDesign, Weighing};
 use super::smoothing::smooth;
 use crate::cohort::Cohort;
 use crate::error::Result;
 use crate::impute::CohortDraws;
-use crate::model::{DRAWS, Node, Settings, Tree};
+use crate::model::{DRAWS, Node, Recipe, Settings, Tree};
 use crate::seed;
+use crate::survival::LifeTable;
 
 #[derive(PartialEq)]
 pub struct GrownForest {
+    pub life_table: LifeTable,
     pub trees: Vec<Tree>,
     /// For each field, the thresholds that the trees use.
     pub thresholds: Vec<Vec<f64>>,
@@ -29,23 +33,28 @@ pub fn grow(
     level: Level,
     progress: &(dyn Fn() + Sync),
 ) -> Result<GrownForest> {
-    let mut ranked = RankedCohort::new(cohort, draws, level)?;
+    let (life_table, bags) = (LifeTable::new(&cohort.outcomes), Bags::new(cohort, settings, Recipe::CURRENT));
+    let (mut ranked, design) =
+        (RankedCohort::new(cohort, &life_table, draws, level)?, RowDesign::new(&cohort.outcomes, &life_table));
     let mut fields: Vec<u16> = (0..cohort.fields.len() as u16).collect();
     fields.sort_by_key(|&field| !settings.force.contains(&cohort.fields[usize::from(field)].name));
     // One grower for each thread, so that its buffers are allocated once.
-    let growers: Vec<_> =
-        (0..rayon::current_num_threads()).map(|_| Mutex::new(TreeGrower::new(settings, &fields))).collect();
+    let growers: Vec<_> = (0..rayon::current_num_threads())
+        .map(|_| Mutex::new(TreeGrower::new(settings, &fields, Weighing(design.as_ref()))))
+        .collect();
     // Tree number t sees the gaps as draw t mod DRAWS fills them, so the trees of one draw are grown together.
     let (chain, passes) = (seed::chain(settings.seed, settings.trees), if draws.is_some() { DRAWS } else { 1 });
     let mut trees = vec![None; chain.len()];
     for pass in 0..passes {
         ranked.set_draw(pass);
-        trees.par_iter_mut().zip(&chain).skip(pass).step_by(passes).with_max_len(1).for_each(|(tree, &seeds)| {
-            let grower = &growers[rayon::current_thread_index().unwrap_or(0)];
-            let mut grower = grower.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-            *tree = Some(grower.grow(level, &ranked, seeds, &seeds.bootstrap(cohort.rows())));
-            progress();
-        });
+        trees.par_iter_mut().zip(&chain).enumerate().skip(pass).step_by(passes).with_max_len(1).for_each(
+            |(number, (tree, &seeds))| {
+                let grower = &growers[rayon::current_thread_index().unwrap_or(0)];
+                let mut grower = grower.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+                *tree = Some(grower.grow(level, &ranked, seeds, &bags.copies(number, seeds)));
+                progress();
+            },
+        );
     }
     let mut trees: Vec<Tree> = trees.into_iter().flatten().collect();
     // An uncalibrated forest is the plain one of the papers.
@@ -53,7 +62,7 @@ pub fn grow(
         smooth(cohort, &ranked, &mut trees);
     }
     let thresholds = number_thresholds(&ranked, &mut trees);
-    Ok(GrownForest { trees, thresholds })
+    Ok(GrownForest { life_table, trees, thresholds })
 }
 
 /// Keeps only the thresholds in use, and points the splits at them.

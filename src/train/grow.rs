@@ -9,6 +9,7 @@ use super::leaves::LeafFitter;
 use super::node::{BestSplit, EXPOSURE_UNIT, NodeCounts, NodeSamples, PADDING, SLOTS, Sample};
 use super::partition::{Partition, partition};
 use super::ranked_cohort::{GAP, RankedCohort};
+use super::row_design::Weighing;
 use super::split_rule::SplitRule;
 use crate::memory::in_fours;
 use crate::model::{CandidateDraw, Node, Settings, Tree};
@@ -17,6 +18,7 @@ use crate::seed::{SeededRng, TreeSeeds};
 /// Grows trees one after another, reusing its buffers. A split's `cut` is a code here, and not yet a threshold.
 pub struct TreeGrower<'a> {
     settings: &'a Settings,
+    weighing: Weighing<'a>,
     /// The forced fields, and then the others.
     all_fields: &'a [u16],
     /// `all_fields`, with the present candidates shuffled to the front.
@@ -32,7 +34,7 @@ pub struct TreeGrower<'a> {
     /// The group that holds the node's best split so far.
     best_candidates: CandidateFields,
     rule: SplitRule,
-    leaves: LeafFitter,
+    leaves: LeafFitter<'a>,
 }
 
 /// A node that has not been split or made a leaf yet.
@@ -51,9 +53,10 @@ struct TreeShape {
 }
 
 impl<'a> TreeGrower<'a> {
-    pub fn new(settings: &'a Settings, all_fields: &'a [u16]) -> Self {
+    pub fn new(settings: &'a Settings, all_fields: &'a [u16], weighing: Weighing<'a>) -> Self {
         Self {
             settings,
+            weighing,
             all_fields,
             fields: all_fields.to_vec(),
             samples: Vec::new(),
@@ -61,8 +64,8 @@ impl<'a> TreeGrower<'a> {
             exposures: Vec::new(),
             candidates: CandidateFields::default(),
             best_candidates: CandidateFields::default(),
-            rule: SplitRule::new(settings),
-            leaves: LeafFitter::default(),
+            rule: SplitRule::new(settings, weighing),
+            leaves: LeafFitter::new(weighing),
         }
     }
 
@@ -71,7 +74,12 @@ impl<'a> TreeGrower<'a> {
         let count = self.take_sample(ranked, copies);
         let TreeShape { mut nodes, level_sets, leaves } =
             dispatch!(level, simd => self.grow_nodes(simd, ranked, count, seeds));
-        let curves = self.leaves.finish(&mut nodes, self.settings.forest.design().curves, &self.samples, &leaves);
+        let curves = self.leaves.finish(
+            &mut nodes,
+            self.settings.forest.curve_kind(self.weighing.has_delayed_entry()),
+            &self.samples,
+            &leaves,
+        );
         nodes.shrink_to_fit();
         Tree { seeds, nodes, level_sets, curves }
     }
@@ -81,9 +89,9 @@ impl<'a> TreeGrower<'a> {
         self.samples.resize(copies.len() + PADDING, Sample::default());
         let (mut row, mut count) = (0, 0);
         // Every row is written and only those in the bag are kept, which needs no branch.
-        in_fours!(copies, |weight| *weight, |_, weight| {
-            self.samples[count] = Sample::new(row, weight, ranked.packed_outcomes[row]);
-            (row, count) = (row + 1, count + usize::from(weight > 0));
+        in_fours!(copies, |own| *own, |_, own| {
+            self.samples[count] = Sample::new(row, own, ranked.packed_outcomes[row]);
+            (row, count) = (row + 1, count + usize::from(own > 0));
         });
         let nelson_aalen = self.leaves.start(&self.samples[..count], ranked.event_times);
         self.exposures.clear();
@@ -97,7 +105,8 @@ impl<'a> TreeGrower<'a> {
         let (mut rngs, mut shape) = (TreeRngs::new(seeds), TreeShape::default());
         self.fields.copy_from_slice(self.all_fields);
         self.draw_fields(&mut rngs.splitting);
-        let mut pending = vec![PendingNode { samples: 0..count, counts: NodeCounts::of(&self.samples[..count]) }];
+        let mut pending =
+            vec![PendingNode { samples: 0..count, counts: NodeCounts::of(&self.samples[..count], self.weighing) }];
         while let Some(node) = pending.pop() {
             let best = if self.rule.can_split(node.counts) {
                 self.search(simd, ranked, &node, &mut rngs)
@@ -138,6 +147,7 @@ impl<'a> TreeGrower<'a> {
             len: node.samples.len(),
             counts: node.counts,
             exposures: &self.exposures,
+            weighing: self.weighing,
         };
         self.rule.start_node(simd, node);
         let mut best = BestSplit::default();

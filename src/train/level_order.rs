@@ -45,7 +45,7 @@ impl LevelOrder {
         let (bins, mut samples) = (self.bins.as_mut_slice(), node.samples().iter());
         in_fours!(rows, |row| row[slot], |part, level| {
             let Some(&sample) = samples.next() else { unreachable!() };
-            add(&mut bins[usize::from(level)][part], bin_of(sample, node.exposures));
+            add(&mut bins[usize::from(level)][part], bin_of(sample, node));
         });
         let mut exposure = 0;
         self.order.clear();
@@ -55,10 +55,11 @@ impl LevelOrder {
             self.order.extend((whole[1] != 0).then_some((level, 0.0)));
         }
         rng.shuffle(&mut self.order);
-        if all_cuts || node.counts.events as usize >= EVENTS_TO_ORDER_A_LEVEL * self.order.len() {
+        let one_event = node.weighing.event_weight();
+        if all_cuts || (node.counts.events / one_event) as usize >= EVENTS_TO_ORDER_A_LEVEL * self.order.len() {
             let rate = f64::from(node.counts.events) / exposure.max(1) as f64;
             // One event is added to both the observed and the expected, unless the exact best split is wanted.
-            let prior = if all_cuts { 1e-9 } else { 1.0 };
+            let prior = f64::from(one_event) * if all_cuts { 1e-9 } else { 1.0 };
             for (level, risk) in &mut self.order {
                 let [exposure, counts] = bins[usize::from(*level)][0];
                 *risk = (f64::from(bin_counts(counts).events) + prior) / (exposure as f64 * rate + prior);

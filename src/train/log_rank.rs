@@ -11,7 +11,7 @@ use fearless_simd::{f32x16, i32x16, u8x64, u16x8, u16x32, u32x16};
 use super::event_times::{CHUNK, EventTime, EventTimes};
 use super::node::{BestSplit, Codes, NodeCounts, NodeSamples, SplitCandidate};
 
-const LANES: usize = 32;
+pub const LANES: usize = 32;
 
 /// Entry i holds, for each split, the weight that it sends left among a chunk's first i samples.
 #[repr(align(64))]
@@ -46,39 +46,16 @@ impl LogRankSplitter {
     ) -> BestSplit {
         let mut best = BestSplit::default();
         for splits in splits.chunks(LANES) {
-            for (half, sums) in self.sweep(simd, codes, splits).into_iter().enumerate() {
-                let (rows, events) = (sums.rows, sums.events);
-                let allowed = rows.simd_ge(min_leaf.rows as f32)
-                    & rows.simd_le((node.rows - min_leaf.rows) as f32)
-                    & events.simd_ge(min_leaf.events as f32)
-                    & events.simd_le((node.events - min_leaf.events) as f32)
-                    & sums.variance.simd_gt(0.0);
-                let excess = events - sums.expected;
-                let scores = allowed.select(excess * excess / sums.variance, f32x16::splat(simd, 0.0));
-                let score = scores.reduce_max();
-                if f64::from(score) > best.score {
-                    let lane = scores.simd_eq(score).to_bitmask().trailing_zeros() as usize;
-                    let left = NodeCounts { rows: rows[lane] as u32, events: events[lane] as u32 };
-                    best = BestSplit { split: splits[half * 16 + lane], score: score.into(), left };
-                }
-            }
+            best_of_lanes(self.sweep(simd, codes, splits), splits, node, min_leaf, &mut best);
         }
         best
     }
 
     #[inline(always)]
     fn sweep<S: Simd>(&mut self, simd: S, codes: &[Codes], splits: &[SplitCandidate]) -> [LeftSums<S>; 2] {
-        // A lane without a split sends everything left, which is never allowed.
-        // `slot_bytes` holds, for each lane, the positions of its slot's two bytes in a sample's codes.
-        let (mut slot_bytes, mut cuts) = ([0x0100u16; LANES], [u16::MAX; LANES]);
-        for ((bytes, cut), split) in slot_bytes.iter_mut().zip(&mut cuts).zip(splits) {
-            *bytes += 0x0202 * u16::from(split.slot);
-            *cut = split.cut;
-        }
-        let slot_bytes: u8x64<S> = u16x32::load_array(simd, slot_bytes).bitcast();
-        let cuts = u16x32::load_array(simd, cuts);
+        let (slot_bytes, cuts) = lanes_of(simd, splits);
         let (none, zero) = (u16x32::splat(simd, 0), f32x16::splat(simd, 0.0));
-        let mut sums = [LeftSums { rows: zero, events: zero, expected: zero, variance: zero }; 2];
+        let mut sums = [RunningSums { rows: zero, events: zero, expected: zero, variance: zero }; 2];
         let counts = &mut self.left_weights.0;
         for (chunk, codes) in codes.chunks(CHUNK).enumerate() {
             let mut left = none;
@@ -104,20 +81,73 @@ impl LogRankSplitter {
                 sums[half].events += events[half];
             }
         }
-        sums
+        [sums[0].finished(), sums[1].finished()]
     }
 }
 
-/// Sixteen splits' sums for the left side. Counts are exact: a cohort has fewer than 2^24 rows.
+/// For each lane, the positions of its slot's two bytes in a sample's codes, and its cut. A lane without a split sends
+/// everything left, which is never allowed.
+#[inline(always)]
+pub fn lanes_of<S: Simd>(simd: S, splits: &[SplitCandidate]) -> (u8x64<S>, u16x32<S>) {
+    let (mut slot_bytes, mut cuts) = ([0x0100u16; LANES], [u16::MAX; LANES]);
+    for ((bytes, cut), split) in slot_bytes.iter_mut().zip(&mut cuts).zip(splits) {
+        *bytes += 0x0202 * u16::from(split.slot);
+        *cut = split.cut;
+    }
+    (u16x32::load_array(simd, slot_bytes).bitcast(), u16x32::load_array(simd, cuts))
+}
+
+/// Replaces `best` by the first of the lanes' splits with a larger statistic that leaves `min_leaf` on both sides.
+#[inline(always)]
+pub fn best_of_lanes<S: Simd>(
+    sums: [LeftSums<S>; 2],
+    splits: &[SplitCandidate],
+    node: NodeCounts,
+    min_leaf: NodeCounts,
+    best: &mut BestSplit,
+) {
+    for (half, LeftSums { rows, events, expected, variance }) in sums.into_iter().enumerate() {
+        let (signed_rows, signed_events): (i32x16<S>, i32x16<S>) = (rows.bitcast(), events.bitcast());
+        let allowed = signed_rows.simd_ge(min_leaf.rows as i32)
+            & signed_rows.simd_le((node.rows - min_leaf.rows) as i32)
+            & signed_events.simd_ge(min_leaf.events as i32)
+            & signed_events.simd_le((node.events - min_leaf.events) as i32)
+            & variance.simd_gt(0.0);
+        let excess = signed_events.to_float::<f32x16<S>>() - expected;
+        let scores = allowed.select(excess * excess / variance, f32x16::splat(expected.token(), 0.0));
+        let score = scores.reduce_max();
+        if f64::from(score) > best.score {
+            let lane = scores.simd_eq(score).to_bitmask().trailing_zeros() as usize;
+            let left = NodeCounts { rows: rows[lane], events: events[lane] };
+            *best = BestSplit { split: splits[half * 16 + lane], score: score.into(), left };
+        }
+    }
+}
+
+/// Sixteen splits' sums for the left side.
+pub struct LeftSums<S: Simd> {
+    pub rows: u32x16<S>,
+    pub events: u32x16<S>,
+    pub expected: f32x16<S>,
+    pub variance: f32x16<S>,
+}
+
+/// The same while they are being added up. Counts are exact: a cohort has fewer than 2^24 rows.
 #[derive(Clone, Copy)]
-struct LeftSums<S: Simd> {
+struct RunningSums<S: Simd> {
     rows: f32x16<S>,
     events: f32x16<S>,
     expected: f32x16<S>,
     variance: f32x16<S>,
 }
 
-impl<S: Simd> LeftSums<S> {
+impl<S: Simd> RunningSums<S> {
+    #[inline(always)]
+    fn finished(self) -> LeftSums<S> {
+        let (rows, events): (i32x16<S>, i32x16<S>) = (self.rows.to_int(), self.events.to_int());
+        LeftSums { rows: rows.bitcast(), events: events.bitcast(), expected: self.expected, variance: self.variance }
+    }
+
     #[inline(always)]
     fn add_event_time(&mut self, in_chunk: f32x16<S>, time: &EventTime) {
         let left = self.rows + in_chunk;

@@ -40,6 +40,10 @@ pub fn candidates(cohort: &Cohort, rows: &[u32]) -> Vec<GapPattern> {
 pub struct EventCounts {
     pub observed: Vec<f64>,
     pub expected: Vec<f64>,
+    /// By row, its sampling weight.
+    pub weights: Vec<f64>,
+    /// How many times as much the counts vary as those of independent rows without weights.
+    pub design_effect: f64,
 }
 
 /// The score and information of the contrast between a pattern's rows and the others, with the overall level left free.
@@ -52,7 +56,8 @@ fn contrast(pattern: &GapPattern, counts: &EventCounts, all_observed: f64, all_e
 /// Tests each candidate, and fits those that pass together, by Poisson regression on the expected events.
 pub fn fit<'a>(candidates: &'a [GapPattern], mut counts: EventCounts) -> Vec<(&'a GapPattern, MeasurementEffect)> {
     let (all_observed, mut all_expected) = (counts.observed.iter().sum::<f64>(), counts.expected.iter().sum::<f64>());
-    let least_z = (2.0 * libm::log(candidates.len() as f64 / FALSE_ALARM_CHANCE)).sqrt().max(MIN_Z);
+    let least_z =
+        (2.0 * libm::log(candidates.len() as f64 / FALSE_ALARM_CHANCE)).sqrt().max(MIN_Z) * counts.design_effect.sqrt();
     let is_clear = |pattern: &&GapPattern| {
         let (score, information) = contrast(pattern, &counts, all_observed, all_expected);
         information > 0.0 && score.abs() >= (least_z * information.sqrt()).max(MIN_EFFECT * information)
@@ -78,7 +83,8 @@ pub fn fit<'a>(candidates: &'a [GapPattern], mut counts: EventCounts) -> Vec<(&'
         }
     }
     let centred = |(pattern, effect): (&'a GapPattern, f64)| {
-        let gap_share = pattern.unmeasured.len() as f64 / counts.observed.len() as f64;
+        let gap_weight: f64 = pattern.unmeasured.iter().map(|&at| counts.weights[at as usize]).sum();
+        let gap_share = gap_weight / counts.weights.iter().sum::<f64>();
         let field = pattern.field as u32;
         (pattern, MeasurementEffect { field, measured: -effect * gap_share, unmeasured: effect * (1.0 - gap_share) })
     };

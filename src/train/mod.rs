@@ -3,22 +3,29 @@
 //! - `options` turns what the user asked for into settings, and `follow_up` summarises the cohort.
 //! - `forest` grows the trees on a `ranked_cohort`, each with `grow`. At a node, `candidates` gathers some fields,
 //!   `split_rule` picks the best split by `log_rank` or `poisson`, and `partition` divides the rows. `leaves` then fills
-//!   in the leaves, and `smoothing` moves the cuts a little. `node` has the terms that these share.
+//!   in the leaves, and `smoothing` moves the cuts a little. `node` has the terms that these share. With weights or
+//!   delayed entry, `row_design` weighs the samples and `general_log_rank` stands in for `log_rank`.
 //! - `out_of_bag` scores each row by the trees (`scoring`) and the additive model (`additive`) that had not seen it.
 //! - `calibrate` fits their blend to those values, with `curve_fit` for the curve and `measurement` for telling gaps.
+//!   `cross_fit` does that for the event and for any competing event, which has a forest of its own.
+//! - `bags` draws each tree's rows, and `replicates` makes from them what the intervals need.
+//! - `recalibrate` moves a model to a new site.
 //! - `verify` compares a stored model with the result of doing it all again.
 
 mod additive;
 mod additive_terms;
+mod bags;
 mod calibrate;
 #[cfg(test)]
 mod calibration_tests;
 mod candidates;
 mod code_store;
+mod cross_fit;
 mod curve_fit;
 mod event_times;
 mod follow_up;
 mod forest;
+mod general_log_rank;
 mod grow;
 mod leaves;
 mod level_order;
@@ -31,6 +38,10 @@ mod out_of_bag;
 mod partition;
 mod poisson;
 mod ranked_cohort;
+mod recalibrate;
+mod replicates;
+mod row_blocks;
+mod row_design;
 pub mod scoring;
 mod smoothing;
 mod split_rule;
@@ -41,19 +52,21 @@ mod verify;
 use std::borrow::Cow;
 
 pub use additive::AdditiveFit;
-pub use calibrate::{CalibrationData, FOLDS as CALIBRATION_FOLDS};
+pub use cross_fit::{Calibrations, FOLDS as CALIBRATION_FOLDS};
 use fearless_simd::Level;
 pub use options::TrainOptions;
-pub use out_of_bag::{OutOfBag, out_of_bag};
+pub use out_of_bag::{Intervals, OutOfBag, out_of_bag};
 use rayon::prelude::*;
-pub use verify::{require_current_recipe, verify};
+pub use recalibrate::recalibrate;
+pub use row_blocks::{Trees, in_blocks};
+pub use verify::{require_current_recipe, verify, verify_recalibration};
 
 use crate::cohort::{Cohort, Column};
 use crate::error::{Error, Result};
 use crate::impute::{self, CohortDraws};
-use crate::model::{About, Card, Model, Recipe, Settings, TimeUnit};
+use crate::model::{About, Card, CompetingParts, Model, Recipe, Settings, TimeUnit};
 use crate::predict::completeness;
-use crate::survival::{LifeTable, Sample, Validation};
+use crate::survival::{Sample, Validation};
 
 /// A patient is refused if the fields given carry less than this share of the forest's splitting.
 const COMPLETENESS_FLOOR: f64 = 0.5;
@@ -86,10 +99,15 @@ pub fn train_with(cohort: &Cohort, settings: Settings, about: &About, progress: 
 }
 
 /// The same model without its validation figures and percentiles, for a caller that will judge it on other rows.
-pub fn train_without_validation(cohort: &Cohort, settings: Settings, about: &About) -> Result<Model> {
+pub fn train_without_validation(
+    cohort: &Cohort,
+    settings: Settings,
+    about: &About,
+    intervals: Intervals,
+) -> Result<Model> {
     let training = training_rows(cohort, &settings);
     let (mut model, draws) = grow_model(cohort, &training, settings, about, &|| {})?;
-    model.card.calibration = out_of_bag::calibration(&model, &training, draws.as_ref())?;
+    model.set_calibrations(out_of_bag::calibrations(&model, &training, draws.as_ref(), intervals)?);
     Ok(model)
 }
 
@@ -105,11 +123,22 @@ fn grow_model(
     if cohort.coding.is_dated() && time_unit != Some(TimeUnit::Days) {
         return Err(Error::setting("time_unit", "has to be days, or left out, when follow-up comes from dates"));
     }
+    if settings.holdout > 0.0 && [0, cohort.rows()].contains(&training.rows()) {
+        let (units, left) =
+            (cohort.sampling_units().count, if training.rows() == 0 { "to train on" } else { "to hold out" });
+        let what = if cohort.design().clusters { "clusters" } else { "rows" };
+        return Err(Error::setting("holdout", format!("leaves none of the {units} {what} {left}")));
+    }
     if training.events() == 0 {
         return Err(Error::Cohort(format!(
             "none of the {} rows has an event, so there is nothing to learn from; check which column is the status, and which of its values count as events",
             training.rows()
         )));
+    }
+    if training.sampling_units().count == 1 {
+        return Err(Error::Cohort(
+            "all the training rows are in one cluster, so none could be left out of a tree".into(),
+        ));
     }
     // The presets keep the paper's rule, by which each tree fills the gaps for itself.
     let fit_imputation = || settings.preset.is_none().then(|| impute::fit(training, settings.seed));
@@ -120,20 +149,27 @@ fn grow_model(
         || (follow_up::summarise(cohort, training, time_unit), early.unwrap_or_else(fit_imputation)),
         || forest::grow(training, draws.as_ref(), &settings, Level::new(), progress),
     );
-    let forest::GrownForest { trees, thresholds } = grown?;
+    let forest::GrownForest { life_table, trees, thresholds } = grown?;
     let card = Card {
         recipe: Recipe::CURRENT,
         about: About { time_unit, ..about.clone() },
         fields: cohort.fields.clone(),
         settings,
         cohort: summary,
-        life_table: LifeTable::new(&training.outcomes),
+        life_table,
         completeness_floor: COMPLETENESS_FLOOR,
         calibration: None,
         validation: None,
         risk_percentiles: Vec::new(),
+        recalibrations: Vec::new(),
     };
-    let mut model = Model { card, thresholds, trees, imputation, selection: None };
+    let mut model = Model { card, thresholds, trees, imputation, selection: None, competing: None };
+    if let Some(settings) = model.card.settings.for_competing_event() {
+        let forest::GrownForest { life_table, trees, thresholds } =
+            forest::grow(&training.for_competing_event(), draws.as_ref(), &settings, Level::new(), progress)?;
+        let knots = follow_up::knots(&training.outcomes);
+        model.add_competing_event(CompetingParts { life_table, calibration: None, thresholds, trees, knots });
+    }
     model.card.completeness_floor = COMPLETENESS_FLOOR.min(SHARE_OF_LEAST_COMPLETE * least_complete(&model, training));
     Ok((model, draws))
 }
@@ -147,11 +183,11 @@ fn calibrate_and_validate(
     let times = scoring::validation_times(&model.card, &[]);
     let mut judged = None;
     if model.card.settings.calibrate {
-        let OutOfBag { calibration, scores, .. } = out_of_bag(model, training, draws, &times)?;
-        if calibration.is_some() {
+        let OutOfBag { calibrations, scores, .. } = out_of_bag(model, training, draws, &times, Intervals::Wanted)?;
+        if calibrations[0].is_some() {
             model.card.risk_percentiles = scores.risk_percentiles();
         }
-        model.card.calibration = calibration;
+        model.set_calibrations(calibrations);
         judged = Some((Sample::OutOfBag, scores));
     }
     if let Some(held_out) = held_out_rows(cohort, &model.card.settings) {

@@ -1,9 +1,11 @@
 //! The types and terms that the parts of the tree grower share.
 //!
-//! - A *sample* is an in-bag row, weighted by its bootstrap copies. A node is a range of samples, by falling time.
+//! - A *sample* is an in-bag row, with its number of bootstrap copies. A node is a range of samples, by falling time.
 //! - A *code* is the rank of a value within its field. Splits compare codes, which are smaller and faster than values.
 //! - A *candidate* is a field that is tried at a node. Candidates are gathered eight at a time, so that a sample's codes
 //!   fill one vector, and a *slot* is a candidate's position among those eight.
+
+use super::row_design::Weighing;
 
 pub const SLOTS: usize = 8;
 
@@ -23,24 +25,24 @@ pub type PackedOutcome = u32;
 #[derive(Debug, Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(8))]
 pub struct Sample {
-    /// The weight is the low byte.
-    row_and_weight: u32,
+    /// The copies are the low byte.
+    row_and_copies: u32,
     pub outcome: PackedOutcome,
 }
 
 const _: () = assert!(crate::limits::MAX_ROWS < 1 << 24);
 
 impl Sample {
-    pub fn new(row: usize, weight: u8, outcome: PackedOutcome) -> Self {
-        Self { row_and_weight: (row as u32) << 8 | u32::from(weight), outcome }
+    pub fn new(row: usize, copies: u8, outcome: PackedOutcome) -> Self {
+        Self { row_and_copies: (row as u32) << 8 | u32::from(copies), outcome }
     }
 
     pub fn row(self) -> usize {
-        (self.row_and_weight >> 8) as usize
+        (self.row_and_copies >> 8) as usize
     }
 
-    pub fn weight(self) -> u32 {
-        self.row_and_weight & 0xff
+    pub fn copies(self) -> u32 {
+        self.row_and_copies & 0xff
     }
 
     /// 1 for an event, 0 for a censored row.
@@ -63,6 +65,7 @@ pub struct NodeSamples<'a> {
     /// By step, the events expected of an average patient who is followed until then: the Nelson-Aalen curve of the
     /// tree's whole sample, in units of [`EXPOSURE_UNIT`].
     pub exposures: &'a [u64],
+    pub weighing: Weighing<'a>,
 }
 
 impl<'a> NodeSamples<'a> {
@@ -71,7 +74,7 @@ impl<'a> NodeSamples<'a> {
     }
 }
 
-/// Rows and events, bootstrap copies counted.
+/// Rows and events, bootstrap copies counted. With sampling weights, the events count by those too.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct NodeCounts {
     pub rows: u32,
@@ -79,10 +82,10 @@ pub struct NodeCounts {
 }
 
 impl NodeCounts {
-    pub fn of(samples: &[Sample]) -> Self {
+    pub fn of(samples: &[Sample], weighing: Weighing<'_>) -> Self {
         samples.iter().fold(Self::default(), |counts, sample| Self {
-            rows: counts.rows + sample.weight(),
-            events: counts.events + sample.weight() * sample.event(),
+            rows: counts.rows + sample.copies(),
+            events: counts.events + weighing.weight(*sample) * sample.event(),
         })
     }
 

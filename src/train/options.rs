@@ -124,6 +124,11 @@ impl TrainOptions {
             cuts: self.cuts.unwrap_or(forest.design().default_cuts),
             min_leaf_rows: self.min_leaf_rows.unwrap_or(leaf_rows as u32),
             min_leaf_events: self.min_leaf_events.unwrap_or(leaf_events as u32),
+            min_leaf_competing_events: (cohort.competing_events() > 0).then(|| {
+                let events = cohort.competing_events() as f64 * (1.0 - holdout);
+                let own = if self.preset.is_some() { leaf_events } else { default_leaf_events(events, rows) };
+                self.min_leaf_events.unwrap_or(own as u32)
+            }),
             force,
             holdout,
             selected_from: None,

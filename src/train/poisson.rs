@@ -22,9 +22,13 @@ pub type HistogramBin = [u64; 2];
 
 /// One sample's part of a bin.
 #[inline(always)]
-pub fn bin_of(sample: Sample, exposures: &[u64]) -> HistogramBin {
-    let weight = u64::from(sample.weight());
-    [weight * exposures[sample.step()], weight | (weight * u64::from(sample.event())) << 32]
+pub fn bin_of(sample: Sample, NodeSamples { exposures, weighing, .. }: NodeSamples<'_>) -> HistogramBin {
+    let weight = u64::from(weighing.weight(sample));
+    let before_entry = if weighing.0.is_some() { exposures[weighing.entry_step(sample)] } else { 0 };
+    [
+        weight * (exposures[sample.step()] - before_entry),
+        u64::from(sample.copies()) | (weight * u64::from(sample.event())) << 32,
+    ]
 }
 
 #[inline(always)]
@@ -151,7 +155,7 @@ fn fill_histograms<S: Simd, const COUNT: usize>(
         || {
             let (bins, used) = (&mut bins[..SLOTS * BINS_IN_SLOT], &mut used[..SLOTS * BINS_IN_SLOT]);
             for (&sample, &codes) in node.samples().iter().zip(codes) {
-                let bin = u64x2::load_array(simd, bin_of(sample, node.exposures));
+                let bin = u64x2::load_array(simd, bin_of(sample, node));
                 for (slot, &code) in codes[..COUNT].iter().enumerate() {
                     let sum = &mut bins[slot * BINS_IN_SLOT + usize::from(code)];
                     (u64x2::load_array_ref(simd, sum) + bin).store_array(sum);

@@ -47,8 +47,7 @@ pub struct RankedCohort<'a> {
 
 impl<'a> RankedCohort<'a> {
     /// With `draws`, [`RankedCohort::set_draw`] has to be called before a tree is grown.
-    pub fn new(cohort: &Cohort, draws: Option<&'a CohortDraws>, level: Level) -> Result<Self> {
-        let life_table = LifeTable::new(&cohort.outcomes);
+    pub fn new(cohort: &Cohort, life_table: &LifeTable, draws: Option<&'a CohortDraws>, level: Level) -> Result<Self> {
         let (mut fields, by_rank): (Vec<RankedField>, Vec<Vec<u16>>) =
             cohort.fields.par_iter().zip(&cohort.columns).map(|(field, column)| rank_field(field, column)).unzip();
         let mut drawn_gaps = Vec::new();
@@ -68,7 +67,7 @@ impl<'a> RankedCohort<'a> {
         };
         let narrow: Vec<bool> =
             fields.iter().map(|ranked_field| ranked_field.distinct <= 256 && !ranked_field.has_gaps).collect();
-        let pack = |outcome: &Outcome| (life_table.step(outcome.time) as u32) << 1 | u32::from(outcome.event);
+        let pack = |outcome: &Outcome| (life_table.step(outcome.time) as u32) << 1 | u32::from(outcome.is_event());
         Ok(Self {
             store: CodeStore::new(cohort.rows(), &narrow, code_of, level)?,
             packed_outcomes: cohort.outcomes.par_iter().with_min_len(4096).map(pack).collect(),

@@ -1,126 +1,191 @@
 //! Runs a model over a whole cohort: with every tree, or out of bag, with only the trees that did not see a row.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::row_blocks::{Trees, in_blocks};
 use crate::cohort::Cohort;
 use crate::error::Result;
 use crate::impute::CohortDraws;
-use crate::model::{Card, Model, Tree};
-use crate::predict::{Estimate, PatientBlock, PatientSet, Pipeline, RiskParts, TimeGrid};
-use crate::survival::Scores;
+use crate::model::{Card, Model};
+use crate::predict::{Estimate, PatientSet, Pipeline, RiskCurves, RiskParts, Schedule, Window};
+use crate::survival::{Outcome, Scores, Status};
 
-/// The most (tree, row) pairs whose out-of-bag bits are held at once: 64 MB. A larger cohort is scored in slabs.
-const MAX_OUT_OF_BAG_BITS: usize = 1 << 29;
 /// A model is judged at the ends of this many equal intervals of time, among others.
 const EVEN_INTERVALS: u32 = 16;
-
-/// Which trees score a row.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Trees {
-    All,
-    /// The cohort has to be the model's training rows.
-    OutOfBag,
-}
-
-/// Consecutive rows of a cohort that are scored together.
-pub struct RowBlock<'a> {
-    pub rows: Range<usize>,
-    /// See [`PatientBlock::scored_by`].
-    pub scored_by: Option<&'a dyn Fn(usize) -> PatientSet>,
-}
-
-impl<'a> RowBlock<'a> {
-    pub fn patients(&self, cohort: &'a Cohort) -> PatientBlock<'a, impl Fn(usize, usize) -> f64 + use<'a>> {
-        let first = self.rows.start;
-        let value = move |row: usize, field: usize| cohort.columns[field].value(first + row);
-        PatientBlock { patients: self.rows.len(), value, scored_by: self.scored_by }
-    }
-}
 
 /// The ends of the intervals that the calibration is fitted over: the distinct times by which a tenth, two tenths and so
 /// on of the training events had happened.
 pub fn calibration_times(card: &Card) -> Vec<f64> {
     let table = &card.life_table;
-    let (all, mut so_far) = (u64::from(card.cohort.events).max(1), 0);
-    let mut crosses = |&(_, &events): &(&f64, &u32)| {
-        let tenths_before = so_far * 10 / all;
-        so_far += u64::from(events);
-        (so_far * 10 / all).min(9) > tenths_before
+    let (all, mut so_far) = (table.events.iter().sum::<f64>(), 0.0);
+    let mut crosses = |&(_, &events): &(&f64, &f64)| {
+        let tenths_before = (so_far * 10.0 / all).floor();
+        so_far += events;
+        (so_far * 10.0 / all).floor().min(9.0) > tenths_before
     };
     table.times.iter().zip(&table.events).filter(|step| crosses(step)).map(|(&time, _)| time).collect()
 }
 
 /// The times at which a model is judged: evenly spaced ones, its events' deciles, its horizons, and `more`.
 pub fn validation_times(card: &Card, more: &[f64]) -> Vec<f64> {
+    let start = card.cohort.start().unwrap_or(0.0);
     let end = card.cohort.reliable_end.min(card.life_table.times.last().copied().unwrap_or(0.0));
-    let even = (0..=EVEN_INTERVALS).map(|step| end * f64::from(step) / f64::from(EVEN_INTERVALS));
+    let even = (0..=EVEN_INTERVALS).map(|step| start + (end - start) * f64::from(step) / f64::from(EVEN_INTERVALS));
     let horizons = card.cohort.horizons.iter().map(|horizon| horizon.time);
     let mut times: Vec<f64> = even.chain(calibration_times(card)).chain(horizons).chain(more.iter().copied()).collect();
+    times.retain(|&time| time >= start);
     times.sort_unstable_by(f64::total_cmp);
     times.dedup();
     times
 }
 
-/// What the model would answer for every row.
-pub fn scores(model: &Model, cohort: &Cohort, times: &[f64]) -> Result<Scores> {
-    let (pipeline, grid) = Pipeline::for_times(Cow::Borrowed(model), times)?;
-    let mut survival = vec![0.0; cohort.rows() * times.len()];
-    let log_risks = in_blocks(model, cohort.rows(), Trees::All, &mut survival, |block, survival| {
-        let mut log_risks = Vec::new();
-        pipeline.run(&block.patients(cohort), &grid, |row, estimate| {
-            copy_curve(&estimate.survival, row, survival);
-            log_risks.push(estimate.log_risk);
-        });
-        log_risks
-    });
-    Ok(of_every_row(cohort, times, log_risks.concat(), survival))
+/// The window in which a model is judged at `times`.
+pub fn window(model: &Model, times: &[f64]) -> Window {
+    Window::new(model, times, model.card.cohort.start())
 }
 
-/// What the calibration starts from, for some rows of a cohort.
+/// The same, with every cause also scored at the times that its calibration is fitted to.
+pub fn calibration_window(model: &Model, times: &[f64]) -> Window {
+    let of_causes: Vec<f64> = model.causes().flat_map(|cause| calibration_times(&cause.card)).collect();
+    Window::also_scoring(model, times, model.card.cohort.start(), &of_causes)
+}
+
+/// The predictions for some consecutive rows, laid out as in [`Scores`].
+#[derive(Default)]
+struct BlockScores {
+    log_risks: Vec<f64>,
+    survival: Vec<f32>,
+    competing_risk: Vec<f32>,
+}
+
+impl BlockScores {
+    fn push(&mut self, curves: &RiskCurves) {
+        self.log_risks.push(curves.log_risk);
+        let competing = curves.competing_risk.iter().chain(std::iter::repeat(&0.0));
+        self.survival.extend(
+            curves.survival.iter().zip(competing).map(|(event_free, competing)| (event_free + competing) as f32),
+        );
+        self.competing_risk.extend(curves.competing_risk.iter().map(|&risk| risk as f32));
+    }
+}
+
+fn join(blocks: Vec<BlockScores>, rows: Vec<u32>, outcomes: Vec<Outcome>, times: &[f64]) -> Scores {
+    let survival = Vec::with_capacity(rows.len() * times.len());
+    let mut scores = Scores { rows, outcomes, times: times.to_vec(), survival, ..Scores::default() };
+    for block in blocks {
+        scores.log_risks.extend(block.log_risks);
+        scores.survival.extend(block.survival);
+        scores.competing_risk.extend(block.competing_risk);
+    }
+    scores
+}
+
+/// The outcomes by which risks over a window are judged. An event from before the window has no part in that.
+fn judged(outcomes: &[Outcome], window: &Window) -> Vec<Outcome> {
+    let is_early = |outcome: &Outcome| window.from.is_some_and(|from| outcome.time <= from);
+    outcomes.iter().map(|own| if is_early(own) { Outcome { status: Status::Censored, ..*own } } else { *own }).collect()
+}
+
+fn every_row(cohort: &Cohort) -> Vec<u32> {
+    (0..cohort.rows() as u32).collect()
+}
+
+/// What the model would answer for every row.
+pub fn scores(model: &Model, cohort: &Cohort, times: &[f64]) -> Result<Scores> {
+    let (pipeline, schedule) = Pipeline::for_window(Cow::Borrowed(model), window(model, times))?;
+    let blocks = in_blocks(model, cohort, Trees::All, |block| {
+        let mut scores = BlockScores::default();
+        pipeline.run(&block.patients(cohort), &schedule, |_, curves| scores.push(curves));
+        scores
+    });
+    Ok(join(blocks, every_row(cohort), judged(&cohort.outcomes, &schedule.window), times))
+}
+
+/// The scores of some `rows` with these `outcomes`, by the last stage of the pipeline. `estimate` takes a cause's number
+/// and a position among the rows, and writes the estimate at the window's scored times.
+pub fn scores_of_estimates(
+    window: &Window,
+    rows: &[u32],
+    outcomes: &[Outcome],
+    estimate: impl Fn(usize, usize, &mut Estimate) + Sync,
+) -> Scores {
+    let of_block = |first: usize| {
+        let mut estimates = vec![Estimate::default(); 1 + usize::from(window.has_competing_event())];
+        let (mut curves, mut scores) = (RiskCurves::default(), BlockScores::default());
+        for at in first..rows.len().min(first + PatientSet::CAPACITY) {
+            estimates.iter_mut().enumerate().for_each(|(cause, own)| estimate(cause, at, own));
+            window.combine(&mut estimates, &mut curves);
+            scores.push(&curves);
+        }
+        scores
+    };
+    let blocks = (0..rows.len()).into_par_iter().step_by(PatientSet::CAPACITY).map(of_block).collect();
+    join(blocks, rows.to_vec(), judged(outcomes, window), &window.times)
+}
+
+/// What one cause's calibration starts from, for some rows of a cohort.
 #[derive(Debug, Clone, Default)]
-pub struct UncalibratedScores {
-    /// The forest's own relative risks and curves.
+pub struct CauseScores {
+    /// The forest's own relative risks and curves, with the rows' outcomes as this cause sees them.
     pub forest: Scores,
     /// One for each row of `forest`.
     pub parts: Vec<RiskParts>,
 }
 
+/// The same rows' values for every cause, at a window's scored times.
+#[derive(Debug, Clone, Default)]
+pub struct UncalibratedScores {
+    pub window: Window,
+    pub causes: Vec<CauseScores>,
+}
+
 impl UncalibratedScores {
-    /// The scores after a last stage, which takes a row's position and parts, and changes the forest's estimate.
-    pub fn finished(&self, last_stage: impl Fn(usize, &RiskParts, &mut Estimate) + Sync) -> Scores {
-        let mut scores = self.forest.clone();
-        let rows = scores.survival.par_chunks_mut(scores.times.len()).zip(&mut scores.log_risks).enumerate();
-        rows.with_min_len(64).for_each_init(Estimate::default, |estimate, (at, (curve, log_risk))| {
-            estimate.log_risk = *log_risk;
-            estimate.survival.clear();
-            estimate.survival.extend(curve.iter().copied().map(f64::from));
-            last_stage(at, &self.parts[at], estimate);
-            *log_risk = estimate.log_risk;
-            copy_curve(&estimate.survival, 0, curve);
-        });
-        scores
+    /// The values of the event's forest.
+    pub fn event(&self) -> &Scores {
+        &self.causes[0].forest
     }
 
-    /// The scores of disjoint sets of one cohort's rows, at the same times.
+    /// The scores after `calibrate`, which takes a cause's number and a row's position and parts, and changes the
+    /// forest's estimate.
+    pub fn finished(&self, calibrate: impl Fn(usize, usize, &RiskParts, &mut Estimate) + Sync) -> Scores {
+        scores_of_estimates(&self.window, &self.event().rows, &self.event().outcomes, |cause, at, estimate| {
+            let CauseScores { forest, parts } = &self.causes[cause];
+            estimate.restart(forest.log_risks[at], forest.curve(at).iter().copied().map(f64::from));
+            calibrate(cause, at, &parts[at], estimate);
+        })
+    }
+
+    /// Says which rows of a larger cohort these are.
+    pub fn set_rows(&mut self, rows: &[u32]) {
+        self.causes.iter_mut().for_each(|cause| cause.forest.rows = rows.to_vec());
+    }
+
+    /// The scores of disjoint sets of one cohort's rows, in the same window.
     pub fn merge(sets: &[&Self]) -> Self {
-        let mut parts: Vec<_> = sets.iter().flat_map(|set| set.forest.rows.iter().zip(&set.parts)).collect();
-        parts.sort_by_key(|&(row, _)| row);
-        Self {
-            forest: Scores::merge(&sets.iter().map(|set| &set.forest).collect::<Vec<_>>()),
-            parts: parts.into_iter().map(|(_, parts)| parts.clone()).collect(),
-        }
+        let of_cause = |cause: usize| {
+            let sets = || sets.iter().map(|set| &set.causes[cause]);
+            let mut parts: Vec<_> = sets().flat_map(|set| set.forest.rows.iter().zip(&set.parts)).collect();
+            parts.sort_by_key(|&(row, _)| row);
+            CauseScores {
+                forest: Scores::merge(&sets().map(|set| &set.forest).collect::<Vec<_>>()),
+                parts: parts.into_iter().map(|(_, parts)| parts.clone()).collect(),
+            }
+        };
+        Self { window: sets[0].window.clone(), causes: (0..sets[0].causes.len()).map(of_cause).collect() }
     }
 }
 
-/// What the model would answer for every row, and the rows' values before the last stage of the pipeline.
-pub fn scores_by_stage(model: &Model, cohort: &Cohort, times: &[f64]) -> Result<(Scores, UncalibratedScores)> {
-    let (pipeline, grid) = Pipeline::for_times(Cow::Borrowed(model), times)?;
+/// What the model would answer for every row, and the rows' values before they are calibrated.
+pub fn scores_by_stage(model: &Model, cohort: &Cohort, window: Window) -> Result<(Scores, UncalibratedScores)> {
+    let (pipeline, schedule) = Pipeline::for_window(Cow::Borrowed(model), window)?;
     let draws = CohortDraws::new(model.imputation.as_ref(), cohort);
-    let uncalibrated = uncalibrated(&pipeline, &grid, cohort, draws.as_ref(), Trees::All, times);
-    Ok((uncalibrated.finished(|_, parts, estimate| pipeline.finish(estimate, parts, &grid)), uncalibrated))
+    let uncalibrated = uncalibrated(&pipeline, &schedule, cohort, draws.as_ref(), Trees::All);
+    let causes: Vec<_> = pipeline.causes().collect();
+    let scores = uncalibrated
+        .finished(|cause, _, parts, estimate| causes[cause].finish(estimate, parts, &schedule.grids[cause]));
+    Ok((scores, uncalibrated))
 }
 
 /// The uncalibrated values of a model's training rows, by the trees that did not see them. A row that is in every bag is left out.
@@ -128,88 +193,56 @@ pub fn forest_out_of_bag(
     model: &Model,
     training: &Cohort,
     draws: Option<&CohortDraws>,
-    times: &[f64],
+    window: Window,
 ) -> Result<UncalibratedScores> {
-    let (pipeline, grid) = Pipeline::for_times(Cow::Borrowed(model), times)?;
-    let UncalibratedScores { mut forest, mut parts } =
-        uncalibrated(&pipeline, &grid, training, draws, Trees::OutOfBag, times);
-    parts.retain(|parts| !parts.forest_log_risk.is_nan());
-    if parts.len() < training.rows() {
-        forest = forest.filter(|row| !forest.log_risks[row].is_nan());
+    let (pipeline, schedule) = Pipeline::for_window(Cow::Borrowed(model), window)?;
+    let mut scores = uncalibrated(&pipeline, &schedule, training, draws, Trees::OutOfBag);
+    for CauseScores { forest, parts } in &mut scores.causes {
+        parts.retain(|parts| !parts.forest_log_risk.is_nan());
+        if parts.len() < training.rows() {
+            *forest = forest.filter(|row| !forest.log_risks[row].is_nan());
+        }
     }
-    Ok(UncalibratedScores { forest, parts })
+    Ok(scores)
 }
 
 fn uncalibrated(
     pipeline: &Pipeline<'_>,
-    grid: &TimeGrid,
+    schedule: &Schedule,
     cohort: &Cohort,
     draws: Option<&CohortDraws>,
     trees: Trees,
-    times: &[f64],
 ) -> UncalibratedScores {
-    let mut survival = vec![0.0; cohort.rows() * times.len()];
-    let blocks = in_blocks(pipeline.model(), cohort.rows(), trees, &mut survival, |block, survival| {
-        let (mut parts, gaps) = (Vec::new(), draws.map(|draws| draws.of_rows(block.rows.clone())).unwrap_or_default());
-        pipeline.score(&block.patients(cohort), &gaps, grid, |row, forest, own| {
-            copy_curve(&forest.survival, row, survival);
+    let mut blocks = in_blocks(pipeline.model(), cohort, trees, |block| {
+        let gaps = draws.map(|draws| draws.of_rows(block.rows.clone())).unwrap_or_default();
+        let mut by_cause: [(BlockScores, Vec<RiskParts>); 2] = Default::default();
+        pipeline.score(&block.patients(cohort), &gaps, schedule, |cause, _, forest, own| {
+            let (scores, parts) = &mut by_cause[cause];
+            scores.log_risks.push(own.forest_log_risk);
+            scores.survival.extend(forest.survival.iter().map(|&survival| survival as f32));
             parts.push(own);
         });
-        parts
+        by_cause
     });
-    let parts: Vec<RiskParts> = blocks.into_iter().flatten().collect();
-    let log_risks = parts.iter().map(|parts| parts.forest_log_risk).collect();
-    UncalibratedScores { forest: of_every_row(cohort, times, log_risks, survival), parts }
-}
-
-fn copy_curve(curve: &[f64], row: usize, curves: &mut [f32]) {
-    curves[row * curve.len()..].iter_mut().zip(curve).for_each(|(own, &survival)| *own = survival as f32);
-}
-
-fn of_every_row(cohort: &Cohort, times: &[f64], log_risks: Vec<f64>, survival: Vec<f32>) -> Scores {
-    let (rows, outcomes) = ((0..cohort.rows() as u32).collect(), cohort.outcomes.clone());
-    Scores { rows, outcomes, log_risks, times: times.to_vec(), survival, twins: Vec::new() }
+    let of_cause = |cause: usize| {
+        let (scores, parts): (Vec<_>, Vec<_>) =
+            blocks.iter_mut().map(|block| std::mem::take(&mut block[cause])).unzip();
+        let outcomes = if cause == 0 { cohort.outcomes.clone() } else { cohort.for_competing_event().outcomes };
+        let forest = join(scores, every_row(cohort), outcomes, &schedule.window.scored);
+        CauseScores { forest, parts: parts.into_iter().flatten().collect() }
+    };
+    UncalibratedScores { window: schedule.window.clone(), causes: (0..schedule.grids.len()).map(of_cause).collect() }
 }
 
 /// Each row's ensemble log relative risk, as the 2004 paper defines it: the mean over the trees of ln(theta).
 pub fn ensemble_log_risks(model: &Model, cohort: &Cohort) -> Result<Vec<f64>> {
-    let (pipeline, grid) = Pipeline::for_times(Cow::Borrowed(model), &[])?;
-    let mut log_risks = vec![0.0; cohort.rows()];
-    in_blocks(model, cohort.rows(), Trees::All, &mut log_risks, |block, log_risks| {
-        let patients = block.patients(cohort);
-        pipeline.score(&patients, &pipeline.fill(&patients), &grid, |row, forest, _| log_risks[row] = forest.log_risk);
+    let (pipeline, schedule) = Pipeline::for_window(Cow::Borrowed(model), Window::default())?;
+    let blocks = in_blocks(model, cohort, Trees::All, |block| {
+        let (patients, mut log_risks) = (block.patients(cohort), Vec::new());
+        pipeline.score(&patients, &pipeline.fill(&patients), &schedule, |cause, _, forest, _| {
+            log_risks.extend((cause == 0).then_some(forest.log_risk));
+        });
+        log_risks
     });
-    Ok(log_risks)
-}
-
-/// Calls `work` in parallel for each block of rows, with the block's part of `outputs`, which holds the same number of
-/// items for each row. Returns the results in order.
-pub fn in_blocks<T: Send, R: Send>(
-    model: &Model,
-    rows: usize,
-    trees: Trees,
-    outputs: &mut [T],
-    work: impl Fn(&RowBlock<'_>, &mut [T]) -> R + Sync,
-) -> Vec<R> {
-    let width = (outputs.len() / rows.max(1)).max(1);
-    let slab_rows = (MAX_OUT_OF_BAG_BITS / model.trees.len()).next_multiple_of(PatientSet::CAPACITY);
-    let mut results = Vec::new();
-    for (first, slab) in (0..).step_by(slab_rows).zip(outputs.chunks_mut(slab_rows * width)) {
-        let left_out = (trees == Trees::OutOfBag).then(|| out_of_bag(model, rows, first..first + slab.len() / width));
-        results.par_extend(slab.par_chunks_mut(PatientSet::CAPACITY * width).enumerate().map(|(block, outputs)| {
-            let start = first + block * PatientSet::CAPACITY;
-            let scored_by = left_out.as_ref().map(|left_out| move |tree: usize| left_out[tree][block]);
-            let scored_by = scored_by.as_ref().map(|scored_by| scored_by as _);
-            work(&RowBlock { rows: start..start + outputs.len() / width, scored_by }, outputs)
-        }));
-    }
-    results
-}
-
-/// For each tree and block of the slab, the rows that its bootstrap sample left out.
-fn out_of_bag(model: &Model, rows: usize, slab: Range<usize>) -> Vec<Vec<PatientSet>> {
-    let block = |copies: &[u8]| PatientSet::matching(copies, |&count| count == 0);
-    let blocks =
-        |tree: &Tree| tree.seeds.bootstrap(rows)[slab.clone()].chunks(PatientSet::CAPACITY).map(block).collect();
-    model.trees.par_iter().map(blocks).collect()
+    Ok(blocks.concat())
 }

@@ -3,9 +3,11 @@
 use fearless_simd::Simd;
 
 use super::candidates::CandidateFields;
+use super::general_log_rank::GeneralLogRankSplitter;
 use super::log_rank::LogRankSplitter;
 use super::node::{BestSplit, NodeCounts, NodeSamples, SplitCandidate};
 use super::poisson::PoissonSplitter;
+use super::row_design::Weighing;
 use crate::model::{Settings, SplitStatistic};
 use crate::seed::SeededRng;
 
@@ -20,18 +22,23 @@ pub struct SplitRule {
 
 enum Splitter {
     LogRank(LogRankSplitter),
+    GeneralLogRank(GeneralLogRankSplitter),
     Poisson(PoissonSplitter),
 }
 
 impl SplitRule {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &Settings, weighing: Weighing<'_>) -> Self {
         Self {
             splitter: match settings.forest.design().split_statistic {
+                SplitStatistic::LogRank if weighing.0.is_some() => Splitter::GeneralLogRank(Default::default()),
                 SplitStatistic::LogRank => Splitter::LogRank(LogRankSplitter::new()),
                 SplitStatistic::PoissonDeviance => Splitter::Poisson(PoissonSplitter::default()),
             },
             cuts: settings.cuts as usize,
-            min_leaf: NodeCounts { rows: settings.min_leaf_rows, events: settings.min_leaf_events },
+            min_leaf: NodeCounts {
+                rows: settings.min_leaf_rows,
+                events: settings.min_leaf_events.saturating_mul(weighing.event_weight()),
+            },
             splits: Vec::new(),
         }
     }
@@ -46,8 +53,10 @@ impl SplitRule {
     /// Does the work that all of a node's candidates share.
     #[inline(always)]
     pub fn start_node<S: Simd>(&mut self, simd: S, node: NodeSamples<'_>) {
-        if let Splitter::LogRank(splitter) = &mut self.splitter {
-            splitter.prepare(simd, node);
+        match &mut self.splitter {
+            Splitter::LogRank(splitter) => splitter.prepare(simd, node),
+            Splitter::GeneralLogRank(splitter) => splitter.prepare(node),
+            Splitter::Poisson(_) => {}
         }
     }
 
@@ -62,6 +71,10 @@ impl SplitRule {
     ) -> BestSplit {
         match &mut self.splitter {
             Splitter::LogRank(splitter) => {
+                candidates.draw_splits(self.cuts, rng, &mut self.splits);
+                splitter.best(simd, candidates.codes.rows(), &self.splits, node.counts, self.min_leaf)
+            }
+            Splitter::GeneralLogRank(splitter) => {
                 candidates.draw_splits(self.cuts, rng, &mut self.splits);
                 splitter.best(simd, candidates.codes.rows(), &self.splits, node.counts, self.min_leaf)
             }

@@ -237,7 +237,7 @@ fn leaves_hold_their_rows_curves_and_the_risks_of_a_naive_breslow_iteration() {
                 .map(|(leaf, risk)| risk * leaf.iter().filter(|o| o.time >= event).count() as f64)
                 .sum::<f64>()
         };
-        veteran.outcomes.iter().filter(|o| o.event && o.time <= time).map(|o| 1.0 / at_risk(o.time)).sum()
+        veteran.outcomes.iter().filter(|o| o.is_event() && o.time <= time).map(|o| 1.0 / at_risk(o.time)).sum()
     };
     let exposures = |risks: &[f64]| {
         leaves.iter().map(|leaf| leaf.iter().map(|o| baseline(risks, o.time)).sum()).collect::<Vec<f64>>()

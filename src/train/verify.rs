@@ -38,6 +38,25 @@ pub fn verify(model: &Model, cohort: &Cohort, train_again: impl FnOnce(&Cohort) 
     }
 }
 
+/// Succeeds if the model's last recalibration, done again on `site`, gives this very model, and the parent that it holds is
+/// the file that it names. Returns whether that could be checked, which it cannot for a parent in format 1.
+pub fn verify_recalibration(model: &Model, site: &Cohort) -> Result<bool> {
+    let Some((parent, record)) = model.parent().zip(model.card.recalibrations.last()) else {
+        return Err(Error::Model("the model has not been recalibrated".into()));
+    };
+    require_current_recipe(record.recipe)?;
+    parent.check().map_err(|fault| Error::Model(format!("the record of the parent is corrupt: {fault}")))?;
+    let mut found = differences(model, &super::recalibrate(&parent, &record.parent, site)?);
+    let is_checkable = parent.card.recipe > Recipe::FIRST || !parent.card.recalibrations.is_empty();
+    if is_checkable && crate::format::digest(&parent.to_bytes()?) != record.parent {
+        found.push("the forest, or another part, is not that of the parent's file".into());
+    }
+    match found.as_slice() {
+        [] => Ok(is_checkable),
+        found => Err(Error::Model(format!("recalibrating again gives another model: {}", found.join("; ")))),
+    }
+}
+
 /// Refuses a model that this release would not train in the same way, and names the release that would.
 pub fn require_current_recipe(recipe: Recipe) -> Result<()> {
     if recipe == Recipe::CURRENT {
@@ -54,7 +73,10 @@ pub fn require_current_recipe(recipe: Recipe) -> Result<()> {
 }
 
 /// The parts in which two models differ. Both are taken apart in full, so that a new part cannot be forgotten.
-fn differences(Model { card, thresholds, trees, imputation, selection }: &Model, other: &Model) -> Vec<String> {
+fn differences(
+    Model { card, thresholds, trees, imputation, selection, competing }: &Model,
+    other: &Model,
+) -> Vec<String> {
     let Card {
         recipe,
         about,
@@ -66,6 +88,7 @@ fn differences(Model { card, thresholds, trees, imputation, selection }: &Model,
         calibration,
         validation,
         risk_percentiles,
+        recalibrations,
     } = card;
     let parts = [
         ("the recipe", *recipe == other.card.recipe),
@@ -78,8 +101,10 @@ fn differences(Model { card, thresholds, trees, imputation, selection }: &Model,
         ("the calibration", *calibration == other.card.calibration),
         ("the validation", *validation == other.card.validation),
         ("the table of risk percentiles", *risk_percentiles == other.card.risk_percentiles),
+        ("the record of the recalibration", *recalibrations == other.card.recalibrations),
         ("the imputation model", *imputation == other.imputation),
         ("the record of the selection", *selection == other.selection),
+        ("the model of the competing event", *competing == other.competing),
         ("the table of thresholds", *thresholds == other.thresholds),
     ];
     let different_trees = trees.iter().zip(&other.trees).filter(|(own, other)| own != other).count();

@@ -114,9 +114,10 @@ fn the_fast_concordance_agrees_with_counting_every_pair() {
         let cohort = cohort(&csv);
         let rows: Vec<_> = cohort.outcomes().iter().zip(values(&cohort, "x0")).collect();
         let (mut pairs, mut concordant) = (0.0, 0.0);
-        for (case, risk) in rows.iter().filter(|(outcome, _)| outcome.event) {
-            for (_, other) in
-                rows.iter().filter(|(later, _)| later.time > case.time || (later.time == case.time && !later.event))
+        for (case, risk) in rows.iter().filter(|(outcome, _)| outcome.is_event()) {
+            for (_, other) in rows
+                .iter()
+                .filter(|(later, _)| later.time > case.time || (later.time == case.time && !later.is_event()))
             {
                 pairs += 1.0;
                 concordant += if risk == other { 0.5 } else { f64::from(u8::from(risk > other)) };

@@ -13,6 +13,8 @@ pub struct AboutFlags {
     #[arg(skip)]
     outcome: Option<String>,
     #[arg(skip)]
+    competing_outcome: Option<String>,
+    #[arg(skip)]
     time_origin: Option<String>,
     #[arg(skip)]
     population: Option<String>,
@@ -23,7 +25,7 @@ pub struct AboutFlags {
 
 #[derive(Clone, Copy, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
-enum TimeUnitFlag {
+pub enum TimeUnitFlag {
     Days,
     Weeks,
     Months,
@@ -36,6 +38,7 @@ impl From<AboutFlags> for About {
             title: flags.title,
             version: flags.version,
             outcome: flags.outcome,
+            competing_outcome: flags.competing_outcome,
             time_origin: flags.time_origin,
             population: flags.population,
             time_unit: flags.time_unit.map(Into::into),

@@ -10,7 +10,7 @@ mod study;
 mod threads;
 mod train;
 
-pub use about::AboutFlags;
+pub use about::{AboutFlags, TimeUnitFlag};
 pub use read::{OutcomeFlags, ReadFlags};
 pub use study::StudyFlags;
 pub use threads::Threads;

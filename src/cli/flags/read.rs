@@ -28,6 +28,23 @@ pub struct OutcomeFlags {
     #[arg(long, value_name = "V,...", value_delimiter = ',', allow_negative_numbers = true)]
     #[serde(deserialize_with = "super::list::lenient")]
     event_value: Option<Vec<String>>,
+    /// The values that mean a competing event, after which the event cannot happen
+    #[arg(long, value_name = "V,...", value_delimiter = ',', allow_negative_numbers = true)]
+    #[serde(deserialize_with = "super::list::lenient")]
+    competing_value: Option<Vec<String>>,
+    /// The values that only end follow-up
+    #[arg(long, value_name = "V,...", value_delimiter = ',', allow_negative_numbers = true)]
+    #[serde(deserialize_with = "super::list::lenient")]
+    censored_value: Option<Vec<String>>,
+    /// The column of times at which each row came under observation, on the scale of --time
+    #[arg(long, value_name = "COL")]
+    entry: Option<String>,
+    /// The column of sampling weights
+    #[arg(long, value_name = "COL")]
+    weights: Option<String>,
+    /// The column that says which rows belong together, such as one patient's or one centre's
+    #[arg(long, value_name = "COL")]
+    cluster: Option<String>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize, clap::ValueEnum)]
@@ -83,6 +100,11 @@ impl From<OutcomeFlags> for OutcomeOptions {
             date_order: flags.date_order.map(Into::into),
             event: flags.event,
             event_value: flags.event_value,
+            competing_value: flags.competing_value,
+            censored_value: flags.censored_value,
+            entry: flags.entry,
+            weights: flags.weights,
+            cluster: flags.cluster,
         }
     }
 }

@@ -43,6 +43,11 @@ struct BatchRequest {
     patients: Vec<IgnoredAny>,
     #[schema(min_items = 1, max_items = 1000, example = json!([365, 1826]))]
     times: Option<Vec<f64>>,
+    /// Everything is for a patient who is still free of any event at this time. A model with delayed entry needs it.
+    #[schema(example = json!(null))]
+    from: Option<f64>,
+    /// Whether to add 95% intervals.
+    interval: Option<bool>,
     /// One reference for the whole batch.
     #[schema(max_length = 200, example = "clinic-list-1")]
     subject: Option<String>,
@@ -137,9 +142,9 @@ fn answer_batch(
 ) -> Result<(Vec<String>, PendingAudit), ApiError> {
     let predictor = &served.predictor;
     let (request, count, patients) = read(predictor, body)?;
-    let BatchRequest { times, subject, model_digest, exploratory, .. } = request;
+    let BatchRequest { times, from, interval, subject, model_digest, exploratory, .. } = request;
     let mut pending = begin_audit(app, served, RequestOptions { subject, model_digest, exploratory })?;
-    let times = CurveTimes::new(served, times.as_deref())?;
+    let times = CurveTimes::new(served, times.as_deref(), from, interval)?;
     if count > MAX_BATCH_PATIENTS || count * times.timeline.times().len() > MAX_BATCH_POINTS {
         let limits = format!("{MAX_BATCH_PATIENTS} patients, and {MAX_BATCH_POINTS} curve points in all");
         return Err(ApiError::too_large(format!("a batch has at most {limits}; split it")));

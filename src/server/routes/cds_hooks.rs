@@ -17,6 +17,7 @@ use crate::api::TimesJson;
 use crate::audit::Call;
 use crate::ehr::{self, Assessment, ChartPrediction, HookCall, Refusal};
 use crate::limits::{MAX_CHART_BODY_BYTES, MAX_PATIENT_BODY_BYTES};
+use crate::predict::TimelineOptions;
 use crate::server::app::App;
 use crate::server::body::JsonBody;
 use crate::server::error::ApiError;
@@ -73,15 +74,18 @@ pub async fn patient_view(
         let subject = reading.as_ref().and_then(|reading| reading.subject.clone());
         let mut pending = begin_audit(&shared, &served, RequestOptions { subject, ..Default::default() })?;
         let Some(reading) = reading else { return Ok((Vec::new(), pending)) };
-        let patient = match reading.patient(predictor) {
-            Ok(patient) => patient,
+        let accepted = reading
+            .patient(predictor)
+            .and_then(|patient| Ok((patient, mapping.timeline(predictor, &reading).map_err(|own| vec![own])?)));
+        let (patient, timeline) = match accepted {
+            Ok(accepted) => accepted,
             Err(problems) => return Ok((vec![ehr::needs_card(served.id(), predictor, &problems)], pending)),
         };
-        let prediction = predictor.predict(&patient, &mapping.timeline);
-        let explanation =
-            predictor.explain(&patient, &predictor.timeline(&[mapping.timeline.times()[mapping.main_horizon()]])?);
-        let id =
-            record_prediction(&shared, &mut pending, &patient, &prediction, &TimesJson::new(&mapping.timeline))?.id;
+        let prediction = predictor.predict(&patient, &timeline);
+        let options = TimelineOptions { from: timeline.from(), skip_median: true, ..TimelineOptions::default() };
+        let explanation = predictor
+            .explain(&patient, &predictor.timeline_with(&[timeline.times()[mapping.main_horizon()]], options)?);
+        let id = record_prediction(&shared, &mut pending, &patient, &prediction, &TimesJson::new(&timeline))?.id;
         record_explanation(&mut pending, &patient, &explanation)?;
         let scored = ChartPrediction {
             id,
@@ -90,6 +94,7 @@ pub async fn patient_view(
             mapping,
             reading: &reading,
             patient: &patient,
+            timeline: &timeline,
             prediction: &prediction,
         };
         Ok((vec![ehr::risk_card(&scored, &explanation)], pending))

@@ -12,7 +12,7 @@ use super::request::{InputRefusals, NamedModel, PatientSchema, Refusals, Request
 use crate::api::ExplanationAnswer;
 use crate::audit::{Call, Kind};
 use crate::limits::MAX_PATIENT_BODY_BYTES;
-use crate::predict::{Explanation, Patient};
+use crate::predict::{Explanation, Patient, TimelineOptions};
 use crate::schema::Problem;
 use crate::schema::json::PatientJson;
 use crate::server::app::App;
@@ -29,6 +29,9 @@ struct ExplainRequest<'a> {
     /// In the model's time unit. Without it, the middle one of the model's horizons.
     #[schema(example = 1826)]
     time: Option<f64>,
+    /// Everything is for a patient who is still free of any event at this time. A model with delayed entry needs it.
+    #[schema(example = json!(null))]
+    from: Option<f64>,
     #[schema(max_length = 200, example = "case-1")]
     subject: Option<String>,
     #[schema(example = json!(null))]
@@ -67,11 +70,13 @@ pub async fn explain(
 ) -> Result<Response, ApiError> {
     let shared = app.clone();
     let work = move || {
-        let ExplainRequest { patient, time, subject, model_digest, exploratory } = body.parse()?;
+        let ExplainRequest { patient, time, from, subject, model_digest, exploratory } = body.parse()?;
         let mut pending = begin_audit(&shared, &served, RequestOptions { subject, model_digest, exploratory })?;
         let predictor = &served.predictor;
-        let timeline = predictor.timeline(&[time.unwrap_or_else(|| predictor.main_horizon())]);
-        let timeline = timeline.map_err(|problem| Problem { field: Some("time".into()), ..problem });
+        let options = TimelineOptions { from, skip_median: true, ..TimelineOptions::default() };
+        let timeline = predictor.timeline_with(&[time.unwrap_or_else(|| predictor.card().main_horizon(from))], options);
+        let timeline = timeline
+            .map_err(|problem| Problem { field: problem.field.map(|name| name.replace("times", "time")), ..problem });
         let (patient, timeline) = patient_and_times(predictor.accept(patient.encode(predictor.encoder())), timeline)?;
         Ok((record_explanation(&mut pending, &patient, &predictor.explain(&patient, &timeline))?, pending))
     };

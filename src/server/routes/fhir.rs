@@ -105,15 +105,14 @@ pub async fn fhir_predict(
         };
         let (predictor, mapping) = (&served.predictor, mapping_of(&served, StatusCode::UNPROCESSABLE_ENTITY)?);
         let reading = Reading::of_chart(&Chart::from_bundle(request.bundle)?, mapping, request.at)?;
-        let patient = reading.patient(predictor)?;
+        let (patient, timeline) = (reading.patient(predictor)?, mapping.timeline(predictor, &reading)?);
         let mut pending =
             begin_audit(&shared, &served, RequestOptions { subject: reading.subject.clone(), ..Default::default() })?;
-        let mut prediction = predictor.predict(&patient, &mapping.timeline);
+        let mut prediction = predictor.predict(&patient, &timeline);
         prediction
             .warnings
             .extend(reading.outside_population().map(|reason| crate::Problem::new("outside_population", None, reason)));
-        let id =
-            record_prediction(&shared, &mut pending, &patient, &prediction, &TimesJson::new(&mapping.timeline))?.id;
+        let id = record_prediction(&shared, &mut pending, &patient, &prediction, &TimesJson::new(&timeline))?.id;
         let scored = ChartPrediction {
             id,
             model: served.id(),
@@ -121,6 +120,7 @@ pub async fn fhir_predict(
             mapping,
             reading: &reading,
             patient: &patient,
+            timeline: &timeline,
             prediction: &prediction,
         };
         let mut response = fhir(&ehr::risk_assessment(&scored));

@@ -13,7 +13,7 @@ use super::request::{InputRefusals, NamedModel, PatientSchema, Refusals, Request
 use crate::api::{PredictionAnswer, TimesJson};
 use crate::audit::{Call, Kind};
 use crate::limits::MAX_PATIENT_BODY_BYTES;
-use crate::predict::{Patient, Prediction, Timeline};
+use crate::predict::{Patient, Prediction, Timeline, TimelineOptions};
 use crate::schema::Problem;
 use crate::schema::json::PatientJson;
 use crate::server::app::App;
@@ -31,6 +31,11 @@ struct PredictRequest<'a> {
     /// In the model's time unit. Without them, the curve has up to 100 points.
     #[schema(min_items = 1, max_items = 1000, example = json!([365, 1826]))]
     times: Option<Vec<f64>>,
+    /// Everything is for a patient who is still free of any event at this time. A model with delayed entry needs it.
+    #[schema(example = json!(null))]
+    from: Option<f64>,
+    /// Whether to add 95% intervals.
+    interval: Option<bool>,
     /// The caller's own reference, which is echoed and audited.
     #[schema(max_length = 200, example = "case-1")]
     subject: Option<String>,
@@ -49,12 +54,20 @@ pub struct CurveTimes<'a> {
 
 impl<'a> CurveTimes<'a> {
     /// The times that the caller asked for, or else the model's default ones.
-    pub fn new(served: &'a ServedModel, asked: Option<&[f64]>) -> Result<Self, Problem> {
-        let Some(times) = asked else {
-            let timeline = Cow::Borrowed(served.predictor.display_timeline());
-            return Ok(Self { timeline, json: Cow::Borrowed(&served.default_times) });
-        };
-        let timeline = served.predictor.timeline(times)?;
+    pub fn new(
+        served: &'a ServedModel,
+        asked: Option<&[f64]>,
+        from: Option<f64>,
+        interval: Option<bool>,
+    ) -> Result<Self, Problem> {
+        let options = TimelineOptions { from, interval: interval.unwrap_or(false), ..TimelineOptions::default() };
+        if let Some((timeline, json)) =
+            served.default_times.as_ref().filter(|_| asked.is_none() && options == TimelineOptions::default())
+        {
+            return Ok(Self { timeline: Cow::Borrowed(timeline), json: Cow::Borrowed(json) });
+        }
+        let times = asked.map_or_else(|| Cow::Owned(served.predictor.card().curve_times(from)), Cow::Borrowed);
+        let timeline = served.predictor.timeline_with(&times, options)?;
         Ok(Self { json: Cow::Owned(TimesJson::new(&timeline)), timeline: Cow::Owned(timeline) })
     }
 }
@@ -117,12 +130,12 @@ pub async fn predict(
     body: JsonBody<MAX_PATIENT_BODY_BYTES>,
 ) -> Result<Response, ApiError> {
     app.check_ready()?;
-    let PredictRequest { patient, times, subject, model_digest, exploratory } = body.parse()?;
+    let PredictRequest { patient, times, from, interval, subject, model_digest, exploratory } = body.parse()?;
     let mut pending = begin_audit(&app, &served, RequestOptions { subject, model_digest, exploratory })?;
     let predictor = &served.predictor;
     let (patient, times) = patient_and_times(
         predictor.accept(patient.encode(predictor.encoder())),
-        CurveTimes::new(&served, times.as_deref()),
+        CurveTimes::new(&served, times.as_deref(), from, interval),
     )?;
     // Under load, this lets the other waiting requests be parsed before any is scored. Doing one kind of work for many
     // requests keeps its tables in the processor's cache, which answers 2 to 7% more requests a second.

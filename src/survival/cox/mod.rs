@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DVector};
 
 pub use self::risk_sets::{RiskSets, weighted_product};
 pub use self::schoenfeld::{Test, proportional_hazards};
-use crate::survival::{Estimate, Outcome};
+use super::{Estimate, Outcome, Statistic, StudyDesign};
 
 const MAX_ITERATIONS: usize = 40;
 const MAX_STEP_HALVINGS: usize = 30;
@@ -48,7 +48,22 @@ pub struct Fit {
 
 impl Fit {
     pub fn estimate(&self, column: usize) -> Estimate {
-        Estimate { value: self.coefficients[column], error: self.covariance[(column, column)].sqrt() }
+        Estimate::normal(self.coefficients[column], self.covariance[(column, column)].sqrt())
+    }
+
+    /// Every coefficient of a fit to `x`. With weights or clusters, the errors are those of the sandwich estimate.
+    pub fn estimates(&self, outcomes: &[Outcome], x: &DMatrix<f64>) -> Vec<Estimate> {
+        let columns = 0..x.ncols();
+        if StudyDesign::of(outcomes).has_true_likelihood() {
+            return columns.map(|column| self.estimate(column)).collect();
+        }
+        // The influence on a coefficient is the score residual of the columns' mix in its row of the covariance.
+        let (sets, mixes) = (RiskSets::new(outcomes, (x * &self.coefficients).as_slice()), x * &self.covariance);
+        let estimate = |column: usize| {
+            let influence = sets.score_residuals(mixes.column(column).as_slice());
+            Statistic { value: self.coefficients[column], influence }.estimate(outcomes)
+        };
+        columns.map(estimate).collect()
     }
 }
 
@@ -123,5 +138,15 @@ pub fn slope(outcomes: &[Outcome], values: &[f64]) -> Option<Estimate> {
     let mean = values.iter().sum::<f64>() / values.len() as f64;
     let x = DMatrix::from_iterator(values.len(), 1, values.iter().map(|value| value - mean));
     let varies = values.iter().any(|&value| value != values[0]);
-    varies.then(|| fit(outcomes, &x, &[1.0], None).ok()).flatten().map(|fit| fit.estimate(0))
+    varies.then(|| fit(outcomes, &x, &[1.0], None).ok()).flatten().map(|fit| fit.estimates(outcomes, &x)[0])
+}
+
+/// How many times as much the number of events varies, given these log risks, as it would without weights and clusters.
+pub fn design_effect(outcomes: &[Outcome], log_risks: &[f64]) -> f64 {
+    if StudyDesign::of(outcomes).has_true_likelihood() {
+        return 1.0;
+    }
+    let residuals = Statistic { value: 0.0, influence: RiskSets::new(outcomes, log_risks).residuals(|_| 1.0) };
+    (residuals.estimate(outcomes).error.powi(2) / outcomes.iter().map(Outcome::event_weight).sum::<f64>().max(1.0))
+        .max(1.0)
 }

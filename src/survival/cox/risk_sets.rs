@@ -3,14 +3,17 @@
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
-use crate::survival::{Outcome, TiedRows, risk_set_sweep};
+use crate::survival::{Outcome, TiedRows, count_events, risk_set_sweep, total_weight};
 
 const BLOCK_ROWS: usize = 512;
 
 /// The risk sets at given linear predictors. Events are numbered in row order.
 pub struct RiskSets<'a> {
     outcomes: &'a [Outcome],
+    /// By row, its weight times its relative risk.
     risks: Vec<f64>,
+    /// Each row with delayed entry, and the first event at whose time it had not yet entered.
+    late: Vec<(usize, usize)>,
     pub(super) events: Vec<EventTerm>,
     /// What was taken off the linear predictors to keep the risks finite.
     top: f64,
@@ -24,51 +27,67 @@ pub(super) struct EventTerm {
     inverse: f64,
     /// The share of the tied events that has already left the set.
     share: f64,
+    /// The mean sampling weight of the tied events.
+    weight: f64,
 }
 
 impl<'a> RiskSets<'a> {
     pub fn new(outcomes: &'a [Outcome], linear: &[f64]) -> Self {
         let top = linear.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        let risks: Vec<f64> = linear.iter().map(|value| libm::exp(value - top)).collect();
-        let (mut events, mut log_likelihood, mut total) = (Vec::new(), 0.0, 0.0);
+        let risks = linear.iter().zip(outcomes).map(|(value, row)| row.weight * libm::exp(value - top)).collect();
+        let mut sets =
+            Self { outcomes, risks, late: late_rows(outcomes), events: Vec::new(), top, log_likelihood: 0.0 };
+        let (not_entered, mut total) = (sets.sum_not_entered(|_| 1.0), 0.0);
         for TiedRows { censored, events: tied, .. } in risk_set_sweep(outcomes) {
-            let tied_risk: f64 = risks[tied.clone()].iter().sum();
-            total += risks[censored].iter().sum::<f64>() + tied_risk;
+            let tied_risk: f64 = sets.risks[tied.clone()].iter().sum();
+            total += sets.risks[censored].iter().sum::<f64>() + tied_risk;
+            let at_risk = (total - not_entered.get(sets.events.len()).unwrap_or(&0.0)).max(tied_risk);
+            let weight = total_weight(&outcomes[tied.clone()]) / tied.len() as f64;
             for (gone, row) in tied.clone().enumerate() {
                 let share = gone as f64 / tied.len() as f64;
-                let remaining = total - share * tied_risk;
-                log_likelihood += linear[row] - top - libm::log(remaining);
-                events.push(EventTerm { inverse: 1.0 / remaining, share });
+                let remaining = at_risk - share * tied_risk;
+                sets.log_likelihood += outcomes[row].weight * (linear[row] - top) - weight * libm::log(remaining);
+                sets.events.push(EventTerm { inverse: 1.0 / remaining, share, weight });
             }
         }
-        Self { outcomes, risks, events, top, log_likelihood }
+        sets
+    }
+
+    /// By event, the sum of risk times `value` over the rows that had not yet entered. It is empty if none is late.
+    fn sum_not_entered(&self, value: impl Fn(usize) -> f64) -> Vec<f64> {
+        let mut sums = vec![0.0; if self.late.is_empty() { 0 } else { count_events(self.outcomes) + 1 }];
+        self.late.iter().for_each(|&(row, event)| sums[event] += self.risks[row] * value(row));
+        (1..sums.len()).for_each(|event| sums[event] += sums[event - 1]);
+        sums
     }
 
     /// The cumulative hazard of a linear predictor of 0, at each step of the life table.
     pub fn baseline(&self) -> Vec<f64> {
         let (mut events, mut hazard) = (self.events.iter().rev(), 0.0);
         let step = |TiedRows { events: tied, .. }| {
-            hazard += events.by_ref().take(tied.len()).map(|event| event.inverse).sum::<f64>();
+            hazard += events.by_ref().take(tied.len()).map(|event| event.weight * event.inverse).sum::<f64>();
             (!tied.is_empty()).then(|| hazard * libm::exp(-self.top))
         };
         [0.0].into_iter().chain(risk_set_sweep(self.outcomes).rev().filter_map(step)).collect()
     }
 
-    /// Each row's expected events, every event counted with its `weight`.
-    pub fn expected(&self, weight: impl Fn(usize) -> f64) -> Vec<f64> {
+    /// Each row's expected events, every event counted with its `factor`.
+    pub fn expected(&self, factor: impl Fn(usize) -> f64) -> Vec<f64> {
         let mut expected = self.risks.clone();
-        let (mut event, mut hazard) = (self.events.len(), 0.0);
+        // By event, the hazard up to and including it.
+        let (mut event, mut hazards) = (self.events.len(), vec![0.0; self.events.len() + 1]);
         for TiedRows { censored, events: tied, .. } in risk_set_sweep(self.outcomes).rev() {
             let mut spared = 0.0;
             for _ in tied.clone() {
                 event -= 1;
-                let EventTerm { inverse, share } = self.events[event];
-                hazard += weight(event) * inverse;
-                spared += weight(event) * inverse * share;
+                let EventTerm { inverse, share, weight } = self.events[event];
+                let jump = factor(event) * weight * inverse;
+                (hazards[event], spared) = (hazards[event + 1] + jump, spared + jump * share);
             }
-            expected[censored].iter_mut().for_each(|row| *row *= hazard);
-            expected[tied].iter_mut().for_each(|row| *row *= hazard - spared);
+            expected[censored].iter_mut().for_each(|row| *row *= hazards[event]);
+            expected[tied].iter_mut().for_each(|row| *row *= hazards[event] - spared);
         }
+        self.late.iter().for_each(|&(row, event)| expected[row] -= self.risks[row] * hazards[event]);
         expected
     }
 
@@ -81,39 +100,67 @@ impl<'a> RiskSets<'a> {
             let sum = |rows: std::ops::Range<usize>| {
                 column[rows.clone()].iter().zip(&self.risks[rows]).map(|(x, risk)| x * risk).sum::<f64>()
             };
-            let (mut events, mut total, mut next) = (self.events.iter(), 0.0, 0);
+            let (not_entered, mut first_event, mut total, mut next) =
+                (self.sum_not_entered(|row| column[row]), 0, 0.0, 0);
             for tied in &groups {
                 let tied_sum = sum(tied.clone());
                 total += sum(next..tied.start) + tied_sum;
-                next = tied.end;
-                means.extend(
-                    events.by_ref().take(tied.len()).map(|event| (total - event.share * tied_sum) * event.inverse),
-                );
+                let at_risk = total - not_entered.get(first_event).unwrap_or(&0.0);
+                let events = &self.events[first_event..][..tied.len()];
+                means.extend(events.iter().map(|event| (at_risk - event.share * tied_sum) * event.inverse));
+                (next, first_event) = (tied.end, first_event + tied.len());
             }
         }
         DMatrix::from_vec(self.events.len(), x.ncols(), means)
     }
 
-    /// The score of each column, every event counted with its `weight`.
-    pub fn score(&self, x: &DMatrix<f64>, weight: impl Fn(usize) -> f64) -> DVector<f64> {
-        x.tr_mul(&DVector::from_vec(self.residuals(weight)))
+    /// Each row's part in the score of one column.
+    pub fn score_residuals(&self, column: &[f64]) -> Vec<f64> {
+        let means = self.means(&DMatrix::from_column_slice(column.len(), 1, column));
+        let parts = self.residuals(|_| 1.0).into_iter().zip(column).zip(self.expected(|event| means[event]));
+        let mut residuals: Vec<f64> = parts.map(|((residual, x), expected)| x * residual + expected).collect();
+        let mut means = means.iter();
+        for TiedRows { events: tied, .. } in risk_set_sweep(self.outcomes) {
+            let mean = means.by_ref().take(tied.len()).sum::<f64>() / tied.len() as f64;
+            tied.for_each(|row| residuals[row] -= self.outcomes[row].weight * mean);
+        }
+        residuals
+    }
+
+    /// The score of each column, every event counted with its `factor`.
+    pub fn score(&self, x: &DMatrix<f64>, factor: impl Fn(usize) -> f64) -> DVector<f64> {
+        x.tr_mul(&DVector::from_vec(self.residuals(factor)))
     }
 
     /// Each row's observed less expected events.
-    pub fn residuals(&self, weight: impl Fn(usize) -> f64) -> Vec<f64> {
-        let mut events = (0..).map(&weight);
-        let observed =
-            self.outcomes.iter().map(|outcome| if outcome.event { events.next().unwrap_or(0.0) } else { 0.0 });
-        observed.zip(self.expected(&weight)).map(|(observed, expected)| observed - expected).collect()
+    pub fn residuals(&self, factor: impl Fn(usize) -> f64) -> Vec<f64> {
+        let mut factors = (0..).map(&factor);
+        let observed = |row: &Outcome| if row.is_event() { row.weight * factors.next().unwrap_or(0.0) } else { 0.0 };
+        self.outcomes
+            .iter()
+            .map(observed)
+            .zip(self.expected(&factor))
+            .map(|(observed, expected)| observed - expected)
+            .collect()
     }
 
-    /// The covariance of the columns of `a` with those of `b` within each risk set, summed with each event's `weight`.
-    pub fn information(&self, a: &DMatrix<f64>, b: &DMatrix<f64>, weight: impl Fn(usize) -> f64) -> DMatrix<f64> {
+    /// The covariance of the columns of `a` with those of `b` within each risk set, summed with each event's `factor`.
+    pub fn information(&self, a: &DMatrix<f64>, b: &DMatrix<f64>, factor: impl Fn(usize) -> f64) -> DMatrix<f64> {
         let means = self.means(a);
         let other_means = if std::ptr::eq(a, b) { means.clone() } else { self.means(b) };
-        let weights: Vec<f64> = (0..self.events.len()).map(&weight).collect();
-        weighted_product(a, &self.expected(weight), b) - weighted_product(&means, &weights, &other_means)
+        let weights: Vec<f64> = self.events.iter().enumerate().map(|(at, event)| factor(at) * event.weight).collect();
+        weighted_product(a, &self.expected(factor), b) - weighted_product(&means, &weights, &other_means)
     }
+}
+
+fn late_rows(outcomes: &[Outcome]) -> Vec<(usize, usize)> {
+    let mut event_times = None;
+    let first_missed = |(row, outcome): (usize, &Outcome)| {
+        let times: &mut Vec<f64> = event_times
+            .get_or_insert_with(|| outcomes.iter().filter(|row| row.is_event()).map(|row| row.time).collect());
+        (row, times.partition_point(|&time| time > outcome.entry))
+    };
+    outcomes.iter().enumerate().filter(|(_, outcome)| outcome.is_delayed()).map(first_missed).collect()
 }
 
 /// The transpose of `a`, times the weights, times `b`.

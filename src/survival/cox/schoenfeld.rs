@@ -3,7 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::RiskSets;
-use crate::survival::{LifeTable, Outcome, chi_squared_tail};
+use crate::survival::{LifeTable, Outcome, StudyDesign, chi_squared_tail};
 
 /// A chi-squared test.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
@@ -14,17 +14,21 @@ pub struct Test {
 }
 
 /// Grambsch and Therneau's score test of Schoenfeld residuals against time on the Kaplan-Meier scale, for each group
-/// of columns. A small p-value says that the group's hazard ratio changes with time.
+/// of columns. A small p-value says that the group's hazard ratio changes with time. The test does not hold with
+/// weights or clusters, so there is none then.
 pub fn proportional_hazards(
     outcomes: &[Outcome],
     x: &DMatrix<f64>,
     coefficients: &DVector<f64>,
     groups: &[Vec<usize>],
 ) -> Vec<Option<Test>> {
+    if !StudyDesign::of(outcomes).has_true_likelihood() {
+        return vec![None; groups.len()];
+    }
     let table = LifeTable::new(outcomes);
     let survival = table.kaplan_meier();
     let times: Vec<f64> =
-        outcomes.iter().filter(|o| o.event).map(|o| 1.0 - survival[table.step_before(o.time)]).collect();
+        outcomes.iter().filter(|o| o.is_event()).map(|o| 1.0 - survival[table.step_before(o.time)]).collect();
     let mean = times.iter().sum::<f64>() / times.len() as f64;
     let time = |event: usize| times[event] - mean;
     let sets = RiskSets::new(outcomes, (x * coefficients).as_slice());

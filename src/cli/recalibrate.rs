@@ -1,0 +1,48 @@
+//! `riskforest recalibrate` writes a new model whose risks fit a site's own outcomes.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use riskforest::api::Description;
+use riskforest::output::Replacement;
+use riskforest::report::{figure_with_interval, training_facts};
+use riskforest::{Predictor, Validation, format, recalibrate};
+
+use super::console::{self, typed};
+use super::model_and_cohort::ModelAndCohort;
+use super::summary::{self, line};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    subject: ModelAndCohort,
+    /// The model file to write
+    #[arg(long, value_name = "NEW.rf")]
+    out: PathBuf,
+    /// Print the new model's description as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let (parent, site) = args.subject.load(Some(&args.out))?;
+    let model = recalibrate(&parent.model, &parent.digest, &site)?;
+    let (bytes, card) = (model.to_bytes()?, model.card());
+    Replacement::write(&args.out, &bytes)?;
+    if args.json {
+        return console::print_json(&Description::new(&format::name_of(&args.out), &Predictor::from_bytes(&bytes)?));
+    }
+    let mut lines: Vec<_> = training_facts(card).into_iter().filter(|[label, _]| label == "Recalibrated").collect();
+    lines.extend([
+        line("Times supported", format!("up to {}", card.about.time(card.cohort.follow_up_end))),
+        line("Model file", args.out.display().to_string()),
+        line("Next", format!("riskforest serve {}", typed(&args.out))),
+    ]);
+    let figures = |title: &str, figures: &Validation| {
+        let slope = figure_with_interval(figures.calibration_slope, figures.calibration_slope_interval, 2);
+        format!("{title}: calibration slope {slope}\n{}", summary::horizons(figures))
+    };
+    let before = card.recalibrations.last().map(|last| figures("Before", &last.before));
+    let after = card.validation.as_ref().map(|own| figures("After, cross-validated", own));
+    console::print(&console::paragraphs([console::table(lines)].into_iter().chain(before).chain(after)))
+}
