@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 
 use crate::model::{LeafValues, Node, Tree};
 use crate::seed::SeededRng;
-use crate::survival::{Outcome, cohort_order};
+use crate::survival::{Outcome, Status, cohort_order};
 use crate::{About, Cohort, Model, TrainOptions};
 
 pub const PBC: &str = include_str!("../examples/pbc/pbc.csv");
@@ -98,7 +98,7 @@ pub fn leaf_of(model: &Model, tree: &Tree, values: &[f64]) -> usize {
 }
 
 pub fn leaf_values(tree: &Tree, node: usize, step: usize) -> LeafValues {
-    tree.leaf_values(tree.leaves().find(|leaf| leaf.node == node).unwrap(), step)
+    tree.leaf_values(tree.leaves().find(|leaf| leaf.node == node).unwrap(), [0, step])
 }
 
 /// So many cases from a fixed seed, so that a property test is quick and always tries the same ones.
@@ -108,7 +108,8 @@ pub fn seeded(cases: u32) -> ProptestConfig {
 
 /// Outcomes with many ties, in a cohort's order.
 pub fn any_outcomes() -> impl Strategy<Value = Vec<Outcome>> {
-    let outcome = (0..12u8, any::<bool>()).prop_map(|(time, event)| Outcome { time: time.into(), event });
+    let status = prop::sample::select(&[Status::Censored, Status::Competing, Status::Event, Status::Event]);
+    let outcome = (0..12u8, status).prop_map(|(time, status)| Outcome::new(time.into(), status));
     prop::collection::vec(outcome, 1..60).prop_map(|mut outcomes| {
         outcomes.sort_by(cohort_order);
         outcomes

@@ -15,8 +15,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         let number = || field.range.map_or(0.0, |range| range.median).into();
         (field.name.as_str(), field.levels.first().map_or_else(number, |level| level.value.as_str().into()))
     });
-    if let Ok(patient) = predictor.patient(usual) {
-        let prediction = predictor.predict(&patient, predictor.display_timeline());
+    let from = predictor.card().cohort.start();
+    let timeline = predictor.timeline_with(&predictor.card().curve_times(from), riskforest::TimelineOptions { from, interval: true, ..Default::default() });
+    if let (Ok(patient), Ok(timeline)) = (predictor.patient(usual), timeline) {
+        let prediction = predictor.predict(&patient, &timeline);
         assert!(
             prediction.relative_risk.is_finite() && prediction.survival.iter().all(|share| (0.0..=1.0).contains(share))
         );

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::window::Window;
 use super::*;
 use crate::impute::Imputer;
 use crate::model::{DRAWS, LeafValues, Node, Tree};
@@ -20,14 +21,15 @@ fn the_kernel_agrees_with_walking_each_tree() {
         let options =
             TrainOptions { trees: Some(15), forest: Some(forest), min_leaf_events: Some(events), ..Default::default() };
         let model = model(&cohort, options);
-        let (for_times, grid) = Pipeline::for_times(Cow::Borrowed(&model), &times).unwrap();
-        for (pipeline, has_hazards) in [(Pipeline::new(Cow::Borrowed(&model)).unwrap(), true), (for_times, false)] {
-            let value = |row: usize, field: usize| cohort.columns[field].value(2 * row);
-            pipeline.forest().score(
+        let (for_window, schedule) =
+            Pipeline::for_window(Cow::Borrowed(&model), Window::new(&model, &times, None)).unwrap();
+        for (pipeline, has_hazards) in [(Pipeline::new(Cow::Borrowed(&model)).unwrap(), true), (for_window, false)] {
+            let (value, grid) = (|row: usize, field: usize| cohort.columns[field].value(2 * row), &schedule.grids[0]);
+            pipeline.score(
                 &PatientBlock { patients: 200, value, scored_by: None },
-                None,
-                &grid,
-                |row, means| {
+                &[],
+                &schedule,
+                |_, row, means, _| {
                     for time in 0..times.len() {
                         let reached = |tree| walk(&model, tree, &cohort.row(2 * row), grid.step(time));
                         let leaves: Vec<LeafValues> = model.trees.iter().map(reached).collect();
@@ -60,26 +62,27 @@ fn each_tree_scores_its_own_draw_and_the_answer_is_near_the_mean_risk_of_the_com
     for forest in [ForestKind::Survival, ForestKind::RelativeRisk] {
         let model = model(&cohort, TrainOptions { trees: Some(320), forest: Some(forest), ..Default::default() });
         let pipeline = Pipeline::new(Cow::Borrowed(&model)).unwrap();
-        let (imputer, grid) = (pipeline.imputer().unwrap(), pipeline.grid(&[1826.0]));
+        let (imputer, schedule) =
+            (pipeline.imputer().unwrap(), pipeline.schedule(Window::new(&model, &[1826.0], None)));
         for row in (0..418).step_by(21) {
             let mut values = cohort.row(row);
             values[4] = f64::NAN;
             let drawn: Vec<Vec<f64>> = (0..DRAWS).map(|draw| completed(&values, imputer, draw)).collect();
             let block = PatientBlock { patients: 1, value: |_, field| values[field], scored_by: None };
-            pipeline.score(&block, &pipeline.fill(&block), &grid, |_, means, _| {
+            pipeline.score(&block, &pipeline.fill(&block), &schedule, |_, _, means, _| {
                 let leaves = model
                     .trees
                     .iter()
                     .enumerate()
-                    .map(|(at, tree)| walk(&model, tree, &drawn[at % DRAWS], grid.step(0)));
+                    .map(|(at, tree)| walk(&model, tree, &drawn[at % DRAWS], schedule.grids[0].step(0)));
                 assert_near(means.survival[0], leaves.map(|leaf| leaf.survival).sum::<f64>() / 320.0, 1e-8);
             });
             let (each, mut mean) = (
                 PatientBlock { patients: DRAWS, value: |at: usize, field: usize| drawn[at][field], scored_by: None },
                 0.0,
             );
-            pipeline.run(&each, &grid, |_, estimate| mean += estimate.survival[0] / DRAWS as f64);
-            pipeline.run(&block, &grid, |_, estimate| assert_near(estimate.survival[0], mean, 0.025));
+            pipeline.run(&each, &schedule, |_, estimate| mean += estimate.survival[0] / DRAWS as f64);
+            pipeline.run(&block, &schedule, |_, estimate| assert_near(estimate.survival[0], mean, 0.025));
         }
     }
 }
@@ -94,7 +97,7 @@ fn permuting_a_field_changes_the_risk_as_walking_each_tree_again_does() {
     let block = PatientBlock { patients: 70, value: |at, field| value(5 * at, field), scored_by: Some(&scored_by) };
     let pipeline = Pipeline::new(Cow::Borrowed(&model)).unwrap();
     for (at, found) in
-        PermutationScorer::new(&pipeline).score(&block, |at, field| value(417 - at, field)).iter().enumerate()
+        PermutationScorer::new(pipeline.event()).score(&block, |at, field| value(417 - at, field)).iter().enumerate()
     {
         let trees = || model.trees.iter().enumerate().filter(|(tree, _)| at < 64 || tree % 2 == 1);
         let risk = |values: &[f64]| trees().map(|(_, tree)| walk(&model, tree, values, 0).risk).sum::<f64>();
@@ -111,7 +114,10 @@ fn permuting_a_field_changes_the_risk_as_walking_each_tree_again_does() {
 fn out_of_bag_scores_use_exactly_the_trees_that_did_not_see_the_row() {
     let cohort = cohort(PBC);
     let model = model(&cohort, TrainOptions { trees: Some(5), ..Default::default() });
-    let scores = scoring::forest_out_of_bag(&model, &cohort, None, &[1000.0]).unwrap().forest;
+    let scores = scoring::forest_out_of_bag(&model, &cohort, None, Window::new(&model, &[1000.0], None))
+        .unwrap()
+        .event()
+        .clone();
     let bags: Vec<Vec<u8>> = model.trees.iter().map(|tree| tree.seeds.bootstrap(418)).collect();
     let mut found = scores.rows.iter().zip(&scores.log_risks);
     for row in (0..418).filter(|&row| bags.iter().any(|bag| bag[row] == 0)) {

@@ -39,7 +39,8 @@ fn naive_ridge_cox(outcomes: &[Outcome], x: &DMatrix<f64>, ridge: impl Fn(usize,
 #[test]
 fn the_additive_model_and_each_of_its_folds_agree_with_a_naive_penalised_cox_fit() {
     let veteran = only(&cohort(VETERAN), &["age", "celltype", "karno", "trt"]);
-    let binned = || Vec::from_iter((0..4).map(|at| BinnedField::new(&veteran.fields[at], &veteran.columns[at], None)));
+    let binned =
+        || Vec::from_iter((0..4).map(|at| BinnedField::new(&veteran.fields[at], &veteran.columns[at], None, None)));
     let penalty = Penalty { ridges: [10.0, 20.0, 40.0], least_z: 0.0 };
     // Each column of the design, with the position of its ridge.
     let mut columns: Vec<(usize, Vec<f64>)> = Vec::new();
@@ -83,12 +84,13 @@ fn the_curves_coefficients_solve_the_equations_of_a_naive_twin() {
     let pbc = only(&cohort(PBC), &["age", "albumin", "bili", "edema"]);
     let model = model(&pbc, TrainOptions { trees: Some(60), ..Default::default() });
     let (times, table) = (scoring::calibration_times(&model.card), &model.card.life_table);
-    let unseen = scoring::forest_out_of_bag(&model, &pbc, None, &times).unwrap();
+    let unseen =
+        scoring::forest_out_of_bag(&model, &pbc, None, scoring::window(&model, &times)).unwrap().causes.remove(0);
     let bounds =
         CalibrationBounds { cohort_share: 0.02, min_forest_survival: 1e-6, max_log_hazard: 6.0, max_log_risk: 50.0 };
     let data = CurveData::new(&unseen.forest, &unseen.parts, table, &times, &bounds);
     let (log_risks, is_used) = (&unseen.forest.log_risks, |row: usize| row % 5 != 2);
-    let found = data.fit(&RowRisks::new(log_risks, is_used), curve_fit::PRIOR.into());
+    let found = data.fit(&RowRisks::new(log_risks, |row| f64::from(u8::from(is_used(row)))), curve_fit::PRIOR.into());
 
     // Binomial regression of the status at each time. A row that was censored before then has, as its status, the
     // model's own chance of an event since.

@@ -3,18 +3,20 @@
 use fearless_simd::{Level, dispatch};
 
 use super::candidates::{CandidateFields, TreeRngs};
+use super::general_log_rank::GeneralLogRankSplitter;
 use super::grow::TreeGrower;
 use super::log_rank::LogRankSplitter;
 use super::node::{BestSplit, Codes, EXPOSURE_UNIT, NodeCounts, NodeSamples, PADDING, Sample, SplitCandidate};
 use super::node_codes::NodeCodes;
 use super::poisson::PoissonSplitter;
 use super::ranked_cohort::{GAP, RankedCohort};
+use super::row_design::{RowDesign, Weighing};
 use super::{TrainOptions, forest};
 use crate::cohort::Cohort;
 use crate::model::{ForestKind, Jump, LeafValues, Model, Settings, Tree};
 use crate::seed::{self, Purpose, SeededRng, TreeSeeds};
-use crate::survival::Outcome;
-use crate::test_support::{PBC, VETERAN, cohort, instruction_sets, leaf_of, model, only, oracle};
+use crate::survival::{LifeTable, Outcome, Status, cohort_order};
+use crate::test_support::{PBC, VETERAN, assert_near, cohort, instruction_sets, leaf_of, model, only, oracle};
 
 /// A random node with tied times: its samples and their codes.
 fn random_node(rng: &mut SeededRng) -> (Vec<Sample>, Vec<Codes>) {
@@ -31,6 +33,10 @@ fn random_node(rng: &mut SeededRng) -> (Vec<Sample>, Vec<Codes>) {
 
 const DISTINCT: Codes = [2, 3, 5, 20, 100, 1000, 9000, 60_000];
 
+fn counts(samples: &[Sample]) -> NodeCounts {
+    NodeCounts::of(samples, Weighing::default())
+}
+
 fn side(samples: &[Sample], codes: &[Codes], split: SplitCandidate, left: bool) -> Vec<Sample> {
     samples
         .iter()
@@ -42,7 +48,7 @@ fn side(samples: &[Sample], codes: &[Codes], split: SplitCandidate, left: bool) 
 
 fn naive_log_rank(left: &[Sample], all: &[Sample]) -> f64 {
     let count = |group: &[Sample], holds: &dyn Fn(&Sample) -> bool| {
-        group.iter().filter(|s| holds(s)).map(|s| f64::from(s.weight())).sum::<f64>()
+        group.iter().filter(|s| holds(s)).map(|s| f64::from(s.copies())).sum::<f64>()
     };
     let (mut excess, mut variance) = (0.0, 0.0);
     for step in all.iter().map(|s| s.step()).collect::<std::collections::BTreeSet<_>>() {
@@ -61,7 +67,7 @@ fn padded(samples: &[Sample]) -> Vec<Sample> {
 
 fn node_of<'a>(padded: &'a [Sample], exposures: &'a [u64]) -> NodeSamples<'a> {
     let len = padded.len() - PADDING;
-    NodeSamples { padded, len, counts: NodeCounts::of(&padded[..len]), exposures }
+    NodeSamples { padded, len, counts: counts(&padded[..len]), exposures, weighing: Weighing::default() }
 }
 
 fn log_rank(
@@ -90,7 +96,7 @@ fn the_log_rank_kernel_agrees_with_its_naive_twin_at_every_vector_width() {
         let min_leaf = NodeCounts { rows: 1 + rng.below(10) as u32, events: rng.below(2) as u32 };
         let naive = |&split: &SplitCandidate| {
             let [left, right] = [true, false].map(|left| side(&samples, &codes, split, left));
-            if NodeCounts::of(&left).holds(min_leaf) && NodeCounts::of(&right).holds(min_leaf) {
+            if counts(&left).holds(min_leaf) && counts(&right).holds(min_leaf) {
                 naive_log_rank(&left, &samples)
             } else {
                 0.0
@@ -101,10 +107,60 @@ fn the_log_rank_kernel_agrees_with_its_naive_twin_at_every_vector_width() {
             instruction_sets().into_iter().map(|level| log_rank(level, &samples, &codes, &splits, min_leaf)).collect();
         assert!((found[0].score - largest).abs() < 1e-3 * largest.max(1.0), "{found:?} against {largest}");
         assert!((naive(&found[0].split) - largest).abs() < 1e-3 * largest.max(1.0));
-        assert_eq!(found[0].left, NodeCounts::of(&side(&samples, &codes, found[0].split, true)));
+        assert_eq!(found[0].left, counts(&side(&samples, &codes, found[0].split, true)));
         assert!(
             found.iter().all(|best| best.score.to_bits() == found[0].score.to_bits() && best.split == found[0].split)
         );
+    }
+}
+
+#[test]
+fn the_log_rank_kernel_for_weights_and_entry_agrees_with_its_naive_twin_at_every_vector_width() {
+    let mut rng = SeededRng::new(5, Purpose::Splitting);
+    for round in 0..24 {
+        let outcome = |rng: &mut SeededRng| {
+            let time = 1.0 + rng.below(40) as f64;
+            let entry = if round % 3 > 0 { (rng.unit() * time).floor() } else { 0.0 };
+            let weight = if round % 3 < 2 { 0.5 + rng.below(8) as f64 } else { 1.0 };
+            let status = if rng.below(3) == 0 { Status::Censored } else { Status::Event };
+            Outcome { weight, ..Outcome::new(time, status).entering_at(entry) }
+        };
+        let mut outcomes: Vec<Outcome> = (0..30 + rng.below(300)).map(|_| outcome(&mut rng)).collect();
+        outcomes.sort_by(cohort_order);
+        let table = LifeTable::new(&outcomes);
+        let sample = |(row, own): (usize, &Outcome)| {
+            Sample::new(row, 1 + rng.below(3) as u8, (table.step(own.time) as u32) << 1 | u32::from(own.is_event()))
+        };
+        let samples: Vec<Sample> = outcomes.iter().enumerate().map(sample).collect();
+        let codes: Vec<Codes> = samples.iter().map(|_| [0; 8].map(|_| rng.below(20) as u16)).collect();
+        let splits = Vec::from_iter((0..40).map(|at| SplitCandidate { slot: at % 8, cut: 2 + rng.below(16) as u16 }));
+        let one_event =
+            outcomes.iter().map(Outcome::event_weight).sum::<f64>() / crate::survival::count_events(&outcomes) as f64;
+        let naive = |&split: &SplitCandidate| {
+            let left = side(&samples, &codes, split, true);
+            let weight = |group: &[Sample], holds: &dyn Fn(&Outcome) -> bool| -> f64 {
+                let members = group.iter().filter(|s| holds(&outcomes[s.row()]));
+                members.map(|s| f64::from(s.copies()) * outcomes[s.row()].weight / one_event).sum()
+            };
+            let (mut excess, mut variance) = (0.0, 0.0);
+            for &time in &table.times {
+                let (at_risk, dying) = (|o: &Outcome| o.is_at_risk(time), |o: &Outcome| o.is_event() && o.time == time);
+                let (y, d, y_left) = (weight(&samples, &at_risk), weight(&samples, &dying), weight(&left, &at_risk));
+                excess += weight(&left, &dying) - y_left * d / y;
+                variance += d * (y_left / y) * (1.0 - y_left / y) * (y - d) / (y - 1.0).max(1.0);
+            }
+            if variance > 0.0 { excess * excess / variance } else { 0.0 }
+        };
+        let (largest, design) = (splits.iter().map(naive).fold(0.0, f64::max), RowDesign::new(&outcomes, &table));
+        let (padded, weighing) = (padded(&samples), Weighing(design.as_ref()));
+        let node = NodeSamples { counts: NodeCounts::of(&samples, weighing), weighing, ..node_of(&padded, &[]) };
+        for level in instruction_sets() {
+            let (mut kernel, min_leaf) = (GeneralLogRankSplitter::default(), NodeCounts { rows: 1, events: 0 });
+            kernel.prepare(node);
+            let best = dispatch!(level, simd => kernel.best(simd, &codes, &splits, node.counts, min_leaf));
+            assert_near(naive(&best.split), largest, 2e-3 * largest);
+            assert_near(best.score / f64::from(weighing.event_weight()), largest, 2e-3 * largest);
+        }
     }
 }
 
@@ -115,7 +171,10 @@ fn whole_sample(ranked: &RankedCohort<'_>) -> Vec<Sample> {
 #[test]
 fn the_log_rank_statistic_is_that_of_survdiff() {
     let veteran = only(&cohort(VETERAN), &["karno"]);
-    let (ranked, oracle) = (RankedCohort::new(&veteran, None, Level::new()).unwrap(), oracle("log_rank"));
+    let (ranked, oracle) = (
+        RankedCohort::new(&veteran, &LifeTable::new(&veteran.outcomes), None, Level::new()).unwrap(),
+        oracle("log_rank"),
+    );
     let codes: Vec<Codes> = veteran.columns[0].ranks.iter().map(|&rank| [rank as u16; 8]).collect();
     for (karno, expected) in oracle["karno"].as_array().unwrap().iter().zip(oracle["chi_squared"].as_array().unwrap()) {
         let cut = veteran.columns[0].values.iter().position(|&value| Some(value) == karno.as_f64()).unwrap() as u16;
@@ -133,13 +192,13 @@ fn the_poisson_kernel_agrees_with_its_naive_twin_at_every_vector_width() {
         let exposures: Vec<u64> = (0..300).map(|step| (f64::from(step + 1) / 100.0 * EXPOSURE_UNIT) as u64).collect();
         let min_leaf = NodeCounts { rows: 1 + rng.below(10) as u32, events: rng.below(3) as u32 };
         let term = |part: &[Sample]| {
-            let exposure: f64 = part.iter().map(|s| f64::from(s.weight()) * exposures[s.step()] as f64).sum();
-            let events = f64::from(NodeCounts::of(part).events);
+            let exposure: f64 = part.iter().map(|s| f64::from(s.copies()) * exposures[s.step()] as f64).sum();
+            let events = f64::from(counts(part).events);
             if events > 0.0 { events * (events / exposure).ln() } else { 0.0 }
         };
         let gain = |split: SplitCandidate| {
             let [left, right] = [true, false].map(|left| side(&samples, &codes, split, left));
-            if NodeCounts::of(&left).holds(min_leaf) && NodeCounts::of(&right).holds(min_leaf) {
+            if counts(&left).holds(min_leaf) && counts(&right).holds(min_leaf) {
                 2.0 * (term(&left) + term(&right) - term(&samples))
             } else {
                 0.0
@@ -165,7 +224,8 @@ fn gathering_gives_each_rows_rank_and_fills_gaps_as_its_naive_twin_does() {
     let (pbc, mut rng) = (cohort(PBC), SeededRng::new(4, Purpose::Splitting));
     let mut numeric: Vec<u16> = (0..17).filter(|&field| !pbc.fields[usize::from(field)].splits_by_set()).collect();
     for (seed, level) in (0..20).flat_map(|seed| instruction_sets().into_iter().map(move |level| (seed, level))) {
-        let (ranked, share) = (RankedCohort::new(&pbc, None, level).unwrap(), 2 + rng.below(99));
+        let (ranked, share) =
+            (RankedCohort::new(&pbc, &LifeTable::new(&pbc.outcomes), None, level).unwrap(), 2 + rng.below(99));
         let samples: Vec<Sample> = whole_sample(&ranked).into_iter().filter(|_| rng.below(100) < share).collect();
         rng.shuffle(&mut numeric);
         let fields = &numeric[..1 + rng.below(8)];
@@ -196,9 +256,11 @@ fn whole_tree(cohort: &Cohort, forest: ForestKind) -> (Tree, Vec<Vec<Outcome>>) 
         ..Default::default()
     };
     let model = model(cohort, options);
-    let (ranked, fields) =
-        (RankedCohort::new(cohort, None, Level::new()).unwrap(), (0..cohort.fields.len() as u16).collect::<Vec<_>>());
-    let mut trees = [TreeGrower::new(&model.card.settings, &fields).grow(
+    let (ranked, fields) = (
+        RankedCohort::new(cohort, &LifeTable::new(&cohort.outcomes), None, Level::new()).unwrap(),
+        (0..cohort.fields.len() as u16).collect::<Vec<_>>(),
+    );
+    let mut trees = [TreeGrower::new(&model.card.settings, &fields, Weighing::default()).grow(
         Level::new(),
         &ranked,
         seed::chain(1, 1)[0],
@@ -265,13 +327,13 @@ fn leaves_hold_their_rows_curves_and_the_risks_of_a_naive_breslow_iteration() {
         risks = next;
     }
     assert!(leaves.len() >= 4 && leaves.iter().all(|leaf| leaf.len() >= 20));
-    let cohort_table = crate::survival::LifeTable::new(&veteran.outcomes);
+    let cohort_table = LifeTable::new(&veteran.outcomes);
     for ((stored, leaf), naive) in tree.leaves().zip(&leaves).zip(risks) {
-        let table = crate::survival::LifeTable::new(leaf);
+        let table = LifeTable::new(leaf);
         assert!((f64::from(stored.risk) / naive - 1.0).abs() < 1e-6);
         for time in [0.0, 10.0, 100.0, 999.0] {
             let LeafValues { survival, cumulative_hazard: hazard, .. } =
-                tree.leaf_values(stored, cohort_table.step(time));
+                tree.leaf_values(stored, [0, cohort_table.step(time)]);
             assert!(
                 (survival - table.kaplan_meier()[table.step(time)]).abs()
                     + (hazard - table.nelson_aalen()[table.step(time)]).abs()
@@ -313,13 +375,16 @@ fn a_forest_is_the_same_at_every_vector_width_and_keeps_its_leaf_minimums() {
 fn a_tree_can_be_regrown_from_its_own_seeds() {
     let pbc = cohort(PBC);
     let settings = TrainOptions { trees: Some(3), ..Default::default() }.settings(&pbc).unwrap();
-    let (ranked, fields) = (RankedCohort::new(&pbc, None, Level::new()).unwrap(), (0..17).collect::<Vec<u16>>());
+    let (ranked, fields) = (
+        RankedCohort::new(&pbc, &LifeTable::new(&pbc.outcomes), None, Level::new()).unwrap(),
+        (0..17).collect::<Vec<u16>>(),
+    );
     let grow = |grower: &mut TreeGrower<'_>, seeds: seed::TreeSeeds| {
         grower.grow(Level::new(), &ranked, seeds, &seeds.bootstrap(pbc.rows()))
     };
-    let mut used = TreeGrower::new(&settings, &fields);
+    let mut used = TreeGrower::new(&settings, &fields, Weighing::default());
     let last = seed::chain(1, 3).into_iter().map(|seeds| grow(&mut used, seeds)).last().unwrap();
-    assert_eq!(grow(&mut TreeGrower::new(&settings, &fields), last.seeds), last);
+    assert_eq!(grow(&mut TreeGrower::new(&settings, &fields, Weighing::default()), last.seeds), last);
 }
 
 #[test]

@@ -138,7 +138,7 @@ mod tests {
             ("fields", |model| model.card.fields[0].missing_rows += 1),
             ("cohort", |model| model.card.cohort.follow_up_end *= 2.0),
             ("cohort", |model| model.card.cohort.horizons[0].at_risk += 1),
-            ("life table", |model| model.card.life_table.at_risk[0] += 1),
+            ("life table", |model| model.card.life_table.at_risk[0] += 1.0),
             ("calibration", |model| model.card.calibration.as_mut().unwrap().bounds.cohort_share = 0.5),
             ("validation", |model| model.card.validation.as_mut().unwrap().concordance = Some(0.99)),
             ("percentiles", |model| model.card.risk_percentiles[98] += 1.0),

@@ -42,12 +42,13 @@ fn damage_under_a_valid_checksum_is_refused_or_harmless() {
             if let Ok(patient) =
                 predictor.patient([("karno", 60.0.into()), ("celltype", "large".into()), ("age", 60.0.into())])
             {
-                let prediction = predictor.predict(&patient, predictor.display_timeline());
+                let Ok(timeline) = predictor.timeline(&predictor.card().curve_times(None)) else { continue };
+                let prediction = predictor.predict(&patient, &timeline);
                 assert!(
                     prediction.survival.iter().all(|survival| (0.0..=1.0).contains(survival))
                         && prediction.relative_risk.is_finite()
                 );
-                predictor.explain(&patient, predictor.display_timeline());
+                predictor.explain(&patient, &timeline);
             }
         }
     }

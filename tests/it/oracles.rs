@@ -32,6 +32,7 @@ fn scores(cohort: &Cohort, times: &[f64]) -> Scores {
         log_risks,
         times: times.to_vec(),
         survival,
+        competing_risk: Vec::new(),
         twins: Vec::new(),
     }
 }
@@ -56,9 +57,9 @@ fn kaplan_meier_and_nelson_aalen_are_those_of_survfit() {
 #[test]
 fn concordances_and_their_errors_are_those_of_survival() {
     let scores = scores(&cohort(VETERAN), &[]);
-    let plain = scores.harrell().unwrap().estimate();
+    let plain = scores.harrell().unwrap().estimate(&scores.outcomes);
     assert_all_near(&[plain.value, plain.error], &oracle("harrell"), 1e-10);
-    let weighted = scores.uno(&Censoring::new(&scores.outcomes), 300.0).unwrap().estimate();
+    let weighted = scores.uno(&Censoring::new(&scores.outcomes), 300.0).unwrap().estimate(&scores.outcomes);
     assert_all_near(&[weighted.value, weighted.error], &oracle("uno"), 1e-10);
 }
 
@@ -123,6 +124,6 @@ fn the_fast_concordance_agrees_with_counting_every_pair() {
                 concordant += if risk == other { 0.5 } else { f64::from(u8::from(risk > other)) };
             }
         }
-        assert_near(harrell(&cohort.outcomes(), &values(&cohort, "x0")).unwrap().value, concordant / pairs, 1e-12);
+        assert_near(harrell(cohort.outcomes(), &values(&cohort, "x0")).unwrap().value, concordant / pairs, 1e-12);
     }
 }

@@ -61,7 +61,7 @@ proptest! {
             predictor.patient(given.chain([("site", sites[row].as_str().into())]).filter(|_| rng.unit() < 0.8)).ok()
         };
         let patients: Vec<Patient> = (0..rows).filter_map(patient).take(70).collect();
-        let timeline = predictor.display_timeline();
+        let timeline = &predictor.timeline(&predictor.card().curve_times(None)).unwrap();
         let together = predictor.predict_all(&patients.iter().collect::<Vec<_>>(), timeline);
         let middle = predictor.timeline(&[timeline.times()[30]]).unwrap();
         for (patient, found) in patients.iter().zip(&together).step_by(3) {
