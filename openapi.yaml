@@ -701,6 +701,12 @@ components:
       type: object
       description: What the trainer stated about the model.
       properties:
+        competing_outcome:
+          type:
+          - string
+          - 'null'
+          description: The competing event, in words.
+          default: null
         outcome:
           type:
           - string
@@ -744,6 +750,18 @@ components:
           type:
           - boolean
           - 'null'
+        from:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Everything is for a patient who is still free of any event at this time. A model with delayed entry needs it.
+          example: null
+        interval:
+          type:
+          - boolean
+          - 'null'
+          description: Whether to add 95% intervals.
         model_digest:
           type:
           - string
@@ -844,23 +862,36 @@ components:
           description: Empty for a patient whom the model is not for.
     CohortCurve:
       type: object
-      description: The training cohort's Kaplan-Meier curve.
+      description: The cohort's Kaplan-Meier or Aalen-Johansen curves. With delayed entry they are from the first of the times.
       required:
       - time
       - survival
+      - risk
       - horizon_survival
+      - horizon_risk
       properties:
+        horizon_risk:
+          type: array
+          items:
+            type: number
+            format: double
         horizon_survival:
           type: array
           items:
             type: number
             format: double
           description: At each of the cohort's `horizons`.
+        risk:
+          type: array
+          items:
+            type: number
+            format: double
         survival:
           type: array
           items:
             type: number
             format: double
+          description: The share with neither the event nor a competing one.
         time:
           type: array
           items:
@@ -872,6 +903,8 @@ components:
       required:
       - rows
       - events
+      - competing_events
+      - weighted
       - held_out_rows
       - digest
       - coding
@@ -886,11 +919,27 @@ components:
           items:
             $ref: '#/components/schemas/Horizon'
           description: Round times with their numbers at risk, for the axis under a curve.
+        clusters:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: The number of clusters that the rows are in, if they are in any.
+          minimum: 0
         coding:
           $ref: '#/components/schemas/OutcomeCoding'
+        competing_events:
+          type: integer
+          format: int32
+          minimum: 0
         digest:
           type: string
           description: 'A digest of the content of the cohort file: its outcomes and the model''s fields.'
+        entry:
+          oneOf:
+          - $ref: '#/components/schemas/DelayedEntry'
+            description: Only for a model with delayed entry, which needs `from`.
+          - type: 'null'
         events:
           type: integer
           format: int32
@@ -927,6 +976,8 @@ components:
           type: integer
           format: int32
           minimum: 0
+        weighted:
+          type: boolean
     Contribution:
       type: object
       required:
@@ -944,22 +995,68 @@ components:
       - time
       - survival
       - cumulative_hazard
+      - risk
       properties:
+        competing_risk:
+          type:
+          - array
+          - 'null'
+          items:
+            type: number
+            format: double
+          description: Only for a model with a competing event. It adds up to 1 with `risk` and `survival`.
         cumulative_hazard:
           type: array
           items:
             type: number
             format: double
+          description: That of the event.
+        risk:
+          type: array
+          items:
+            type: number
+            format: double
+          description: The probability of having had the event.
+        risk_high:
+          type:
+          - array
+          - 'null'
+          items:
+            type: number
+            format: double
+        risk_low:
+          type:
+          - array
+          - 'null'
+          items:
+            type: number
+            format: double
+          description: 'With `interval`: how far `risk` could move with another training cohort of the same size, at 95%.'
         survival:
           type: array
           items:
             type: number
             format: double
+          description: The probability of having had neither the event nor a competing one.
         time:
           type: array
           items:
             type: number
             format: double
+    DelayedEntry:
+      type: object
+      required:
+      - first
+      - reliable_start
+      properties:
+        first:
+          type: number
+          format: double
+          description: An earlier `from` is refused.
+        reliable_start:
+          type: number
+          format: double
+          description: The first time with ten patients under observation. An earlier `from` gets a warning.
     DescribedField:
       allOf:
       - $ref: '#/components/schemas/Field'
@@ -980,6 +1077,13 @@ components:
           type:
           - boolean
           - 'null'
+        from:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Everything is for a patient who is still free of any event at this time. A model with delayed entry needs it.
+          example: null
         model_digest:
           type:
           - string
@@ -1009,6 +1113,7 @@ components:
       - baseline_risk
       - risk
       - contributions
+      - being_measured
       - missing
       - imputed
       - warnings
@@ -1017,11 +1122,22 @@ components:
           type: number
           format: double
           description: The risk with nothing known about the patient.
+        being_measured:
+          type: array
+          items:
+            $ref: '#/components/schemas/MeasurementContribution'
+          description: The fields for which being measured at all says something about risk.
         contributions:
           type: array
           items:
             $ref: '#/components/schemas/Contribution'
           description: One for each field, the largest first. They add up to `risk - baseline_risk`.
+        from:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: As in the request.
         imputed:
           type: array
           items:
@@ -1034,7 +1150,7 @@ components:
         risk:
           type: number
           format: double
-          description: 1 - survival at `time`, as `predict` gives it.
+          description: The risk of the event by `time`, as `predict` gives it.
         time:
           type: number
           format: double
@@ -1082,6 +1198,7 @@ components:
       - required
       - missing_rows
       - levels
+      - next_on_scale
       properties:
         example:
           type:
@@ -1098,7 +1215,9 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Level'
-          description: The only values accepted. Empty for a numeric field that is not coded.
+          description: |-
+            The values that the cohort had; no others are accepted but `next_on_scale`.
+            Empty for a numeric field that is not coded.
         limits:
           type:
           - array
@@ -1115,6 +1234,12 @@ components:
         name:
           type: string
           description: The column name, and the key in a patient.
+        next_on_scale:
+          type: array
+          items:
+            type: number
+            format: double
+          description: For a coded field that is a scale, the steps just beyond its `levels`. They are accepted too, with a warning.
         range:
           oneOf:
           - $ref: '#/components/schemas/Range'
@@ -1165,9 +1290,23 @@ components:
           - number
           - 'null'
           format: double
+        auc_interval:
+          type:
+          - array
+          - 'null'
+          items:
+            type: number
+            format: double
         brier:
           type: number
           format: double
+        brier_interval:
+          type:
+          - array
+          - 'null'
+          items:
+            type: number
+            format: double
         brier_no_covariates:
           type: number
           format: double
@@ -1176,10 +1315,22 @@ components:
           format: double
         label:
           type: string
+        observed_over_expected:
+          type:
+          - number
+          - 'null'
+          format: double
+        observed_over_expected_interval:
+          type:
+          - array
+          - 'null'
+          items:
+            type: number
+            format: double
         observed_risk:
           type: number
           format: double
-          description: The Kaplan-Meier risk, and the mean predicted risk.
+          description: The Kaplan-Meier or Aalen-Johansen risk, and the mean predicted risk.
         time:
           type: number
           format: double
@@ -1219,6 +1370,35 @@ components:
           minimum: 0
         value:
           type: string
+    MeasurementContribution:
+      type: object
+      description: The part of a field's contribution that comes from its having been measured, or not, whatever its value.
+      required:
+      - field
+      - contribution
+      properties:
+        contribution:
+          type: number
+          format: double
+        field:
+          type: string
+        measured:
+          type:
+          - boolean
+          - 'null'
+          description: Null if the source cannot say.
+    MeasurementEffect:
+      type: object
+      required:
+      - field
+      - hazard_ratio
+      properties:
+        field:
+          type: string
+        hazard_ratio:
+          type: number
+          format: double
+          description: Of a patient who was measured, against one who was not and is otherwise the same.
     Model:
       allOf:
       - $ref: '#/components/schemas/About'
@@ -1227,13 +1407,22 @@ components:
         - name
         - digest
         - format_version
+        - recipe
+        - recalibrations
+        - has_intervals
         - fields
         - completeness_floor
         - settings
         - cohort
         - cohort_curve
+        - being_measured
         - risk_percentiles
         properties:
+          being_measured:
+            type: array
+            items:
+              $ref: '#/components/schemas/MeasurementEffect'
+            description: The fields for which being measured at all says something about risk.
           calibration:
             oneOf:
             - $ref: '#/components/schemas/Calibration'
@@ -1258,8 +1447,26 @@ components:
             type: integer
             format: int32
             minimum: 0
+          has_intervals:
+            type: boolean
+            description: Whether a prediction can have an interval.
           name:
             type: string
+          parent:
+            type:
+            - string
+            - 'null'
+            description: The digest of the model that this one was recalibrated from.
+          recalibrations:
+            type: array
+            items:
+              $ref: '#/components/schemas/Recalibration'
+            description: Each recalibration, the earliest first. The last gave `validation`, `cohort_curve` and `risk_percentiles`.
+          recipe:
+            type: integer
+            format: int32
+            description: The version of the training method that made the model.
+            minimum: 0
           risk_percentiles:
             type: array
             items:
@@ -1314,11 +1521,24 @@ components:
       - event_column
       - event_values
       - censored_values
+      - competing_values
       properties:
         censored_values:
           type: array
           items:
             type: string
+        cluster_column:
+          type:
+          - string
+          - 'null'
+        competing_values:
+          type: array
+          items:
+            type: string
+        entry_column:
+          type:
+          - string
+          - 'null'
         event_column:
           type: string
         event_values:
@@ -1330,6 +1550,10 @@ components:
           items:
             type: string
           description: The column of times, or those of the start and end dates.
+        weight_column:
+          type:
+          - string
+          - 'null'
     Patient:
       type: object
       description: 'A patient: the model''s field names, each with a value. A field that is absent or null is imputed.'
@@ -1354,6 +1578,18 @@ components:
           - boolean
           - 'null'
           description: 'A what-if: marked so in the audit log, and left out of the input metrics.'
+        from:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Everything is for a patient who is still free of any event at this time. A model with delayed entry needs it.
+          example: null
+        interval:
+          type:
+          - boolean
+          - 'null'
+          description: Whether to add 95% intervals.
         model_digest:
           type:
           - string
@@ -1401,6 +1637,12 @@ components:
           description: The share of the forest's splitting that falls on the fields given.
         curve:
           $ref: '#/components/schemas/Curve'
+        from:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: As in the request.
         id:
           type: string
           format: uuid
@@ -1410,12 +1652,26 @@ components:
           items:
             type: string
           description: The fields that were missing.
+        median_time:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: When the risk reaches a half; null if it does not within the cohort's follow-up.
         model:
           $ref: '#/components/schemas/ModelId'
         relative_risk:
           type: number
           format: double
-          description: A hazard ratio against the training cohort as a whole.
+          description: The event's hazard ratio against the model's cohort as a whole.
+        relative_risk_interval:
+          type:
+          - array
+          - 'null'
+          items:
+            type: number
+            format: double
+          description: 'With `interval`: the 95% interval of the relative risk.'
         risk_percentile:
           type:
           - integer
@@ -1522,6 +1778,46 @@ components:
       - unnamed
       - empty
       - constant
+    Recalibration:
+      type: object
+      required:
+      - parent
+      - data_digest
+      - rows
+      - events
+      - level
+      - before
+      properties:
+        after:
+          oneOf:
+          - $ref: '#/components/schemas/Validation'
+          - type: 'null'
+        before:
+          $ref: '#/components/schemas/Validation'
+          description: The parent's figures at the site, and the cross-validated ones afterwards.
+        data_digest:
+          type: string
+          description: A digest of the site's rows that were used.
+        events:
+          type: integer
+          format: int32
+          minimum: 0
+        level:
+          type: number
+          format: double
+          description: What the hazard of a patient with the parent's relative risk of 1 was multiplied by.
+        parent:
+          type: string
+        rows:
+          type: integer
+          format: int32
+          minimum: 0
+        slope:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: What ln(relative risk) was multiplied by; null if there were too few events to estimate it.
     Sample:
       type: string
       description: How the rows that were scored relate to those that the model was trained on.
@@ -1571,6 +1867,13 @@ components:
           type: number
           format: double
           description: The share of the cohort's rows kept out of training; 0 is none.
+        min_leaf_competing_events:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: Only for a model with a competing event, which has a forest of its own.
+          minimum: 0
         min_leaf_events:
           type: integer
           format: int32
@@ -1613,7 +1916,7 @@ components:
       - years
     Uncertainty:
       type: object
-      description: The lowest and highest risk over a missing field's usual values.
+      description: The lowest and highest risk over the values that a missing field is likely to have in this patient.
       required:
       - field
       - risk_low
@@ -1668,7 +1971,7 @@ components:
           - number
           - 'null'
           format: double
-          description: The Brier score's integral from 0 to `crps_end`, divided by that length.
+          description: The Brier score's mean from the start of follow-up to `crps_end`.
         crps_end:
           type:
           - number
@@ -1726,7 +2029,16 @@ components:
           unit:
             type: string
           value: {}
-      description: A number, a level, a flag, or a value with its unit, which has to be the field's own.
+      - type: object
+        required:
+        - measured
+        properties:
+          measured:
+            type:
+            - boolean
+            - 'null'
+            description: True if a result exists but cannot be used, and null if nobody knows. The field is imputed.
+      description: A number, a level, a flag, a value with its unit, which has to be the field's own, or a gap.
   securitySchemes:
     bearer:
       type: http

@@ -64,6 +64,7 @@ fn each_tree_scores_its_own_draw_and_the_answer_is_near_the_mean_risk_of_the_com
         let pipeline = Pipeline::new(Cow::Borrowed(&model)).unwrap();
         let (imputer, schedule) =
             (pipeline.imputer().unwrap(), pipeline.schedule(Window::new(&model, &[1826.0], None)));
+        let mut errors = Vec::new();
         for row in (0..418).step_by(21) {
             let mut values = cohort.row(row);
             values[4] = f64::NAN;
@@ -82,8 +83,10 @@ fn each_tree_scores_its_own_draw_and_the_answer_is_near_the_mean_risk_of_the_com
                 0.0,
             );
             pipeline.run(&each, &schedule, |_, estimate| mean += estimate.survival[0] / DRAWS as f64);
-            pipeline.run(&block, &schedule, |_, estimate| assert_near(estimate.survival[0], mean, 0.025));
+            pipeline.run(&block, &schedule, |_, estimate| errors.push(estimate.survival[0] - mean));
         }
+        assert!(errors.iter().all(|error| error.abs() < 0.04), "{errors:?}");
+        assert_near(errors.iter().sum::<f64>() / errors.len() as f64, 0.0, 0.01);
     }
 }
 

@@ -4,18 +4,26 @@
 const NONE: &str = "–";
 
 pub fn figure(value: Option<f64>, decimals: usize) -> String {
-    value.filter(|value| value.is_finite()).map_or_else(|| NONE.to_owned(), |value| format!("{value:.decimals$}"))
+    value.filter(|value| value.is_finite()).map_or_else(|| NONE.to_owned(), |value| fixed(value, decimals))
+}
+
+/// A value that rounds to zero loses its sign.
+fn fixed(value: f64, decimals: usize) -> String {
+    let text = format!("{value:.decimals$}");
+    if text.parse() == Ok(0.0) { text.replace('-', "") } else { text }
 }
 
 pub fn figure_with_interval(value: Option<f64>, interval: Option<[f64; 2]>, decimals: usize) -> String {
     match interval {
-        Some([low, high]) => format!("{} ({low:.decimals$} to {high:.decimals$})", figure(value, decimals)),
+        Some([low, high]) => {
+            format!("{} ({} to {})", figure(value, decimals), fixed(low, decimals), fixed(high, decimals))
+        }
         None => figure(value, decimals),
     }
 }
 
 pub fn percent(share: f64) -> String {
-    format!("{:.1}%", 100.0 * share)
+    fixed(100.0 * share, 1) + "%"
 }
 
 pub fn p_value(p: f64) -> String {

@@ -5,9 +5,7 @@ use crate::model::{GROUPS, Recipe, Settings, group_of};
 use crate::seed::{Purpose, SeededRng, TreeSeeds};
 
 /// See [`Replicates::tilt`](crate::model::Replicates::tilt). More gives steadier intervals, and less gives trees that differ more.
-pub fn tilt() -> f64 {
-    std::env::var("TILT").map_or(0.7, |own| own.parse().unwrap_or(0.7))
-}
+pub const TILT: f64 = 0.7;
 /// A group needs two trees, for its noise to be told from its signal.
 const MIN_TREES: u32 = 2 * GROUPS as u32;
 
@@ -31,7 +29,7 @@ impl Bags {
             groups[..GROUPS / 2].iter().sum()
         };
         let halves = (0..if has_groups { units.count } else { 0 }).map(&mut half_of_groups).collect();
-        Self { units, halves, copies: [1.0 - tilt(), 1.0 + tilt()].map(poisson_quantiles) }
+        Self { units, halves, copies: [1.0 - TILT, 1.0 + TILT].map(poisson_quantiles) }
     }
 
     /// How often each row is in the sample of the tree with this number and these seeds.

@@ -1,18 +1,21 @@
-// The calculator in real Chromium.
+// The calculator in real Chromium, or with BROWSER=firefox in Playwright's Firefox.
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { after, test } from "node:test";
 import axe from "axe-core";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 const binary = resolve(process.env.RISKFOREST ?? "target/release/riskforest");
 const folder = mkdtempSync(join(tmpdir(), "calculator-"));
 const run = (line) => execFileSync(binary, line.split(" "), { cwd: folder, encoding: "utf8", stdio: "pipe" }).trim();
 const executablePath = process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();
-const browser = await chromium.launch({ executablePath, args: ["--disable-background-networking"] });
+const isFirefox = process.env.BROWSER === "firefox";
+const browser = await (isFirefox
+  ? firefox.launch()
+  : chromium.launch({ executablePath, args: ["--disable-background-networking"] }));
 const servers = [];
 after(async () => {
   servers.forEach((server) => server.kill());
@@ -126,9 +129,14 @@ test("what-if and the choice of horizon work by keyboard, at desktop and phone w
   }
 });
 
-test("it prints on one page", async () => {
+test("a comparison prints on one page", { skip: isFirefox && "only Chromium prints to a file" }, async () => {
   const { page } = await withExample();
   await page.getByRole("button", { name: "Pin to compare" }).click();
+  for (const box of (await page.locator("#fields input").all()).slice(0, 8)) await box.fill("");
+  await bilirubin(page).fill("35");
+  await page.getByRole("textbox", { name: "Age" }).fill("85");
+  await page.getByRole("textbox", { name: "albumin" }).fill("3");
+  await page.locator("#what-if", { hasText: "points of risk" }).waitFor();
   for (const format of ["A4", "Letter"]) {
     assert.equal((await page.pdf({ format })).toString("latin1").match(/\/Type\s*\/Page\b/g).length, 1);
   }
@@ -154,16 +162,115 @@ test("499 fields, markup in labels, a key and a path prefix", async () => {
   await page.getByLabel("API key").fill(key);
   await page.keyboard.press("Enter");
   await page.getByText("Paste many values").click();
-  await page.locator("#pasted").fill(`${names.join("\t")}\n${rows[0].slice(2).join("\t")}`);
-  await page.getByRole("button", { name: "Fill in the form" }).click();
-  await page.locator("#in-words").waitFor();
+  const paste = async (text) => {
+    await page.locator("#pasted").fill(text);
+    await page.getByRole("button", { name: "Fill in the form" }).click();
+  };
+  const columns = (start, end, separator) =>
+    [names, rows[0].slice(2)].map((row) => row.slice(start, end).join(separator)).join("\n");
+  const progress = () => page.locator("progress").evaluate((bar) => bar.position);
+  await paste(columns(0, 4, "\t"));
+  const atFirst = await progress();
+  await paste(columns(4, 30, ","));
+  assert.ok((await progress()) > 2 * atFirst);
+  assert.match(await page.locator("#progress").innerText(), /at least \d+ more values/);
+  await paste(columns(30, 499, ";"));
+  await paste("x1,x2\n5");
+  assert.match(await page.locator("#paste-note").innerText(), /Nothing was changed/);
+  await page.getByText("Nothing: every field is filled in").waitFor();
+  assert.match(await page.locator("#in-words").innerText(), /by \d+ on the scale of “time”/);
+  assert.equal(await page.locator("#subtitle").innerText(), "Outcome: status = 1");
   assert.equal(await page.locator(".field:visible").count(), 20);
   await page.getByLabel("Find a field").fill("onerror");
   assert.equal(await page.locator(".field:visible label").innerText(), markup);
   assert.equal(await page.locator("h1").innerText(), markup);
   assert.equal(await page.locator("img").count(), 0);
   await assertAccessible(page);
+  await page.getByRole("button", { name: "Clear" }).click();
+  assert.equal((await page.locator("#pasted").inputValue()) + (await page.locator("#paste-note").innerText()), "");
   assert.deepEqual(faults, []);
+});
+
+test("a competing event, an interval and a later start show in the figures, the words and the curve", async () => {
+  const { page, requests } = await open(demo);
+  await page.getByRole("button", { name: "Example patient" }).waitFor();
+  await page.locator("#model").selectOption("rotterdam");
+  await page.getByText("Competing event: Death").waitFor();
+  await page.getByRole("button", { name: "Example patient" }).click();
+  await page.getByLabel("Free of any event until").fill("800");
+  const words = await page.locator("#in-words", { hasText: "between 2.2 years and 5 years" }).innerText();
+  const { patient } = requests.findLast((request) => request.url().endsWith("/predict")).postDataJSON();
+  const answer = await page.request.post(`${demo}/v1/models/rotterdam/predict`, {
+    data: { patient, from: 800, times: [1826], interval: true },
+  });
+  const { curve } = await answer.json();
+  const inHundred = (name) => Math.round(100 * curve[name][0]);
+  assert.deepEqual(
+    [...words.matchAll(/(\d+) in 100/g)].map((found) => Number(found[1])),
+    ["risk", "competing_risk", "survival"].map(inHundred),
+  );
+  assert.equal(
+    await page.locator(".horizons label:has(:checked) .range").innerText(),
+    `${inHundred("risk_low")}% to ${inHundred("risk_high")}%`,
+  );
+  assert.equal(await page.locator("path.band, path.competing, path.neither").count(), 3);
+  await assertAccessible(page);
+  await page.getByLabel("Free of any event until").fill("99999");
+  await page.locator("#from-note", { hasText: "outside the supported range" }).waitFor();
+});
+
+test("a revoked key leaves the typing and the patient alone, and a replaced model is noticed without an edit", async () => {
+  const example = resolve("examples/pbc");
+  const train = (seed) =>
+    run(`train ${example}/pbc.csv --config ${example}/pbc.toml --trees 40 --seed ${seed} --out liver.rf`);
+  train(1);
+  const [first, second] = ["first", "second"].map((name) => run(`keys add ${name} --api-keys two-keys`));
+  const { page } = await open(await start("serve liver.rf --audit off --api-keys two-keys"));
+  const unlock = async (key) => {
+    await page.getByLabel("API key").fill(key);
+    await page.keyboard.press("Enter");
+  };
+  await unlock(first);
+  await page.getByRole("button", { name: "Example patient" }).click();
+  const keys = join(folder, "two-keys");
+  writeFileSync(keys, readFileSync(keys, "utf8").replace(/^first.*\n/m, ""));
+  while (!(await page.getByText("Your access has ended").count())) {
+    await bilirubin(page).fill("1");
+    await page.locator("#results .card").first().waitFor({ state: "attached" });
+  }
+  await page.keyboard.type("4.5");
+  assert.deepEqual([await bilirubin(page).inputValue(), await page.getByLabel("API key").inputValue()], ["14.5", ""]);
+  await unlock(second);
+  await page.locator("#in-words").waitFor();
+  train(2);
+  await page.getByRole("button", { name: "Load the new model" }).waitFor();
+  assert.doesNotMatch(await page.locator("#results").innerText(), /%/);
+});
+
+test("a hung server ends in a message, and neither the focus nor the patient is lost", async () => {
+  const { page } = await withExample();
+  await page.locator("#model").press("ArrowDown");
+  await page.getByRole("button", { name: "Stay" }).click();
+  assert.deepEqual([await page.locator("#model").inputValue(), await bilirubin(page).inputValue()], ["pbc", "3.2"]);
+  await bilirubin(page).fill("900");
+  await page.locator(".field", { hasText: "outside the limits" }).waitFor();
+  await page.route("**/predict", () => {});
+  await bilirubin(page).fill("9");
+  assert.equal(await page.locator(".field", { hasText: "outside the limits" }).count(), 0);
+  await page.getByRole("button", { name: "Try again" }).press("Enter");
+  assert.equal(await page.evaluate(() => document.activeElement.id), "outcome");
+});
+
+test("on a small phone, Details leads to the risks, and nothing overprints or is cut", async () => {
+  const { page } = await withExample(320);
+  await page.getByRole("button", { name: "Details" }).click();
+  assert.ok((await page.locator(".horizons").boundingBox()).y > 0);
+  const boxes = await page.locator(".tick").evaluateAll((ticks) => ticks.map((tick) => tick.getBoundingClientRect()));
+  assert.ok(boxes.length >= 6 && boxes.slice(2).every((box, at) => box.left > boxes[at].right));
+  assert.match(await page.locator("#fields").innerText(), /10³\/µL[^]*µg\/day|µg\/day[^]*10³\/µL/);
+  await page.getByRole("button", { name: "Pin to compare" }).click();
+  await bilirubin(page).fill("3,20");
+  assert.match(await page.locator("#what-if").innerText(), /^Pinned. Change a value/);
 });
 
 test("the API's documentation loads from the server alone", async () => {

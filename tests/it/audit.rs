@@ -71,7 +71,7 @@ fn every_answer_is_recorded_exported_and_replayed() {
     std::fs::remove_file(folder.path("pbc.rf")).unwrap();
     assert!(folder.run("audit replay").ok().out.contains("1102 records replayed"));
     execute(&folder, "UPDATE predictions SET patient = replace(patient, '3.2', '9.9') WHERE subject IS NOT NULL");
-    assert!(folder.run("audit replay").refused(1, &["2 of 1102"]).out.contains("relative_risk differs"));
+    assert!(folder.run("audit replay").refused(1, &["2 of 1102"]).out.contains("curve differs"));
     assert!(folder.run("audit prune --before 2020-01-01").ok().out.starts_with("0 "));
     assert!(
         folder.run("audit prune --before 2999-01-01").ok().out.starts_with("1102 ") && export(&folder, "").is_empty()

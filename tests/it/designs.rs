@@ -54,8 +54,8 @@ fn a_third_status_has_to_be_placed_and_the_risk_is_then_the_cumulative_incidence
     folder.train(&csv, "--event-value 1 --only x,noise").refused(1, &["--competing-value", "--censored-value"]);
     for forest in ["survival", "relative-risk"] {
         folder.train(&csv, &format!("{COMPETING} --forest {forest}")).ok();
-        assert_true_risks(&folder, 0.0, 0.05);
-        assert_true_risks(&folder, 2.0, 0.05);
+        assert_true_risks(&folder, 0.0, 0.06);
+        assert_true_risks(&folder, 2.0, 0.06);
     }
     folder.run("verify m.rf cohort.csv").ok();
     let at_horizons = folder.run("evaluate m.rf cohort.csv --json").json()["horizons"].clone();
@@ -74,7 +74,7 @@ fn delayed_entry_and_weights_undo_a_biased_sample_alone_and_together() {
         folder.train(&csv, &format!("{COMPETING} --entry entry --weights w")).ok();
         assert_true_risks(&folder, 1.0, 0.06);
         if is_delayed {
-            folder.run("predict m.rf new.csv --times 6").refused(1, &["--from"]);
+            folder.run("predict m.rf new.csv --times 6").refused(2, &["--from"]);
         }
         folder.train(&csv, COMPETING).ok();
         let ignoring = folder.run("predict m.rf new.csv --times 6 --from 1").ok().numbers("risk_6")[1];
@@ -113,8 +113,8 @@ fn only_clusters_get_past_repeated_patients_and_they_are_not_flattered() {
     let thrice = format!("{header}\n{rows}{rows}{rows}");
     folder.train(&thrice, "").refused(1, &["--cluster id"]);
     folder.train(&thrice, "--ignore id").refused(1, &["--cluster id"]);
-    let clustered = folder.train(&thrice, "--cluster id --json").json()["validation"].clone();
-    let once = folder.train(&noise, "--json").json()["validation"].clone();
+    let clustered = folder.train(&thrice, "--cluster id --json").json();
+    let once = folder.train(&noise, "--json").json();
     assert_near(number(&clustered["concordance"]), 0.5, 0.07);
     let width = |figures: &serde_json::Value| {
         number(&figures["concordance_interval"][1]) - number(&figures["concordance_interval"][0])

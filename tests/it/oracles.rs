@@ -88,8 +88,7 @@ fn the_auc_and_the_crps_are_those_of_scikit_survival() {
     let figures =
         Validation::new(Sample::External, &scores(&cohort(&untied), &times), times.iter().map(|&time| (time, "")));
     assert_all_near(&figures.horizons.iter().map(|at| at.auc.unwrap()).collect::<Vec<_>>(), &expected["auc"], 1e-10);
-    // Its integral runs from day 1, and ours is averaged from day 0.
-    assert_near(figures.crps.unwrap() * 300.0 / 299.0, number(&expected["crps"]), 1e-7);
+    assert_near(figures.crps.unwrap(), number(&expected["crps"]), 1e-7);
 }
 
 #[test]

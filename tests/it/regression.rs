@@ -130,9 +130,10 @@ fn compare_sees_what_a_cox_model_cannot() {
     let found = folder.run("compare c.csv --time time --event status --trees 50 --json --report r.html").json();
     let models = found["models"].as_array().unwrap();
     assert!(
-        found["validation_rows"] == 400 && models.len() == 8 && models.iter().all(|model| model["crps"].is_number())
+        found["validation_rows"] == 400 && models.len() == 9 && models.iter().all(|model| model["crps"].is_number())
     );
     assert!(models[2]["model"] == "Cox, all fields" && number(&models[2]["concordance_difference_interval"][1]) < 0.0);
     assert!(number(&models[2]["crps_difference_interval"][0]) > 0.0);
+    assert!(models[8]["model"] == "Spline Cox, all fields" && number(&models[8]["concordance_difference"]) > -0.01);
     assert_near(number(&models[2]["crps_difference"]), number(&models[2]["crps"]) - number(&models[0]["crps"]), 1e-12);
 }

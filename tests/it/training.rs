@@ -72,7 +72,7 @@ fn the_outcome_is_never_guessed() {
     folder.train(recoded("1", "2"), "--event-value 3").refused(1, &["no row has the event value"]);
     let competing = VETERAN.replacen("411,1", "411,2", 1);
     folder.train(&competing, "").refused(1, &["row 3", "competing"]);
-    assert!(folder.train(&competing, "--event-value 1").ok().notes.contains("10 (status = 0, 2)"));
+    assert!(folder.train(&competing, "--event-value 1 --censored-value 0,2").ok().notes.contains("10 (status = 0, 2)"));
     for (censored, event) in [("Alive", " DEAD"), ("no", "Yes"), ("FALSE", "TRUE"), ("0.0", "1.0")] {
         assert!(folder.train(recoded(censored, event), "").ok().notes.contains("128 (status"));
     }

@@ -2,7 +2,7 @@
 
 /** @import { Model, Validation } from "./api.js" */
 import { html } from "./dom.js";
-import { duration, sentence } from "./words.js";
+import { duration, outcomes, sentence } from "./words.js";
 
 /**
  * @param {Validation | null} figures
@@ -33,12 +33,16 @@ function validation(figures) {
  */
 export function about(model) {
   const { cohort } = model;
+  const { event, competing } = outcomes(model);
+  const site = model.recalibrations.at(-1);
   const median = cohort.median_follow_up === null ? "" : `median ${duration(model, cohort.median_follow_up)}, `;
   const facts = {
-    "Risk of what": model.outcome,
+    "Risk of what": event,
+    ...(competing && { "Competing event": `${competing}. After it, the outcome cannot happen.` }),
     "From when": model.time_origin,
     "In whom": model.population,
     Cohort: `${cohort.rows} patients, of whom ${cohort.events} had the outcome`,
+    ...(site && { Recalibrated: `To a site's ${site.rows} patients, of whom ${site.events} had the outcome` }),
     "Follow-up": sentence(`${median}longest ${duration(model, cohort.follow_up_end)}`),
     Validation: `${validation(model.validation)}${model.calibration ? "" : " The model is not calibrated."}`,
     Model: [model.name, model.version && `version ${model.version}`, model.digest].filter(Boolean).join(", "),

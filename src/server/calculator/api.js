@@ -8,20 +8,29 @@
  * @typedef {{time: number, label: string, at_risk: number}} Horizon
  * @typedef {{sample: string, rows: number, concordance: number | null, concordance_interval: number[] | null,
  *   calibration_slope: number | null, crps: number | null, crps_no_covariates: number | null, notes: string[]}} Validation
- * @typedef {{rows: number, events: number, median_follow_up: number | null, follow_up_end: number,
- *   horizons: Horizon[], at_risk: Horizon[]}} Cohort
+ * @typedef {{time_columns: string[], event_column: string, event_values: string[], competing_values: string[]}} Coding
+ * @typedef {{rows: number, events: number, competing_events: number, entry: object | null, coding: Coding,
+ *   median_follow_up: number | null, follow_up_end: number, reliable_end: number, horizons: Horizon[],
+ *   at_risk: Horizon[]}} Cohort
  * @typedef {{name: string, digest: string, title: string | null, version: string | null, outcome: string | null,
+ *   competing_outcome: string | null, recalibrations: {rows: number, events: number}[], has_intervals: boolean,
  *   time_origin: string | null, population: string | null, time_unit: string | null, fields: Field[],
  *   completeness_floor: number, cohort: Cohort, validation: Validation | null, calibration: object | null,
- *   cohort_curve: {time: number[], survival: number[], horizon_survival: number[]}}} Model
+ *   cohort_curve: {time: number[], risk: number[], horizon_risk: number[]}}} Model
  * @typedef {{code: string, field?: string, message: string}} Problem
- * @typedef {{relative_risk: number, risk_percentile: number | null, completeness: number,
- *   curve: {survival: number[]}, imputed: string[], warnings: Problem[]}} Prediction
- * @typedef {{baseline_risk: number, risk: number, contributions: {field: string, contribution: number}[],
+ * @typedef {{time: number[], risk: number[], survival: number[], competing_risk?: number[], risk_low?: number[],
+ *   risk_high?: number[]}} Curve
+ * @typedef {{relative_risk: number, relative_risk_interval?: number[], risk_percentile: number | null,
+ *   completeness: number, curve: Curve, imputed: string[], warnings: Problem[]}} Prediction
+ * @typedef {{time: number, baseline_risk: number, risk: number, contributions: {field: string, contribution: number}[],
  *   being_measured: {field: string, measured: boolean | null, contribution: number}[],
  *   missing: {field: string, risk_low: number, risk_high: number}[]}} Explanation
  * @typedef {Map<string, string>} Values
+ * @typedef {{values: Values, from: number | null}} Patient
  */
+
+/** A server that has not answered by then is taken to be out of reach. */
+const TIMEOUT_MS = 10000;
 
 export class Refusal extends Error {
   /**
@@ -52,12 +61,18 @@ export function useKey(entered) {
 async function call(path, body, signal) {
   const headers = new Headers(body && { "Content-Type": "application/json" });
   if (key) headers.set("Authorization", `Bearer ${encodeURI(key)}`);
-  const response = await fetch(path, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), signal });
+  const timeout = AbortSignal.timeout(TIMEOUT_MS);
+  const response = await fetch(path, {
+    method: body ? "POST" : "GET",
+    headers,
+    body: JSON.stringify(body),
+    signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
+  });
   if (!response.ok) throw new Refusal(response.status, await response.json().catch(() => ({})));
   return response.json();
 }
 
-/** @returns {Promise<{models: {name: string}[]}>} */
+/** @returns {Promise<{models: {name: string, digest: string}[]}>} */
 export function listModels() {
   return call("v1/models");
 }
@@ -71,19 +86,38 @@ export function describeModel(name) {
 }
 
 /**
- * The prediction at the cohort curve's times and then at the horizons, and the explanation at `time`.
+ * @template T
  * @param {Model} model
- * @param {Values} values
+ * @param {"predict" | "explain"} route
+ * @param {Patient} patient
+ * @param {object} members
+ * @param {AbortSignal} signal
+ * @returns {Promise<T>}
+ */
+function ask(model, route, { values, from }, members, signal) {
+  // Values are sent exactly as typed, because the server reads decimal commas and refuses what is ambiguous.
+  const request = { patient: Object.fromEntries(values), from, model_digest: model.digest, exploratory: true };
+  return call(`v1/models/${encodeURIComponent(model.name)}/${route}`, { ...request, ...members }, signal);
+}
+
+/**
+ * @param {Model} model
+ * @param {Patient} patient
+ * @param {number[]} times
+ * @param {AbortSignal} signal
+ * @returns {Promise<Prediction>}
+ */
+export function predict(model, patient, times, signal) {
+  return ask(model, "predict", patient, { times, interval: model.has_intervals }, signal);
+}
+
+/**
+ * @param {Model} model
+ * @param {Patient} patient
  * @param {number} time
  * @param {AbortSignal} signal
- * @returns {Promise<[Prediction, Explanation]>}
+ * @returns {Promise<Explanation>}
  */
-export async function assess(model, values, time, signal) {
-  const path = `v1/models/${encodeURIComponent(model.name)}`;
-  // Values are sent exactly as typed, because the server reads decimal commas and refuses what is ambiguous.
-  const request = { patient: Object.fromEntries(values), model_digest: model.digest, exploratory: true };
-  const times = [...model.cohort_curve.time, ...model.cohort.horizons.map((horizon) => horizon.time)];
-  /** @type {Prediction} */
-  const prediction = await call(`${path}/predict`, { ...request, times }, signal);
-  return [prediction, await call(`${path}/explain`, { ...request, time }, signal)];
+export function explain(model, patient, time, signal) {
+  return ask(model, "explain", patient, { time }, signal);
 }

@@ -70,3 +70,12 @@ export function byId(id, kind) {
   if (!(element instanceof kind)) throw new Error(`the page has no #${id}`);
   return element;
 }
+
+/**
+ * @param {string} heading
+ * @param {Child[]} children
+ * @returns {HTMLElement}
+ */
+export function card(heading, ...children) {
+  return html("div", { class: "card" }, html("h3", {}, heading), ...children);
+}

@@ -1,11 +1,14 @@
 // The patient form, generated from a model's fields.
 
-/** @import { Field, Problem, Values } from "./api.js" */
+/** @import { Field, Model, Patient, Problem } from "./api.js" */
 import { byId, fill, html } from "./dom.js";
-import { rounded, sentence, title } from "./words.js";
+import { readPasted } from "./paste.js";
+import { isSameValue, rounded, sentence, title, typedNumber, unit } from "./words.js";
 
 /** A model with more fields than this gets a search box, and shows this many at first. */
 const FIRST_FIELDS = 20;
+/** A level with a longer name than this does not fit beside its label. */
+const SHORT_LEVEL = 11;
 
 /** @typedef {{field: Field, row: HTMLElement, control: HTMLInputElement | HTMLSelectElement, note: HTMLElement}} Entry */
 
@@ -40,19 +43,52 @@ function entry(field, position) {
     "label",
     { for: id },
     title(field),
-    field.unit && html("span", { class: "unit" }, ` ${field.unit}`),
+    field.unit && html("span", { class: "unit" }, ` ${unit(field)}`),
   );
   const hint = html(
     "p",
     { id: `${id}-hint`, class: "hint" },
     [field.required && "Required", usual].filter(Boolean).join(". "),
   );
-  return { field, control, note, row: html("div", { class: "field" }, html("div", {}, label, hint), control, note) };
+  // A message is about the value that was there, so it goes as soon as that changes.
+  control.addEventListener("input", () => annotate({ control, note }, undefined, "error"));
+  const kind = options.some((option) => option.text.length > SHORT_LEVEL) ? "field stacked" : "field";
+  return { field, control, note, row: html("div", { class: kind }, html("div", {}, label, hint), control, note) };
+}
+
+/**
+ * @param {Pick<Entry, "control" | "note">} entry
+ * @param {Problem | undefined} problem
+ * @param {"error" | "caution"} kind
+ */
+function annotate({ control, note }, problem, kind) {
+  note.textContent = problem ? sentence(problem.message) : "";
+  note.className = kind;
+  control.setAttribute("aria-invalid", String(Boolean(problem) && kind === "error"));
+}
+
+/**
+ * A value that is not among a field's choices becomes one, so that the server judges it as it would for any caller.
+ * @param {Entry} entry
+ * @param {string} value
+ */
+function enter({ field, control }, value) {
+  control.querySelector(".pasted")?.remove();
+  const level = choices(field).find(
+    (level) => isSameValue(level.value, value) || level.label?.toLowerCase() === value.toLowerCase(),
+  );
+  if (field.levels.length && value && !level) control.append(html("option", { value, class: "pasted" }, value));
+  control.value = choices(field).some((level) => level.value === value) ? value : (level?.value ?? value);
 }
 
 export class PatientForm {
-  /** @param {Field[]} fields */
-  constructor(fields) {
+  /** @param {Model} model */
+  constructor({ fields, cohort, time_unit: timeUnit }) {
+    this.from = { control: byId("from", HTMLInputElement), note: byId("from-note", HTMLElement) };
+    byId("from-unit", HTMLElement).textContent = timeUnit;
+    byId("from-hint", HTMLElement).textContent = cohort.entry
+      ? "Required. On the model's own time scale"
+      : "For a follow-up visit. Counted from the start";
     const requiredFirst = fields.toSorted((a, b) => Number(b.required) - Number(a.required));
     this.entries = requiredFirst.map(entry);
     this.expanded = fields.length <= FIRST_FIELDS;
@@ -60,56 +96,52 @@ export class PatientForm {
     byId("finder", HTMLElement).hidden = this.expanded;
     byId("search", HTMLInputElement).value = "";
     byId("example", HTMLElement).hidden = fields.every((field) => field.example === null);
-    this.filter();
+    this.set(() => "");
   }
 
-  /** @returns {Values} */
-  values() {
+  /** @returns {Patient} Its `from` is NaN if that is no number. */
+  patient() {
     const filled = this.entries.filter(({ control }) => control.value.trim() !== "");
-    return new Map(filled.map(({ field, control }) => [field.name, control.value.trim()]));
+    const from = this.from.control.value.trim();
+    return {
+      values: new Map(filled.map(({ field, control }) => [field.name, control.value.trim()])),
+      from: from ? typedNumber(from) : null,
+    };
   }
 
   /**
-   * Replaces every value, and returns the names of the fields whose value is not among their choices.
-   * @param {(field: Field) => string | null | undefined} valueOf
-   * @returns {string[]}
+   * Starts on another patient.
+   * @param {(field: Field) => string | null} valueOf
    */
   set(valueOf) {
-    const refused = [];
-    for (const { field, control } of this.entries) {
-      const value = (valueOf(field) ?? "").trim();
-      const spellings = (/** @type {(string | null)[]} */ ...all) => all.map((one) => one?.toLowerCase());
-      const level = choices(field).find((level) => spellings(level.value, level.label).includes(value.toLowerCase()));
-      if (field.levels.length && value && !level) refused.push(field.name);
-      control.value = field.levels.length ? (level?.value ?? "") : value;
-    }
-    this.filter();
-    return refused;
+    this.entries.forEach((entry) => enter(entry, valueOf(entry.field) ?? ""));
+    this.from.control.value = byId("pasted", HTMLTextAreaElement).value = "";
+    byId("paste-note", HTMLElement).textContent = "";
+    this.annotate([], "error");
   }
 
-  /**
-   * Fills the form from a row of names and a row of values, and returns a message about the outcome.
-   * @param {string} text
-   * @returns {string}
-   */
-  paste(text) {
-    const rows = text.split(/\r?\n/).filter((row) => row.trim());
-    const [names = [], cells = []] = rows.map((row) => row.split("\t").map((cell) => cell.trim()));
-    if (rows.length !== 2 || names.length !== cells.length)
-      return "Paste two rows of the same length, with tabs between the cells.";
-    const pasted = new Map(names.map((name, column) => [name.toLowerCase(), cells[column]]));
-    if (pasted.size < names.length) return "A name is there twice. Nothing was filled in.";
-    const refused = this.set((field) => pasted.get(field.name.toLowerCase()));
-    const unused = names.filter(
-      (name) => !this.entries.some(({ field }) => field.name.toLowerCase() === name.toLowerCase()),
+  /** Adds the pasted values to those that are there, and says what it did. */
+  paste() {
+    const [note, before] = [byId("paste-note", HTMLElement), this.patient().values];
+    const pasted = readPasted(
+      byId("pasted", HTMLTextAreaElement).value,
+      this.entries.map(({ field }) => field),
     );
-    return [
-      `${this.values().size} fields were filled in.`,
-      refused.length && `Left unknown, since the value is not one of the choices: ${refused.join(", ")}.`,
-      unused.length && `Not fields of this model: ${unused.join(", ")}.`,
+    if (typeof pasted === "string") return void (note.textContent = `${pasted} Nothing was changed.`);
+    const entries = this.entries.filter(({ field }) => pasted.values.has(field));
+    entries.forEach((entry) => enter(entry, pasted.values.get(entry.field) ?? ""));
+    const replaced = entries.filter(
+      ({ field, control }) => before.has(field.name) && !isSameValue(before.get(field.name), control.value),
+    );
+    note.textContent = [
+      `Values pasted: ${entries.length}.`,
+      before.size > 0 && `Earlier values that stay: ${before.size - replaced.length}.`,
+      replaced.length > 0 && `Replaced: ${replaced.map(({ field }) => title(field)).join(", ")}.`,
+      pasted.unused.length > 0 && `Not fields of this model: ${pasted.unused.join(", ")}.`,
     ]
       .filter(Boolean)
       .join(" ");
+    this.annotate([], "error");
   }
 
   /** Shows the fields that match the search or, without one, the first ones and any that has a message. */
@@ -125,7 +157,7 @@ export class PatientForm {
     const filled = folded.filter(({ control }) => control.value).length;
     const more = byId("more", HTMLElement);
     more.hidden = folded.length === 0;
-    more.textContent = `Show the other ${folded.length} fields${filled ? ` (${filled} filled in)` : ""}`;
+    more.textContent = `Show the other fields: ${folded.length}${filled ? ` (${filled} filled in)` : ""}`;
   }
 
   /**
@@ -148,12 +180,15 @@ export class PatientForm {
    * @param {"error" | "caution"} kind
    */
   annotate(problems, kind) {
-    for (const { field, control, note } of this.entries) {
-      const problem = problems.find((problem) => problem.field === field.name);
-      note.textContent = problem ? sentence(problem.message) : "";
-      note.className = kind;
-      control.setAttribute("aria-invalid", String(Boolean(problem) && kind === "error"));
+    const isOfTimes = (/** @type {Problem} */ { code }) => ["from_required", "time_out_of_range"].includes(code);
+    for (const entry of this.entries) {
+      annotate(
+        entry,
+        problems.find((problem) => problem.field === entry.field.name && !isOfTimes(problem)),
+        kind,
+      );
     }
+    annotate(this.from, problems.find(isOfTimes), kind);
     this.filter();
   }
 }

@@ -3,12 +3,16 @@
 /** @import { Horizon, Model } from "./api.js" */
 /** @import { Actions, Assessment } from "./results.js" */
 import { about } from "./about.js";
-import { Refusal, assess, describeModel, listModels, useKey } from "./api.js";
-import { button, byId, fill, html } from "./dom.js";
+import { Refusal, describeModel, explain, listModels, predict, useKey } from "./api.js";
+import { button, byId, card, fill, html } from "./dom.js";
 import { PatientForm } from "./form.js";
-import { card, results, riskAt } from "./results.js";
-import { percent, sentence, times, title } from "./words.js";
+import { refusal } from "./refusal.js";
+import { results } from "./results.js";
+import { curveTimes, figuresAt, horizonsAfter } from "./timeline.js";
+import { outcomes, percent, sentence, times } from "./words.js";
 
+/** How often the page asks whether its model is still the one being served. */
+const MODEL_CHECK_MS = 5000;
 /** The pause in typing after which the results are fetched. */
 const DEBOUNCE_MS = 250;
 /** The pixels of a card's width that its chart cannot use. */
@@ -24,12 +28,20 @@ let pending = new AbortController();
 /** The result control that had the focus when the results were removed. */
 let refocus = "";
 const panel = byId("results", HTMLElement);
+const section = byId("outcome", HTMLElement);
+const choice = byId("model", HTMLSelectElement);
 
 /** @type {Actions} */
 const actions = {
   chooseHorizon(horizon) {
-    if (state) state.horizon = horizon;
-    refresh(0);
+    if (!state?.current) return;
+    const [{ model }, current] = [state, state.current];
+    state.horizon = horizon;
+    showResults();
+    request(async (signal) => {
+      current.explanation = await explain(model, current, horizon.time, signal);
+      showResults();
+    });
   },
   togglePin() {
     if (state) state.pinned = state.pinned ? null : state.current;
@@ -43,14 +55,17 @@ const actions = {
  * @param {HTMLElement[]} cards
  */
 function show(status, ...cards) {
-  if (panel.contains(document.activeElement)) refocus = document.activeElement?.id ?? "";
+  if (panel.contains(document.activeElement)) {
+    refocus = document.activeElement?.id ?? "";
+    section.focus({ preventScroll: true });
+  }
   // While there is nothing to show, the page keeps its length, or it would jump at each keystroke.
   panel.style.minHeight = cards.length ? "" : `${panel.offsetHeight}px`;
   panel.setAttribute("aria-busy", String(!cards.length));
   fill(panel, ...cards);
   byId("status", HTMLElement).textContent = status;
   if (cards.length && refocus) {
-    if (document.activeElement === document.body) document.getElementById(refocus)?.focus({ preventScroll: true });
+    if (document.activeElement === section) document.getElementById(refocus)?.focus({ preventScroll: true });
     refocus = "";
   }
 }
@@ -67,70 +82,45 @@ function showMessage(heading, ...children) {
 
 function showResults() {
   if (!state?.current) return;
-  const { model, horizon, current } = state;
-  const status = `Risk at ${horizon.label}: ${percent(riskAt(model, current, horizon))}. Relative risk ${times(current.prediction.relative_risk)}.`;
+  const { horizon, current } = state;
+  const status = `Risk at ${horizon.label}: ${percent(figuresAt(current.prediction, horizon).risk)}. Relative risk ${times(current.prediction.relative_risk)}.`;
   const width = Math.max(MIN_CHART_WIDTH, panel.clientWidth - CARD_PADDING);
   show(status, ...results({ ...state, current, width }, actions));
 }
 
-/**
- * @param {State} state
- * @param {Refusal} refusal
- */
-function showRefusal({ model, form }, { problems }) {
-  const wanted = problems.filter(({ code }) => code === "would_help" || code === "required_field");
-  const wrong = problems.filter((problem) => problem.field && !wanted.includes(problem));
-  form.annotate(wrong, "error");
-  const named = model.fields.filter((field) =>
-    (wrong.length ? wrong : wanted).some((problem) => problem.field === field.name),
-  );
-  const links = html(
-    "div",
-    { class: "actions" },
-    ...named.map((field, at) => button(`go-${at}`, title(field), () => form.reveal(field.name))),
-  );
-  if (wrong.length) return showMessage(wrong.length > 1 ? "Check these values" : "Check this value", links);
-  const required = wanted.some(({ code }) => code === "required_field");
+function showReplaced() {
+  pending.abort();
+  if (state) state.current = null;
+  const note = html("p", {}, "Its fields or units may have changed, so the values have to be entered again.");
   showMessage(
-    "More is needed for a result",
-    html("p", {}, required ? "The model cannot answer without:" : "These would help most:"),
-    links,
+    "The model has been replaced",
+    note,
+    button("reopen", "Load the new model", () => attempt(open)),
   );
 }
 
-/** @param {number} delay In milliseconds. */
-async function refresh(delay) {
+/**
+ * Runs some calls in place of any that are under way, and shows why if they fail.
+ * @param {(signal: AbortSignal) => Promise<void>} calls
+ */
+async function request(calls) {
   pending.abort();
   const { signal } = (pending = new AbortController());
-  const own = state;
-  if (!own) return;
-  const values = own.form.values();
-  own.current = null;
-  if (!values.size) {
-    own.form.annotate([], "error");
-    return showMessage(
-      "Enter what you know about the patient",
-      html("p", {}, "The risk appears here as you type. Unknown values are allowed."),
-    );
-  }
-  show("");
-  await new Promise((resume) => setTimeout(resume, delay));
   try {
-    const [prediction, explanation] = await assess(own.model, values, own.horizon.time, signal);
-    if (signal.aborted) return;
-    own.current = { values, prediction, explanation };
-    own.form.annotate(prediction.warnings, "caution");
-    showResults();
+    await calls(signal);
   } catch (fault) {
-    if (signal.aborted) return;
-    if (fault instanceof Refusal && fault.status === 422) return showRefusal(own, fault);
-    if (fault instanceof Refusal && fault.status === 401) askForKey();
-    if (fault instanceof Refusal && fault.status === 409) {
-      const note = html("p", {}, "Its fields or units may have changed, so the values have to be entered again.");
+    if (signal.aborted || !state) return;
+    state.current = null;
+    if (fault instanceof Refusal && fault.status === 422)
+      return showMessage(...refusal(state.model, state.form, fault.problems));
+    if (fault instanceof Refusal && fault.status === 409) return showReplaced();
+    if (fault instanceof Refusal && fault.status === 401) {
+      askForKey();
+      const note = html("p", {}, "Your key is no longer accepted. The patient's values are kept.");
       return showMessage(
-        "The model has been replaced",
+        "Your access has ended",
         note,
-        button("reopen", "Load the new model", () => attempt(open)),
+        button("to-key", "Enter a new key", () => byId("key", HTMLElement).focus()),
       );
     }
     showMessage(
@@ -141,37 +131,80 @@ async function refresh(delay) {
   }
 }
 
+/** @param {number} delay In milliseconds. */
+function refresh(delay) {
+  const own = state;
+  if (!own) return;
+  const [{ model, form }, patient] = [own, own.form.patient()];
+  own.current = null;
+  request(async (signal) => {
+    if (!patient.values.size) {
+      form.annotate([], "error");
+      return showMessage(
+        "Enter what you know about the patient",
+        html("p", {}, "The risk appears here as you type. Unknown values are allowed."),
+      );
+    }
+    show("");
+    await new Promise((resume) => setTimeout(resume, delay));
+    if (Number.isNaN(patient.from)) {
+      throw new Refusal(422, {
+        errors: [{ code: "time_out_of_range", field: "from", message: "the time so far has to be a plain number" }],
+      });
+    }
+    const horizons = horizonsAfter(model, patient.from);
+    const horizon = horizons.find(({ time }) => time === own.horizon.time) ?? horizons[0] ?? own.horizon;
+    const prediction = await predict(model, patient, curveTimes(model, patient.from), signal);
+    const explanation = await explain(model, patient, horizon.time, signal);
+    signal.throwIfAborted();
+    // Risks from two different times cannot be compared.
+    if (own.pinned?.from !== patient.from) own.pinned = null;
+    Object.assign(own, { horizon, current: { ...patient, prediction, explanation } });
+    form.annotate(prediction.warnings, "caution");
+    showResults();
+  });
+}
+
 /**
  * @param {unknown} fault
  * @returns {string}
  */
 function describe(fault) {
-  return fault instanceof Refusal ? sentence(fault.message) : "The server cannot be reached.";
+  return fault instanceof Refusal ? sentence(fault.message) : "The server does not answer.";
 }
 
 function askForKey() {
   const key = byId("key", HTMLInputElement);
   byId("unlock", HTMLElement).hidden = false;
   byId("key-error", HTMLElement).textContent = key.value ? "That key was not accepted." : "";
-  key.focus();
+  // With a patient on the page, someone may be typing.
+  if (!state) key.focus();
 }
 
 /** Shows the chosen model, with an empty form. */
 async function open() {
   pending.abort();
   state = null;
-  const choice = byId("model", HTMLSelectElement);
-  byId("calculator", HTMLElement).hidden = true;
+  byId("calculator", HTMLElement).hidden = byId("switch", HTMLElement).hidden = true;
   const name = choice.value;
   const model = await describeModel(name);
   const horizon = model.cohort.horizons[Math.floor(model.cohort.horizons.length / 2)];
   if (choice.value !== name || !horizon) return;
+  const { event, competing } = outcomes(model);
   document.title = byId("title", HTMLElement).textContent = model.title ?? model.name;
-  byId("subtitle", HTMLElement).textContent = `Outcome: ${model.outcome ?? "not stated by the model's author"}`;
+  byId("subtitle", HTMLElement).textContent = `Outcome: ${event}${competing ? `. Competing event: ${competing}` : ""}`;
   fill(byId("about", HTMLElement), ...about(model));
-  state = { model, horizon, form: new PatientForm(model.fields), current: null, pinned: null };
+  state = { model, horizon, form: new PatientForm(model), current: null, pinned: null };
   byId("calculator", HTMLElement).hidden = false;
-  await refresh(0);
+  refresh(0);
+}
+
+/** Another model has other fields, so a patient on the page is given up only when the user says so. */
+function chooseModel() {
+  if (!state?.form.patient().values.size) return void attempt(open);
+  byId("switch", HTMLElement).hidden = choice.value === state.model.name;
+  byId("switch-note", HTMLElement).textContent =
+    `This page still shows ${state.model.name}. Opening ${choice.value} clears the patient.`;
 }
 
 async function start() {
@@ -179,9 +212,22 @@ async function start() {
   byId("unlock", HTMLElement).hidden = true;
   byId("key", HTMLInputElement).value = "";
   if (state) return refresh(0);
-  fill(byId("model", HTMLElement), ...models.map(({ name }) => html("option", { value: name }, name)));
+  fill(choice, ...models.map(({ name }) => html("option", { value: name, selected: name === choice.value }, name)));
   byId("model-choice", HTMLElement).hidden = models.length < 2;
   await open();
+}
+
+/** A result must not stay on the page when its model is no longer served. */
+async function checkModel() {
+  const model = state?.current && !document.hidden && state.model;
+  // Any fault here shows itself at the next edit.
+  const served = model && (await listModels().catch(() => null));
+  if (
+    served &&
+    model === state?.model &&
+    !served.models.some(({ name, digest }) => name === model.name && digest === model.digest)
+  )
+    showReplaced();
 }
 
 /** @param {() => Promise<void>} step */
@@ -197,36 +243,49 @@ async function attempt(step) {
   }
 }
 
-/** @param {(form: PatientForm) => void} change */
-function edit(change) {
+/**
+ * @param {(form: PatientForm) => void} change
+ * @param {number} delay
+ */
+function edit(change, delay = 0) {
   if (state) change(state.form);
-  refresh(0);
+  refresh(delay);
 }
 
 /** @type {[id: string, event: string, listener: () => void][]} */
 const listeners = [
   ["fields", "input", () => refresh(DEBOUNCE_MS)],
+  ["from", "input", () => edit((form) => form.annotate([], "error"), DEBOUNCE_MS)],
   ["search", "input", () => state?.form.filter()],
   ["more", "click", () => state?.form.reveal()],
   ["example", "click", () => edit((form) => form.set((field) => field.example))],
-  ["model", "change", () => attempt(open)],
-  ["jump", "click", () => byId("outcome", HTMLElement).focus()],
+  ["paste", "click", () => edit((form) => form.paste())],
+  ["model", "change", chooseModel],
+  ["switch-open", "click", () => attempt(open)],
+  [
+    "switch-stay",
+    "click",
+    () => {
+      choice.value = state?.model.name ?? choice.value;
+      choice.focus();
+      chooseModel();
+    },
+  ],
+  [
+    "jump",
+    "click",
+    () => {
+      section.focus({ preventScroll: true });
+      section.scrollIntoView();
+    },
+  ],
   [
     "clear",
     "click",
     () => {
       if (state) state.pinned = null;
-      byId("pasted", HTMLTextAreaElement).value = "";
       edit((form) => form.set(() => ""));
     },
-  ],
-  [
-    "paste",
-    "click",
-    () =>
-      edit(
-        (form) => (byId("paste-note", HTMLElement).textContent = form.paste(byId("pasted", HTMLTextAreaElement).value)),
-      ),
   ],
   [
     "unlock",
@@ -240,4 +299,5 @@ const listeners = [
 for (const [id, event, listener] of listeners) byId(id, HTMLElement).addEventListener(event, listener);
 document.addEventListener("submit", (event) => event.preventDefault());
 window.addEventListener("resize", showResults);
+setInterval(checkModel, MODEL_CHECK_MS);
 attempt(start);

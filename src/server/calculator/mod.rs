@@ -12,7 +12,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; c
                       base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-const FILES: [(&str, &str, &str); 11] = [
+const FILES: [(&str, &str, &str); 15] = [
     ("/", "text/html; charset=utf-8", include_str!("index.html")),
     ("/assets/style.css", "text/css; charset=utf-8", include_str!("style.css")),
     ("/assets/icon.svg", "image/svg+xml", include_str!("icon.svg")),
@@ -20,9 +20,13 @@ const FILES: [(&str, &str, &str); 11] = [
     ("/assets/api.js", SCRIPT, include_str!("api.js")),
     ("/assets/chart.js", SCRIPT, include_str!("chart.js")),
     ("/assets/dom.js", SCRIPT, include_str!("dom.js")),
+    ("/assets/explanation.js", SCRIPT, include_str!("explanation.js")),
     ("/assets/form.js", SCRIPT, include_str!("form.js")),
     ("/assets/main.js", SCRIPT, include_str!("main.js")),
+    ("/assets/paste.js", SCRIPT, include_str!("paste.js")),
+    ("/assets/refusal.js", SCRIPT, include_str!("refusal.js")),
     ("/assets/results.js", SCRIPT, include_str!("results.js")),
+    ("/assets/timeline.js", SCRIPT, include_str!("timeline.js")),
     ("/assets/words.js", SCRIPT, include_str!("words.js")),
 ];
 

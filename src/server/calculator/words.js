@@ -1,6 +1,6 @@
 // Numbers and values as a clinician would say them.
 
-/** @import { Field, Model } from "./api.js" */
+/** @import { Field, Horizon, Model } from "./api.js" */
 
 /**
  * @param {number} value
@@ -82,7 +82,7 @@ export function title(field) {
 export function shown(field, value) {
   if (value === undefined) return "unknown";
   const level = field.levels.find((level) => level.value === value);
-  return level ? (level.label ?? level.value) : [value, field.unit].filter(Boolean).join(" ");
+  return level ? (level.label ?? level.value) : [value, unit(field)].filter(Boolean).join(" ");
 }
 
 /**
@@ -93,4 +93,79 @@ export function shown(field, value) {
 export function duration(model, time) {
   if (model.time_unit === "days" && time > 730) return `${(time / 365.25).toFixed(1)} years`;
   return [rounded(time), model.time_unit].filter(Boolean).join(" ");
+}
+
+/**
+ * A field's unit as it is printed. Models often state it in UCUM, which is made for programs.
+ * @param {Field} field
+ * @returns {string}
+ */
+export function unit(field) {
+  const superscript = (/** @type {string} */ digits) =>
+    [...digits].map((digit) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[Number(digit)]).join("");
+  return (field.unit ?? "")
+    .replace(/10[*^](\d+)/g, (_, power) => `10${superscript(power)}`)
+    .replace(/(?<=m)[23]\b/g, superscript)
+    .replace(/\bu(?=(g|L|l|mol|m|U)\b)/g, "µ")
+    .replace(/\/d\b/g, "/day")
+    .replace(/\bCel\b/, "°C")
+    .replace(/[[\]{}]/g, "");
+}
+
+/**
+ * Whether two entries say the same, as "4.1" and "4,10" do.
+ * @param {string | undefined} first
+ * @param {string | undefined} second
+ * @returns {boolean}
+ */
+export function isSameValue(first, second) {
+  return first?.toLowerCase() === second?.toLowerCase() || typedNumber(first ?? "") === typedNumber(second ?? "");
+}
+
+/**
+ * A number with a decimal point or comma. It is NaN for anything else, and for "1,500", which has two readings.
+ * @param {string} text
+ * @returns {number}
+ */
+export function typedNumber(text) {
+  return /^-?[1-9]\d{0,2},\d{3}$/.test(text) || !/\d/.test(text) ? NaN : Number(text.replace(",", "."));
+}
+
+/**
+ * The outcome and the competing one, in the author's words or else as the cohort file wrote them.
+ * @param {Model} model
+ * @returns {{event: string, competing: string | null}}
+ */
+export function outcomes({ outcome, competing_outcome: competing, cohort }) {
+  const { event_column: column, event_values: events, competing_values: others } = cohort.coding;
+  const written = (/** @type {string[]} */ values) => [column, values.join(" or ")].filter(Boolean).join(" = ");
+  return {
+    event: outcome ?? (written(events) || "the event"),
+    competing: cohort.competing_events ? (competing ?? (written(others) || "a competing event")) : null,
+  };
+}
+
+/**
+ * Such as "within 5 years". A model without a unit of time names the column that it was trained on.
+ * @param {Model} model
+ * @param {Horizon} horizon
+ * @param {number | null} from
+ * @returns {string}
+ */
+export function period(model, horizon, from) {
+  const end = model.time_unit ? horizon.label : rounded(horizon.time);
+  const span =
+    from === null ? `${model.time_unit ? "within" : "by"} ${end}` : `between ${duration(model, from)} and ${end}`;
+  return model.time_unit ? span : `${span} on the scale of “${model.cohort.coding.time_columns[0] ?? "time"}”`;
+}
+
+/**
+ * @param {Model} model
+ * @param {string} name
+ * @returns {Field}
+ */
+export function fieldOf(model, name) {
+  const field = model.fields.find((field) => field.name === name);
+  if (!field) throw new Error("the answer is from another model");
+  return field;
 }
