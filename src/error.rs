@@ -24,6 +24,9 @@ pub enum Error {
     /// Something wrong in a table.
     #[error("{place}: {message}")]
     Data { place: Place, message: String },
+    /// More than one thing wrong in a table.
+    #[error("{0}")]
+    Several(String),
     /// A cohort that cannot support what was asked of it.
     #[error("{0}")]
     Cohort(String),

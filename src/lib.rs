@@ -30,7 +30,7 @@
 //! ```
 //!
 //! All of that builds with `default-features = false`. The feature `files` adds `read_cohort`, which reads a cohort from
-//! a CSV, Excel, Parquet or JSON Lines file.
+//! a text, Excel, Parquet, Stata, SPSS or SAS file.
 //!
 //! The items listed here are the library's interface. The hidden modules serve the `riskforest` program, and change
 //! without notice.
@@ -101,7 +101,7 @@ pub use {
         Contribution, Explanation, Interval, MeasurementContribution, Patient, Prediction, Predictor, Timeline,
         TimelineOptions, Uncertainty,
     },
-    schema::{Field, Input, Kind, Level, Problem, Range, number::Notation},
+    schema::{Field, Input, Kind, Level, Problem, Range, Recoding, RowChoice, number::Notation},
     survival::{HorizonFigures, Sample, Validation},
     train::{TrainOptions, recalibrate, train},
 };

@@ -114,6 +114,9 @@ pub fn judge<'a>(model: &Model, file: &'a SampleFile, external: bool, times: &[f
             if external { "it is not external" } else { "evaluate the model that was recalibrated on it instead" };
         return Err(Error::Cohort(format!("this is the cohort that the model was trained on, so {consequence}")));
     }
+    if external && card.recalibrations.iter().any(|site| site.data_digest == data_digest) {
+        return Err(Error::Cohort("the model was recalibrated to this cohort, so it is not external".into()));
+    }
     let (sample, rows) = match is_training_file {
         true if card.settings.holdout > 0.0 => {
             let [_, held_out] = cohort.partition(0.0..card.settings.holdout, card.settings.seed);

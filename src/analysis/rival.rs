@@ -169,7 +169,7 @@ fn with_model(
     if own_card.cohort.entry.is_some() != card.cohort.entry.is_some() {
         return differ("only one has delayed entry");
     }
-    if horizons.iter().any(|&(time, _)| time > card.cohort.follow_up_end) {
+    if horizons.iter().any(|&(time, _)| time > card.cohort.follow_up_end && judged.scores.supports(time)) {
         return differ(&format!(
             "the other's follow-up ends at {}; choose earlier --times",
             card.about.time(card.cohort.follow_up_end)

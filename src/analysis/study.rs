@@ -164,7 +164,7 @@ pub fn study<'f>(
         }
         (None, _) => (figures(card, *sample, scores, &labelled), performance_of(rows, scores, &labelled)?),
     };
-    validation.notes.extend(notes_on_sample(card, rows));
+    validation.notes.extend(notes_on_sample(card, rows).into_iter().chain(super::observation::caution(scores)));
     let (risk_panels, survival_panels) = panels(rows, scores, &plot, horizon_times[horizon_times.len() / 2]).unzip();
     let importance = |&field: &usize| FieldImportance {
         field: card.fields[field].name.clone(),
@@ -253,7 +253,7 @@ fn notes_on_sample(card: &Card, rows: &Cohort) -> Vec<String> {
     let notes = [
         absent(&trained.weight_column, &read.weight_column, "unweighted"),
         absent(&trained.cluster_column, &read.cluster_column, "independent"),
-        card.cohort.start().map(|start| format!("with delayed entry, the risks that are judged are from {}", card.about.time(start))),
+        scoring::judged_from(card, rows.outcomes()).map(|start| format!("with delayed entry, the risks that are judged are from {}", card.about.time(start))),
         (rows.design().competing_events && !card.has_competing_event())
             .then(|| "the file has competing events and the model has none, so it will overstate the risk".to_owned()),
         (card.recalibrations.last().is_some_and(|site| site.data_digest == rows.digest()))

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use riskforest::Cohort;
 use riskforest::Error;
-use riskforest::data::{ReadOptions, Source, read_cohort};
+use riskforest::data::{ReadOptions, Source, survey};
 use riskforest::model::About;
 use riskforest::schema::text;
 use riskforest::train::TrainOptions;
@@ -41,6 +41,8 @@ pub struct Config {
     pub read: ReadOptions,
     pub about: About,
     pub train: TrainOptions,
+    /// The same options, as the keys of a config file.
+    pub keys: toml::Table,
     threads: Threads,
 }
 
@@ -59,11 +61,23 @@ impl TrainingArgs {
     pub fn load(&self) -> Result<(Cohort, Config)> {
         self.flags.load(&self.data, self.config.as_deref())
     }
+
+    pub fn config(&self) -> Result<Config> {
+        self.flags.config(self.config.as_deref())
+    }
 }
 
 impl ConfigKeys {
-    /// Merges these flags with a config file, sizes the thread pool, and reads the cohort.
+    /// Reads the cohort as these flags and a config file say.
     pub fn load(&self, data: &Path, file: Option<&Path>) -> Result<(Cohort, Config)> {
+        let config = self.config(file)?;
+        let found = survey(Source::open(data)?, &config.read)?;
+        found.notes.iter().for_each(|note| super::console::note(&format!("note: {note}")));
+        Ok((found.into_cohort()?, config))
+    }
+
+    /// Merges these flags with a config file, and sizes the thread pool.
+    fn config(&self, file: Option<&Path>) -> Result<Config> {
         let read = |path: &Path| std::fs::read_to_string(path).map_err(|cause| Error::io(path, cause));
         let name = file.unwrap_or(Path::new("options")).display();
         let config = self
@@ -71,7 +85,7 @@ impl ConfigKeys {
             .map_err(|fault| Error::Options(format!("{name}: {fault}")))?;
         config.train.check()?;
         config.threads.apply()?;
-        Ok((read_cohort(Source::open(data)?, &config.read)?, config))
+        Ok(config)
     }
 
     fn merge_with(&self, toml: &str) -> Result<Config> {
@@ -100,6 +114,7 @@ impl ConfigKeys {
             read: merged.read.into(),
             about: merged.about.into(),
             train: merged.train.into(),
+            keys: understood,
             threads: merged.threads,
         })
     }

@@ -12,6 +12,7 @@ mod fhir;
 mod flags;
 mod health;
 mod in_sample;
+mod init;
 mod inspect;
 mod keys;
 mod model_and_cohort;
@@ -38,6 +39,8 @@ use riskforest::Error;
 enum Command {
     /// Train on the bundled cohorts and serve the models
     Demo(demo::Args),
+    /// Write a commented config for a cohort file
+    Init(init::Args),
     /// Grow a forest on a cohort file and write a model file
     Train(train::Args),
     /// Score the patients in a file, and write CSV
@@ -79,7 +82,7 @@ enum Command {
 const USAGE_ERROR: u8 = 2;
 
 pub fn run() -> ExitCode {
-    // The workbook and Parquet libraries can panic on a damaged file. The reader reports that as an ordinary error, so
+    // The libraries for binary formats can panic on a damaged file. The reader reports that as an ordinary error, so
     // the panic's own message is hidden.
     let show_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -89,6 +92,7 @@ pub fn run() -> ExitCode {
     }));
     let outcome = match Command::parse() {
         Command::Demo(args) => demo::run(args),
+        Command::Init(args) => init::run(args),
         Command::Train(args) => train::run(args),
         Command::Predict(args) => predict::run(args),
         Command::Serve(args) => serve::run(args),

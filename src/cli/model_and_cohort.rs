@@ -73,7 +73,10 @@ impl ModelAndCohort {
         let options =
             SampleOptions { outcome: self.outcome.clone().into(), missing: self.missing.clone(), time_factor, ..more };
         let file = read_sample(Source::open(&self.data)?, card, fields, &options)?;
-        if time_factor.is_none() && file.cohort.coding().is_dated() && card.about.time_unit != Some(TimeUnit::Days) {
+        if !options.is_for_rival {
+            file.notes.iter().for_each(|note| console::note(&format!("note: {note}")));
+        }
+        if time_factor.is_none() && file.cohort.coding().is_in_days() && card.about.time_unit != Some(TimeUnit::Days) {
             let advice = if card.about.time_unit.is_some() { "--time-unit days" } else { "--time-factor" };
             return Err(Error::Options(format!(
                 "dates give days, and the model's times are not in days; convert them with {advice}"

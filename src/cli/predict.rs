@@ -66,6 +66,12 @@ pub fn run(args: Args) -> Result<()> {
              are; `evaluate --predictions` gives out-of-bag ones",
         );
     }
+    if table.unchosen_rows > 0 {
+        console::note(&format!(
+            "note: {} rows do not meet --where, as given here or in training, and have no row in the output",
+            table.unchosen_rows
+        ));
+    }
     if table.blank_rows > 0 {
         console::note(&format!(
             "note: {} rows of {} were wholly empty, and have no row in the output",
@@ -88,11 +94,13 @@ fn open(model: &Path, data: &Path, options: &ScoringOptions) -> Result<(Predicto
     console::note_if_outdated(model, file.model.card());
     let times = options.times(file.model.card())?.0;
     let names: Vec<String> = file.model.card().fields.iter().map(|field| field.name.clone()).collect();
+    let trained = file.model.card().cohort.coding.rows.clone();
     let compile = || match options.has_one_timeline() {
         true => Predictor::for_times(file, &times, options.fixed_from()),
         false => Predictor::new(file),
     };
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
-    let (table, predictor) = rayon::join(|| Table::open(Source::open(data)?, &names), compile);
+    let (table, predictor) =
+        rayon::join(|| Table::open(Source::open(data)?, &names, &options.rows(), Some(&trained)), compile);
     Ok((predictor?, table?))
 }

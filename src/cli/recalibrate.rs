@@ -26,6 +26,13 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let (parent, site) = args.subject.load(Some(&args.out))?;
+    if let Some(name) =
+        parent.model.card().cohort.coding.weight_column.as_ref().filter(|_| site.coding().weight_column.is_none())
+    {
+        anyhow::bail!(
+            "the model was trained with the weights in {name:?}, and the file has no such column; name its own with --weights, or add a column of 1s if it is a whole cohort"
+        );
+    }
     let model = recalibrate(&parent.model, &parent.digest, &site)?;
     let (bytes, card) = (model.to_bytes()?, model.card());
     Replacement::write(&args.out, &bytes)?;

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use csv::ByteRecord;
-use riskforest::data::{Row, Table, identifier_columns, locate_fields, rejoin};
+use riskforest::data::{Row, Table, identifier_columns, locate_fields};
 use riskforest::predict::{Explanation, Patient, Prediction, Predictor, Timeline, TimelineOptions};
 use riskforest::schema::number::{self, Notation};
-use riskforest::schema::{Input, Problem, text};
+use riskforest::schema::{Input, Problem, Recoder, Recoding, RowChoice, text};
 use riskforest::{Card, Error};
 
 use super::console::{self, escape_formula};
@@ -32,9 +32,15 @@ pub struct ScoringOptions {
     /// Add each field's contribution to the risk at time T [default: the model's middle horizon]
     #[arg(long, value_name = "T", num_args = 0..=1, allow_negative_numbers = true)]
     explain: Option<Option<f64>>,
+    #[command(flatten)]
+    table: super::flags::TableFlags,
 }
 
 impl ScoringOptions {
+    pub fn rows(&self) -> RowChoice {
+        self.table.clone().into()
+    }
+
     /// The time that `--from` gives, unless it names a column.
     pub fn fixed_from(&self) -> Option<f64> {
         self.from.as_ref()?.trim().parse().ok()
@@ -100,6 +106,8 @@ pub struct Scorer<'a> {
     copied: Vec<usize>,
     /// Each field that has a column, with its position among the model's.
     fields: Vec<(usize, Cell)>,
+    /// The words for a gap that were given for this file.
+    gaps: Recoder,
     /// The number of cells in the table's header.
     width: usize,
     header: Vec<String>,
@@ -133,8 +141,8 @@ impl<'a> Scorer<'a> {
             .map(|name| table.require(name))
             .transpose()?;
         let mut copied = identifier_columns(table, card);
-        for name in rejoin(&options.carry, |name| table.position(name).is_some()) {
-            copied.extend(Some(table.require(&name)?).filter(|column| !copied.contains(column)));
+        for column in table.require_all(&options.carry)? {
+            copied.extend(Some(column).filter(|column| !copied.contains(column)));
         }
         let kinds: [(&str, bool, Curve); 5] = [
             ("survival", true, |own| &own.survival),
@@ -178,6 +186,7 @@ impl<'a> Scorer<'a> {
                 .enumerate()
                 .filter_map(|(field, column)| Some((field, cell(column?))))
                 .collect(),
+            gaps: Recoder::new(&options.rows().na.iter().map(|word| Recoding::gap(word)).collect::<Vec<_>>()),
             width: table.header.len(),
             header: copied.iter().map(|&column| escape_formula(&table.header[column])).chain(header).collect(),
             copied,
@@ -228,7 +237,10 @@ impl<'a> Scorer<'a> {
         Table::width_mismatch(row, self.width).map_or(Ok(()), Err)?;
         let mut builder = self.predictor.encoder().patient();
         for &(field, Cell { column, notation }) in &self.fields {
-            builder.set(field, Input::Text(row.cell(column), notation));
+            builder.set(
+                field,
+                Input::Text(self.gaps.meant_by_cell(row.cell(column), notation).unwrap_or(row.cell(column)), notation),
+            );
         }
         self.predictor.accept(builder).map_err(|problems| Problem::summary(&problems))
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use indicatif::DecimalBytes;
-use riskforest::analysis::{Selection, study};
+use riskforest::analysis::{Selection, strongest_fields, study};
 use riskforest::cohort::SampleFile;
 use riskforest::format::{digest, name_of};
 use riskforest::output::Replacement;
@@ -17,6 +17,9 @@ use super::flags::StudyFlags;
 use super::model_and_cohort::Loaded;
 use super::outputs::Outputs;
 use super::summary::{self, line};
+
+/// The summary asks about this many fields.
+const STRONGEST_FIELDS: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -53,6 +56,11 @@ impl Args {
         let mut lines = training_facts(model.card());
         lines.extend(model.card().validation.iter().flat_map(summary::validation));
         lines.extend([
+            line("Strongest fields", strongest_fields(&model, &cohort, STRONGEST_FIELDS).join(", ")),
+            line(
+                "",
+                "Was each known at the start of follow-up? No check can be sure of that; --ignore any that was not.",
+            ),
             line("Model file", format!("{}, {}", self.out.display(), DecimalBytes(bytes.len() as u64))),
             line("Next", format!("riskforest evaluate {file} {data} --report report.html")),
             line("", format!("riskforest predict {file} patients.csv")),

@@ -147,6 +147,8 @@ impl CohortBuilder {
             censored_values: vec!["0".into()],
             competing_values: design.competing_events.then(|| "2".into()).into_iter().collect(),
             entry_column: design.delayed_entry.then(|| "entry".into()),
+            time_source: Default::default(),
+            rows: Default::default(),
             weight_column: design.weights.then(|| "weight".into()),
             cluster_column: design.clusters.then(|| "cluster".into()),
         };

@@ -14,6 +14,8 @@ pub struct SampleFile {
     pub place: Place,
     /// Each row's number, as an editor shows it.
     pub row_numbers: Vec<u64>,
+    /// What a user should know about rows of the file that are not among these.
+    pub notes: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -40,6 +42,7 @@ impl SampleFile {
             cohort,
             problems: Vec::new(),
             others: Vec::new(),
+            notes: Vec::new(),
             place: Place::default(),
         }
     }

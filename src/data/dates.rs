@@ -1,10 +1,10 @@
-//! Follow-up from a column of start dates and a column of end dates.
+//! Reading dates and times of day as people write them.
 
-use jiff::civil::Date;
+use jiff::civil::{Date, date};
 
 use super::cells::{Cells, Origin};
+use super::objection::{Checked, Remedy};
 use super::options::DateOrder;
-use crate::error::Result;
 use crate::schema::text;
 
 const MONTHS: [&str; 12] = [
@@ -25,6 +25,11 @@ const MONTHS: [&str; 12] = [
 /// A month's name may be cut to this many letters, which is enough to tell all twelve apart.
 const MIN_MONTH_LETTERS: usize = 3;
 const HOURS_PER_DAY: f64 = 24.0;
+/// A date outside these years stands in for one that is not known, as 9999-12-31 does.
+const REAL_YEARS: std::ops::RangeInclusive<i16> = 1801..=2090;
+/// The days from which programs count, which they also write for a gap. Each is one if no other date is within a year.
+const EPOCHS: [Date; 6] =
+    [date(1899, 12, 30), date(1899, 12, 31), date(1900, 1, 1), date(1904, 1, 1), date(1960, 1, 1), date(1970, 1, 1)];
 
 /// What a cell means under each order of day and month. The two agree for a date such as 2020-01-31.
 #[derive(Clone, Copy, Default)]
@@ -111,20 +116,77 @@ pub fn looks_like_date(cell: &str) -> bool {
     readings(cell).is_date() || parts(cell).is_some_and(short_year)
 }
 
-/// The days from each row's start to its end.
-pub fn days_between(start: &Cells, end: &Cells, stated: Option<DateOrder>, origin: &Origin) -> Result<Vec<f64>> {
-    let [starts, ends] = [start, end].map(|cells| cells.texts().map(readings).collect::<Vec<_>>());
+/// The hours from midnight in a cell such as `2020-01-31 14:30`, less any offset from UTC. `None` without a time of day.
+fn hours_of_day(cell: &str) -> Option<f64> {
+    let cell = text::key(cell);
+    let colon = cell.find(':')?;
+    let time = &cell[cell[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len()..];
+    let (clock, rest) = time.split_at(time.find(|c: char| !matches!(c, '0'..='9' | ':' | '.')).unwrap_or(time.len()));
+    let in_hours = |clock: &str| -> Option<f64> {
+        clock
+            .split(':')
+            .zip([1.0, 60.0, 3600.0])
+            .map(|(part, per_hour)| Some(part.parse::<f64>().ok()? / per_hour))
+            .sum()
+    };
+    let hours = match rest.trim_start().as_bytes() {
+        [b'a', b'm' | b'.', ..] => in_hours(clock)? % 12.0,
+        [b'p', b'm' | b'.', ..] => in_hours(clock)? % 12.0 + 12.0,
+        _ => in_hours(clock)?,
+    };
+    let offset = rest.find(['+', '-']).and_then(|sign| {
+        let digits: String = rest[sign..].chars().filter(char::is_ascii_digit).collect();
+        let size = in_hours(&format!("{}:0{}", digits.get(..2)?, &digits[2..]))?;
+        Some(if rest[sign..].starts_with('-') { -size } else { size })
+    });
+    Some(hours - offset.unwrap_or(0.0))
+}
+
+/// A date, and its time of day if it has one.
+#[derive(Clone, Copy)]
+pub struct Moment {
+    pub date: Date,
+    hours: Option<f64>,
+}
+
+impl Moment {
+    /// The days since `start`. A date without a time is its midnight, but is not before a time on the same day.
+    pub fn days_since(self, start: Self) -> f64 {
+        let of_days = self.date.duration_since(start.date).as_hours() as f64;
+        let hours = of_days + self.hours.unwrap_or(0.0) - start.hours.unwrap_or(0.0);
+        let days = if self.hours.is_none() && of_days == 0.0 { 0.0 } else { hours / HOURS_PER_DAY };
+        crate::schema::number::canonical(days).unwrap_or(days)
+    }
+}
+
+/// What a cell of a column of dates holds.
+#[derive(Clone, Copy)]
+pub enum DateCell {
+    Gap,
+    Placeholder,
+    Known(Moment),
+}
+
+/// For each of some columns, what each of its rows holds.
+pub fn read_dates(columns: &[&Cells], stated: Option<DateOrder>, origin: &Origin) -> Checked<Vec<Vec<DateCell>>> {
+    let of_cell = |cell: &str| (!text::is_gap_among_numbers(cell)).then(|| readings(cell));
+    let by_text: Vec<Vec<Option<Readings>>> =
+        columns.iter().map(|cells| cells.texts().map(of_cell).collect()).collect();
     let refuse_any = |is_faulty: &dyn Fn(Readings) -> bool, fault: &str| {
-        for (cells, dates) in [(start, &starts), (end, &ends)] {
-            if let Some((code, cell)) = cells.texts().enumerate().find(|&(code, _)| is_faulty(dates[code])) {
-                return Err(origin.first(cells, code).error(format!("{} {fault}", text::quoted(cell))));
+        for (cells, dates) in columns.iter().zip(&by_text) {
+            if let Some((code, cell)) = cells.texts().enumerate().find(|&(code, _)| dates[code].is_some_and(is_faulty))
+            {
+                return Err(origin
+                    .first(cells, code)
+                    .objection(format!("{} {fault}", text::quoted(cell)), Remedy::Stated));
             }
         }
         Ok(())
     };
     refuse_any(&|date| !date.is_date(), "is not a date with a four-digit year, such as 2020-01-31")?;
-    // One date that can be read only one way settles the order for both columns.
-    let order = stated.or_else(|| starts.iter().chain(&ends).find_map(|date| date.only_order()));
+    // One date that can be read only one way settles the order for all the columns.
+    let all = || by_text.iter().flatten().flatten();
+    let order = stated.or_else(|| all().find_map(|date| date.only_order()));
     match order {
         Some(order) => refuse_any(
             &|date| date.in_order(order).is_none(),
@@ -137,14 +199,19 @@ pub fn days_between(start: &Cells, end: &Cells, stated: Option<DateOrder>, origi
     }
     // If the order is still open, every date reads the same either way.
     let order = order.unwrap_or(DateOrder::Dmy);
-    let days = |row: usize| {
-        let first = starts[start.codes[row] as usize].in_order(order).unwrap_or_default();
-        let last = ends[end.codes[row] as usize].in_order(order).unwrap_or_default();
-        if last < first {
-            let place = origin.column(end).row(origin.row_numbers[row]);
-            return Err(place.error(format!("{last} is before the start, {first}")));
-        }
-        Ok(last.duration_since(first).as_hours() as f64 / HOURS_PER_DAY)
+    let is_apart = |epoch: &&Date| {
+        all()
+            .filter_map(|own| own.in_order(order))
+            .all(|own| EPOCHS.contains(&own) || (own.year() - epoch.year()).abs() > 1)
     };
-    (0..origin.row_numbers.len()).map(days).collect()
+    let placeholders: Vec<&Date> = EPOCHS.iter().filter(is_apart).collect();
+    let of_column = |(cells, dates): (&&Cells, &Vec<Option<Readings>>)| {
+        let read = |(cell, own): (&str, &Option<Readings>)| match own.and_then(|own| own.in_order(order)) {
+            None => DateCell::Gap,
+            Some(date) if !REAL_YEARS.contains(&date.year()) || placeholders.contains(&&date) => DateCell::Placeholder,
+            Some(date) => DateCell::Known(Moment { date, hours: hours_of_day(cell) }),
+        };
+        cells.by_row(&cells.texts().zip(dates).map(read).collect::<Vec<_>>())
+    };
+    Ok(columns.iter().zip(&by_text).map(of_column).collect())
 }

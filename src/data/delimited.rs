@@ -19,9 +19,9 @@ const HEAD_BYTES: u64 = 256 << 10;
 const SNIFFED_CHARS: usize = 600;
 const READ_BUFFER_BYTES: usize = 64 << 10;
 
-/// A small table for the delimiter sniffer: three copies of the start of the line that is most like a header. The real
-/// rows are kept from it, because titles, decimal commas and very wide rows mislead it.
-fn header_sample(head: &str, expected: &[&str]) -> String {
+/// The line that is most like a header. The real rows are kept from the delimiter sniffer,
+/// because titles, decimal commas and very wide rows mislead it.
+fn header_line(head: &str, expected: &[&str]) -> String {
     let wanted: HashSet<String> =
         expected.iter().flat_map(|name| text::words(name)).filter(|word| word.parse::<u32>().is_err()).collect();
     let likeness = |line: &&str| {
@@ -32,13 +32,22 @@ fn header_sample(head: &str, expected: &[&str]) -> String {
     let lines: Vec<&str> =
         head.split(['\n', '\r']).filter(|line| line.contains(char::is_alphanumeric)).take(HEADER_ROWS).collect();
     let line = lines.into_iter().rev().max_by_key(likeness).unwrap_or("-");
-    line.chars().filter(|&c| c != '"').take(SNIFFED_CHARS).chain(['\n']).collect::<String>().repeat(3)
+    // Quoted names may hold delimiters, and runs of spaces only align the columns.
+    let unquoted: String = line
+        .split('"')
+        .zip([false, true].into_iter().cycle())
+        .map(|(part, is_quoted)| if is_quoted { "name" } else { part })
+        .collect();
+    let words: Vec<&str> = unquoted.split(' ').filter(|word| !word.is_empty()).collect();
+    words.join(" ") + "\n"
 }
 
 pub fn rows(text: impl Read + Send + 'static, expected: &[&str]) -> io::Result<Rows> {
     let (head, text) = peek(Box::new(text), HEAD_BYTES)?;
     let head = String::from_utf8_lossy(&head);
-    let sample = header_sample(&head, expected);
+    let header = header_line(&head, expected);
+    let sample = (header.trim_end_matches('\n').chars().take(SNIFFED_CHARS).collect::<String>() + "\n").repeat(3);
+    let names = header.split(' ').count();
     let delimiter =
         Sniffer::new().quote(Quote::None).sniff_bytes(sample.as_bytes()).map_err(io::Error::other)?.dialect.delimiter;
     let row_bytes = Arc::new(AtomicU64::new(0));
@@ -64,9 +73,16 @@ pub fn rows(text: impl Read + Send + 'static, expected: &[&str]) -> io::Result<R
         if breaks_in_cells > 0 && row.cells.iter().any(|cell| cell.lines().skip(1).any(like_a_row)) {
             return Err(io::Error::other("a quote is left open, and has taken in the rows after it"));
         }
+        // A row may have a name before its cells. With fewer cells than that, its empty ones are gaps and not padding.
+        if delimiter == b' '
+            && row.cells.len() > names
+            && row.cells.iter().filter(|cell| !cell.is_empty()).count() >= names
+        {
+            row.cells = row.cells.iter().filter(|cell| !cell.is_empty()).collect();
+        }
         Ok(more)
     };
-    Ok(Rows { next: Box::new(next), decimal_comma_likely: delimiter == b';' })
+    Ok(Rows { decimal_comma_likely: delimiter == b';', ..Rows::of(Box::new(next)) })
 }
 
 /// Stops an endless row, such as one with a quote that never closes, before it fills the memory.

@@ -2,13 +2,12 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::cells::{Cells, Origin};
+use super::cells::Cells;
 use super::table::Table;
-use crate::error::Result;
+
 use crate::model::Card;
 use crate::schema::number::{self, Notation};
 use crate::schema::{Reason, text};
-use crate::survival::Outcome;
 
 /// Names, without their punctuation, of a column that should hold each patient once.
 const PATIENT_NAMES: &[&str] = &["id", "mrn", "pid", "eid", "ssn", "subject", "patient", "participant", "usubjid"];
@@ -31,7 +30,14 @@ const NUMBER_WORDS: &[&str] = &["id", "no", "nr", "num", "number", "identifier",
 /// What R and pandas call a column of row names.
 const ROW_NAMES: &[&str] = &["rownames", "rowname", "unnamed0", "row", "rowid", "indexlevel0"];
 
-fn is_patient_id_name(name: &str) -> bool {
+/// Whole numbers that are all different are record numbers if chance would have given this many repeats.
+const MIN_REPEATS_EXPECTED: f64 = 8.0;
+/// They are too if this many, of four digits or more, are spread evenly, which no measurement is. The test is Kolmogorov
+/// and Smirnov's, at 1%.
+const MIN_EVENLY_SPREAD: usize = 100;
+const MAX_SCALED_DISTANCE: f64 = 1.63;
+
+pub fn is_patient_id_name(name: &str) -> bool {
     let joined = text::words(name).concat();
     let numbered = |word: &&str| joined.strip_prefix(word).is_some_and(|rest| NUMBER_WORDS.contains(&rest));
     PATIENT_NAMES.contains(&joined.as_str()) || PATIENT_WORDS.iter().any(numbered)
@@ -45,8 +51,7 @@ pub fn is_identifier_name(name: &str, position: usize) -> bool {
         || words.last().is_some_and(|word| word == "id" || word == "mrn")
 }
 
-/// Whether cells that are known to be all different are mostly text, or are consecutive integers. Other numbers may
-/// well be measurements.
+/// Whether cells that are known to be all different are mostly text, or are record numbers.
 fn look_like_identifiers<'a>(cells: impl Iterator<Item = &'a str>, notation: Notation) -> bool {
     let (mut words, mut numbers) = (0, Vec::new());
     for cell in cells {
@@ -57,8 +62,20 @@ fn look_like_identifiers<'a>(cells: impl Iterator<Item = &'a str>, notation: Not
         }
     }
     numbers.sort_unstable_by(f64::total_cmp);
-    let consecutive = numbers.windows(2).all(|pair| pair[0].fract() == 0.0 && pair[1] == pair[0] + 1.0);
-    words + numbers.len() > 1 && (words > numbers.len() || (words == 0 && consecutive))
+    words + numbers.len() > 1 && (words > numbers.len() || (words == 0 && are_record_numbers(&numbers)))
+}
+
+/// The numbers are all different, and in rising order.
+fn are_record_numbers(numbers: &[f64]) -> bool {
+    let (count, first, span) = (numbers.len() as f64, numbers[0], numbers[numbers.len() - 1] - numbers[0]);
+    // Neighbours are one apart about twice as often as they would be equal.
+    let repeats_expected = numbers.windows(2).filter(|pair| pair[1] == pair[0] + 1.0).count() as f64 / 2.0;
+    let distance = |(rank, number): (usize, &f64)| ((number - first) / span - rank as f64 / (count - 1.0)).abs();
+    let is_even = numbers.iter().enumerate().map(distance).all(|own| own * count.sqrt() < MAX_SCALED_DISTANCE);
+    numbers.iter().all(|number| number.fract() == 0.0)
+        && (span == count - 1.0
+            || repeats_expected >= MIN_REPEATS_EXPECTED
+            || (numbers.len() >= MIN_EVENLY_SPREAD && first >= 1000.0 && is_even))
 }
 
 pub fn holds_identifiers(cells: &Cells) -> bool {
@@ -71,7 +88,7 @@ pub fn identifier_columns(table: &Table, card: &Card) -> Vec<usize> {
     let (coding, fields) = (&card.cohort.coding, card.fields.iter().map(|field| &field.name));
     let used: HashSet<_> = coding
         .columns()
-        .filter(|&name| Some(name) != coding.cluster_column.as_ref())
+        .filter(|&name| !name.is_empty() && Some(name) != coding.cluster_column.as_ref())
         .chain(fields)
         .map(|name| text::key(name))
         .collect();
@@ -88,26 +105,4 @@ pub fn identifier_columns(table: &Table, card: &Card) -> Vec<usize> {
         .filter(|&column| !used.contains(&text::key(&table.header[column])))
         .filter(identifies)
         .collect()
-}
-
-/// Refuses a patient who has two rows, unless they are in one cluster. They would be treated as two people, and the
-/// validation would look too good.
-pub fn check_no_repeated_patient(cells: &Cells, outcomes: &[Outcome], origin: &Origin) -> Result<()> {
-    if !is_patient_id_name(&cells.name) {
-        return Ok(());
-    }
-    let keys: Vec<_> = cells.texts().map(|cell| (!text::is_gap(cell)).then(|| text::trim(cell))).collect();
-    let mut first_rows = HashMap::default();
-    for (row, (&code, outcome)) in cells.codes.iter().zip(outcomes).enumerate() {
-        let Some(first) = keys[code as usize].and_then(|key| first_rows.insert(key, row)) else { continue };
-        if outcome.cluster.is_none() || outcome.cluster != outcomes[first].cluster {
-            return Err(origin.column(cells).row(origin.row_numbers[row]).error(format!(
-                "this patient is also in row {}. Rows of one patient are not independent, and would flatter every \
-                 figure; keep one row for each, or pass --cluster {}",
-                origin.row_numbers[first],
-                text::typed(&cells.name)
-            )));
-        }
-    }
-    Ok(())
 }

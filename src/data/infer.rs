@@ -1,11 +1,12 @@
-//! Decides what kind of field a column is, and refuses a column that would make a nonsensical one.
+//! Decides what kind of field a column is, and objects to a column that would make a nonsensical one.
 
 use super::cells::{Cells, Origin};
 use super::dates::looks_like_date;
 use super::levels::{DistinctCell, apply_stated_levels};
+use super::missing_codes;
+use super::objection::{Checked, Remedy, count_rows};
 use super::options::FieldOptions;
 use crate::cohort::describe::{Accepted, MAX_CODES, describe_numbers};
-use crate::error::Result;
 use crate::limits::MAX_LEVELS;
 use crate::schema::levels::{Spelling, levels_of};
 use crate::schema::number::{self, Notation, Unreadable};
@@ -13,16 +14,20 @@ use crate::schema::{Field, Kind, text};
 
 /// A column with more distinct numbers than this is a measurement, whatever text is mixed in.
 const MAX_NUMBERS_AMONG_LEVELS: usize = 10;
-
 /// A word among numbers is a slip, and not a level, if fewer rows than this hold words.
 const MIN_WORD_ROWS: usize = 5;
+/// Among numbers, more distinct words than this are not all ways to write a gap.
+const MAX_GAP_WORDS: usize = 6;
 /// A cell with more words than this reads as a sentence.
 const MAX_WORDS_IN_LEVEL: usize = 5;
 /// A column is suspected of being free text only if it has more distinct texts than this.
 const MAX_LEVELS_UNQUESTIONED: usize = 20;
+/// Numbers that are spelled as codes are levels if each has this many rows on average.
+const MIN_ROWS_PER_CODE: usize = 5;
 
-/// The field that a column makes. It has no levels and no range if the column is empty.
-pub fn field(cells: &Cells, stated: &FieldOptions, origin: &Origin) -> Result<Field> {
+/// The field that a column makes. It has no levels and no range if the column is empty. The values of a column that
+/// `is_kept` are taken as real.
+pub fn field(cells: &Cells, stated: &FieldOptions, is_kept: bool, origin: &Origin) -> Checked<Field> {
     let mut seen: Vec<DistinctCell<'_>> = (cells.texts().zip(cells.counts()).enumerate())
         .map(|(code, (text, rows))| DistinctCell { code, text, number: number::parse(text, cells.notation), rows })
         .filter(|seen| seen.number.is_ok() || !text::is_gap(seen.text))
@@ -31,94 +36,138 @@ pub fn field(cells: &Cells, stated: &FieldOptions, origin: &Origin) -> Result<Fi
     if may_be_numeric && seen.iter().all(|seen| seen.number.is_ok() || text::is_gap_among_numbers(seen.text)) {
         seen.retain(|seen| seen.number.is_ok());
     }
+    check_readable(cells, &seen, origin)?;
+    let kind = match (stated.kind, kind(cells, &seen, stated, origin)) {
+        (Some(kind @ (Kind::Ordered | Kind::Unordered)), _) => kind,
+        (None, _) if are_padded_codes(&seen) => Kind::Unordered,
+        (None, Err(objection)) if is_kept && objection.remedy == Remedy::LeaveOut => Kind::Unordered,
+        (_, found) => found?,
+    };
     let mut field = Field {
-        name: cells.name.clone(),
         label: stated.label.clone(),
         unit: stated.unit.clone(),
-        kind: kind(cells, &seen, stated, origin)?,
         required: stated.required,
-        missing_rows: cells.codes.len() as u32 - seen.iter().map(|seen| seen.rows).sum::<u32>(),
-        levels: Vec::new(),
-        range: None,
-        limits: None,
+        missing_rows: (cells.codes.len() - rows(seen.iter())) as u32,
         example: stated.example.clone(),
-        next_on_scale: Vec::new(),
         gap_may_carry_risk: stated.gap_may_carry_risk.unwrap_or(true),
+        ..Field::new(&cells.name, kind)
     };
-    match field.kind {
-        Kind::Numeric => describe_numbers(&mut field, &counted_numbers(&seen), accepted_numbers(stated)),
-        Kind::Ordered | Kind::Unordered => {
-            let spellings =
-                seen.iter().map(|cell| Spelling { text: cell.text, number: cell.number.ok(), rows: cell.rows });
-            field.levels = levels_of(&spellings.collect::<Vec<_>>());
+    if kind == Kind::Numeric {
+        let (counted, accepted) = (counted_numbers(&seen), accepted_numbers(stated));
+        if !is_kept && !matches!(accepted, Accepted::Codes) {
+            check_no_missing_codes(cells, &seen, &counted, stated, origin)?;
         }
+        describe_numbers(&mut field, &counted, accepted);
+    } else {
+        if are_padded_codes(&seen) || has_twin_codes(&seen) {
+            seen.iter_mut().for_each(|cell| cell.number = Err(Unreadable::NotANumber));
+        }
+        let spellings = seen.iter().map(|cell| Spelling { text: cell.text, number: cell.number.ok(), rows: cell.rows });
+        field.levels = levels_of(&spellings.collect::<Vec<_>>());
     }
     if field.levels.len() > MAX_LEVELS {
-        let count = field.levels.len();
-        return Err(origin.column(cells).error(format!("{count} levels are more than the limit of {MAX_LEVELS}")));
+        let fault = format!("{} levels are more than the limit of {MAX_LEVELS}", field.levels.len());
+        return Err(origin.column(cells).objection(fault, Remedy::LeaveOut));
     }
     apply_stated_levels(&mut field, cells, &seen, stated, origin)?;
     Ok(field)
 }
 
-fn kind(cells: &Cells, seen: &[DistinctCell<'_>], stated: &FieldOptions, origin: &Origin) -> Result<Kind> {
+fn rows<'a>(cells: impl Iterator<Item = &'a DistinctCell<'a>>) -> usize {
+    cells.map(|cell| cell.rows as usize).sum()
+}
+
+fn check_readable(cells: &Cells, seen: &[DistinctCell<'_>], origin: &Origin) -> Checked<()> {
+    for cell in seen.iter().filter(|cell| cell.number.is_err()) {
+        let refuse = |fault: String, remedy| Err(origin.first(cells, cell.code).objection(fault, remedy));
+        if cell.text.contains(['\u{fffd}', '\0']) {
+            return refuse(
+                "the text is not in the encoding of the rest of the file; save it as UTF-8".into(),
+                Remedy::Stated,
+            );
+        }
+        if let Some(why) = text::why_no_value(cell.text) {
+            let errors: Vec<_> = seen.iter().filter(|own| text::why_no_value(own.text).is_some()).collect();
+            let fault = format!("{why} ({})", count_rows(rows(errors.iter().copied())));
+            let is_cell_error = errors.len() < seen.len() && cell.text != text::UNCALCULATED;
+            return refuse(fault, if is_cell_error { recoding(&errors, cells.notation) } else { Remedy::LeaveOut });
+        }
+    }
+    Ok(())
+}
+
+fn kind(cells: &Cells, seen: &[DistinctCell<'_>], stated: &FieldOptions, origin: &Origin) -> Checked<Kind> {
     let (numbers, words): (Vec<&DistinctCell<'_>>, Vec<&DistinctCell<'_>>) =
         seen.iter().partition(|seen| seen.number.is_ok());
-    let name = &cells.name;
-    let refuse = |at: &DistinctCell<'_>, fault: String| Err(origin.first(cells, at.code).error(fault));
-    let Some(&word) = words.first() else { return Ok(stated.kind.unwrap_or(Kind::Numeric)) };
-    if let Some(garbled) = words.iter().find(|seen| seen.text.contains(['\u{fffd}', '\0'])) {
-        return refuse(garbled, "the text is not in the encoding of the rest of the file; save it as UTF-8".into());
-    }
-    if let Some(kind @ (Kind::Ordered | Kind::Unordered)) = stated.kind {
-        return Ok(kind);
-    }
+    let refuse =
+        |at: &DistinctCell<'_>, fault: String, remedy| Err(origin.first(cells, at.code).objection(fault, remedy));
+    let Some(&word) = words.first() else { return Ok(Kind::Numeric) };
     if let Some(ambiguous) = words.iter().find(|seen| seen.number == Err(Unreadable::Ambiguous)) {
-        return refuse(ambiguous, Unreadable::Ambiguous.explain(ambiguous.text));
+        return refuse(ambiguous, Unreadable::Ambiguous.explain(ambiguous.text), Remedy::Stated);
     }
     let keys: foldhash::HashSet<_> = words.iter().map(|seen| text::key(seen.text)).collect();
     let has_twin = |seen: &&&DistinctCell<'_>| {
         text::key(seen.text).strip_suffix(['.', ',', ';']).is_some_and(|bare| keys.contains(bare))
     };
     if let Some(twin) = words.iter().find(has_twin) {
-        return refuse(
-            twin,
-            format!("{} differs from another level only by its last mark; spell them alike", text::quoted(twin.text)),
-        );
+        let fault =
+            format!("{} differs from another level only by its last mark; spell them alike", text::quoted(twin.text));
+        return refuse(twin, fault, Remedy::LeaveOut);
     }
-    let shown = text::quoted(word.text);
-    let remedy = format!("or pass --ignore {name}, or give the field kind = \"unordered\" in the config");
-    let rows = |group: &[&DistinctCell<'_>]| group.iter().map(|seen| seen.rows as usize).sum::<usize>();
-    let (word_rows, observed) = (rows(&words), rows(&words) + rows(&numbers));
+    let (shown, word_rows, observed) = (text::quoted(word.text), rows(words.iter().copied()), rows(seen.iter()));
     let dates: Vec<&DistinctCell<'_>> = words.iter().copied().filter(|seen| looks_like_date(seen.text)).collect();
-    let yes_or_no = seen.iter().all(|seen| text::truth(seen.text).is_some());
-    let bounded = numbers.len() > MAX_CODES && words.iter().any(|seen| text::trim(seen.text).starts_with(['<', '>']));
-    let stray = bounded
+    let is_yes_or_no = text::are_yes_or_no(seen.iter().map(|seen| seen.text));
+    let is_bounded = numbers.len() > MAX_CODES && words.iter().any(|seen| bound(seen.text, cells.notation).is_some());
+    let is_stray = is_bounded
         || numbers.len() > MAX_NUMBERS_AMONG_LEVELS
         || (numbers.len() > words.len() && word_rows < MIN_WORD_ROWS);
-    if stated.kind == Some(Kind::Numeric) || (stray && !yes_or_no) {
-        return refuse(
-            word,
-            format!("{shown} is not a number, as other cells are; write a number or leave it empty, {remedy}"),
-        );
+    if stated.kind == Some(Kind::Numeric) || (is_stray && !is_yes_or_no) {
+        let others =
+            if words.len() > 1 { format!(", and nor are {} other texts", words.len() - 1) } else { String::new() };
+        let fault = format!("{shown} is not a number, as other cells are{others} ({})", count_rows(word_rows));
+        return refuse(word, fault, recoding(&words, cells.notation));
     }
-    if rows(&dates) * 10 > observed * 9 && dates.len() > 5 {
-        let shown = text::quoted(dates[0].text);
-        return refuse(dates[0], format!("{shown} is a date; turn it into an age or a duration, {remedy}"));
+    if rows(dates.iter().copied()) * 10 > observed * 9 && dates.len() > 5 {
+        let fault = format!("{} is a date; turn it into an age or a duration", text::quoted(dates[0].text));
+        return refuse(dates[0], fault, Remedy::LeaveOut);
     }
     if words.len() > MAX_CODES && words.iter().all(|seen| is_number_with_unit(seen.text, cells.notation)) {
-        return refuse(word, format!("{shown} is a number with a unit or sign; write the number alone, {remedy}"));
+        return refuse(
+            word,
+            format!("{shown} is a number with a unit or sign; write the number alone"),
+            Remedy::LeaveOut,
+        );
     }
     let sentences =
         words.iter().filter(|seen| seen.text.split_whitespace().count() > MAX_WORDS_IN_LEVEL && seen.rows < 3).count();
     if words.len() > MAX_LEVELS_UNQUESTIONED && (words.len() * 2 > observed || sentences * 2 > words.len()) {
-        let count = words.len();
-        return refuse(
-            word,
-            format!("{count} different texts in {observed} cells look like free text; group them, {remedy}"),
-        );
+        let fault = format!("{} different texts in {observed} cells look like free text; group them", words.len());
+        return refuse(word, fault, Remedy::LeaveOut);
     }
     Ok(Kind::Unordered)
+}
+
+/// What to do about some words among numbers. One with a digit in it is never taken for a gap.
+fn recoding(words: &[&DistinctCell<'_>], notation: Notation) -> Remedy {
+    let (mut gaps, mut stand_ins) = (Vec::new(), Vec::new());
+    for word in words.iter().map(|cell| text::tidy(cell.text)) {
+        match bound(&word, notation) {
+            Some(number) => stand_ins.push((word, number)),
+            None if word.contains(char::is_numeric) && !word.starts_with('#') => return Remedy::LeaveOut,
+            None => gaps.push(word),
+        }
+    }
+    if gaps.len() > MAX_GAP_WORDS {
+        Remedy::LeaveOut
+    } else {
+        Remedy::Recode { gaps, stand_ins, is_real_elsewhere: false }
+    }
+}
+
+/// The number in a cell such as `90+`, `>89` or `<0.1`.
+fn bound(cell: &str, notation: Notation) -> Option<f64> {
+    let bare = text::trim(cell).trim_start_matches(['<', '>', '=', '≤', '≥']).trim_end_matches('+');
+    number::parse(bare, notation).ok()
 }
 
 /// As `12 mg`, `45%` or `$300`.
@@ -126,6 +175,49 @@ fn is_number_with_unit(cell: &str, notation: Notation) -> bool {
     let cell = text::trim(cell).trim_start_matches(['$', '€', '£', '<', '>', '=', '~']);
     let amount = cell.trim_end_matches(|c: char| !c.is_ascii_digit());
     number::parse(amount, notation) != Err(Unreadable::NotANumber)
+}
+
+/// No measurement is written as 008.45 unless all are padded to one width, so such a column holds codes.
+fn are_padded_codes(seen: &[DistinctCell<'_>]) -> bool {
+    let is_padded = |cell: &DistinctCell<'_>| {
+        cell.number.is_ok()
+            && cell.text.contains('.')
+            && matches!(text::trim(cell.text).as_bytes(), [b'0', b'0'..=b'9', ..])
+    };
+    let width = |cell: &DistinctCell<'_>| text::trim(cell.text).len();
+    seen.iter().any(is_padded)
+        && seen.iter().any(|cell| width(cell) != width(&seen[0]))
+        && seen.len() * MIN_ROWS_PER_CODE <= rows(seen.iter())
+}
+
+/// Whether two codes differ only by a last zero, as 250.0 and 250.00 do.
+fn has_twin_codes(seen: &[DistinctCell<'_>]) -> bool {
+    let decimals = seen.iter().filter(|cell| cell.number.is_ok() && cell.text.contains('.'));
+    let texts: foldhash::HashSet<&str> = decimals.map(|cell| text::trim(cell.text)).collect();
+    texts.iter().any(|own| own.strip_suffix('0').is_some_and(|shorter| texts.contains(shorter)))
+}
+
+fn check_no_missing_codes(
+    cells: &Cells,
+    seen: &[DistinctCell<'_>],
+    counted: &[(f64, u32)],
+    stated: &FieldOptions,
+    origin: &Origin,
+) -> Checked<()> {
+    let mut codes = missing_codes::find(counted);
+    codes.retain(|(code, _)| stated.limits.is_none_or(|[low, high]| !(low..=high).contains(code)));
+    let Some(first) = seen.iter().find(|cell| codes.iter().any(|&(code, _)| cell.number == Ok(code))) else {
+        return Ok(());
+    };
+    let (gaps, rows): (Vec<String>, Vec<u32>) = codes.iter().map(|(code, rows)| (code.to_string(), rows)).unzip();
+    let rows = count_rows(rows.iter().sum::<u32>() as usize);
+    let fault = format!(
+        "{} stands apart from the other values, as a code for a missing value does ({rows})",
+        gaps.join(" or ")
+    );
+    Err(origin
+        .first(cells, first.code)
+        .objection(fault, Remedy::Recode { gaps, stand_ins: Vec::new(), is_real_elsewhere: false }))
 }
 
 /// The distinct numbers in rising order, each with its rows, however they were spelled.

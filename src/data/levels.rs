@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::cells::{Cells, Origin};
+use super::objection::{Checked, Remedy};
 use super::options::FieldOptions;
-use crate::error::Result;
 use crate::schema::levels::LevelKey;
 use crate::schema::number::Unreadable;
 use crate::schema::{Field, Kind, text};
@@ -14,7 +14,7 @@ pub struct DistinctCell<'a> {
     /// Its position among the column's distinct texts.
     pub code: usize,
     pub text: &'a str,
-    pub number: std::result::Result<f64, Unreadable>,
+    pub number: Result<f64, Unreadable>,
     pub rows: u32,
 }
 
@@ -24,8 +24,11 @@ pub fn apply_stated_levels(
     seen: &[DistinctCell<'_>],
     stated: &FieldOptions,
     origin: &Origin,
-) -> Result<()> {
-    let refuse = |fault: &str| Err(origin.column(cells).error(fault));
+) -> Checked<()> {
+    // Codes are told apart by their spelling, and other levels by their value.
+    let are_codes = seen.iter().any(|cell| cell.number.is_err() && cell.text.parse::<f64>().is_ok());
+    let key = |value: &str| if are_codes { LevelKey::new(value, None) } else { LevelKey::plain(value) };
+    let refuse = |fault: &str| Err(origin.column(cells).objection(fault, Remedy::Stated));
     match stated.limits {
         Some(_) if field.limits.is_none() && !seen.is_empty() => {
             return refuse("limits are for numbers without levels");
@@ -36,26 +39,25 @@ pub fn apply_stated_levels(
         _ => {}
     }
     if let Some(allowed) = &stated.levels {
-        let order: BTreeMap<LevelKey, usize> = allowed.iter().map(|value| LevelKey::plain(value)).zip(0..).collect();
+        let order: BTreeMap<LevelKey, usize> = allowed.iter().map(|value| key(value)).zip(0..).collect();
         if let Some(other) = seen.iter().find(|seen| !order.contains_key(&LevelKey::new(seen.text, seen.number.ok()))) {
             let fault =
                 format!("{} is not among the config's levels: {}", text::quoted(other.text), text::listed(allowed));
-            return Err(origin.first(cells, other.code).error(fault));
+            return Err(origin.first(cells, other.code).objection(fault, Remedy::Stated));
         }
         if field.kind == Kind::Ordered {
-            field.levels.sort_by_key(|level| order.get(&LevelKey::plain(&level.value)));
+            field.levels.sort_by_key(|level| order.get(&key(&level.value)));
         }
     } else if field.kind == Kind::Ordered && seen.iter().any(|seen| seen.number.is_err()) {
         return refuse("an ordered field of words needs its levels listed in the config, lowest first");
     }
-    let names: BTreeMap<_, _> = stated.level_names.iter().map(|(value, name)| (LevelKey::plain(value), name)).collect();
-    let mut meanings: BTreeMap<LevelKey, usize> =
-        field.levels.iter().map(|level| LevelKey::plain(&level.value)).zip(0..).collect();
+    let names: BTreeMap<_, _> = stated.level_names.iter().map(|(value, name)| (key(value), name)).collect();
+    let mut meanings: BTreeMap<LevelKey, usize> = field.levels.iter().map(|level| key(&level.value)).zip(0..).collect();
     for (position, level) in field.levels.iter_mut().enumerate() {
-        level.label = names.get(&LevelKey::plain(&level.value)).map(|name| text::tidy(name));
+        level.label = names.get(&key(&level.value)).map(|name| text::tidy(name));
         // A name is accepted as input, so it must not stand for another level too.
         if let Some(label) = &level.label
-            && *meanings.entry(LevelKey::plain(label)).or_insert(position) != position
+            && *meanings.entry(key(label)).or_insert(position) != position
         {
             return refuse(&format!("the level name {label:?} stands for two levels"));
         }

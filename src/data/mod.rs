@@ -1,30 +1,45 @@
 //! From a file to a [`Cohort`](crate::Cohort). Every command reads through [`Table`].
 
+mod arrow_cells;
 mod cells;
 mod compression;
+mod conditions;
 mod dates;
 mod delimited;
+mod doubts;
+mod draft;
+mod follow_up;
 mod identifiers;
 mod infer;
 mod json_lines;
 mod leaks;
 mod levels;
+mod missing_codes;
+mod objection;
 mod options;
 mod outcome;
+mod outcome_columns;
 mod parquet;
+mod predictor;
 mod read;
 mod reader_thread;
+mod repeats;
 mod row;
+mod row_faults;
 mod sample;
+mod sas;
 mod source;
+mod spss;
+mod stata;
 mod status;
 mod stream;
 mod table;
 mod workbook;
 
+pub use draft::{Draft, draft};
 pub use identifiers::identifier_columns;
-pub use options::{DateOrder, FieldOptions, OutcomeOptions, ReadOptions, rejoin};
-pub use read::read_cohort;
+pub use options::{DateOrder, FieldOptions, OutcomeOptions, ReadOptions};
+pub use read::{Survey, read_cohort, survey};
 pub use reader_thread::READER_THREAD;
 pub use row::Row;
 pub use sample::{SampleOptions, locate_fields, read_sample};

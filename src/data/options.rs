@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use crate::schema::Kind;
+use crate::schema::{Kind, RowChoice};
 
 /// Which columns hold the outcome, and what their values mean.
 #[derive(Debug, Clone, Default)]
 pub struct OutcomeOptions {
-    /// The column of follow-up times.
+    /// The column of follow-up times. Of several, separated by commas, the first that has a value counts.
     pub time: Option<String>,
     /// The column of dates on which follow-up starts, in place of `time`; times are then in days.
     pub start: Option<String>,
-    /// The column of dates on which follow-up ends.
+    /// The column of dates on which follow-up ends, or several. Without `event`, a date in the first of them is the event.
     pub end: Option<String>,
     /// How to read a date such as 01/02/2020, if no other date in the file settles it.
     pub date_order: Option<DateOrder>,
@@ -30,6 +30,8 @@ pub struct OutcomeOptions {
     pub weights: Option<String>,
     /// The column that says which rows belong together, such as one patient's or one centre's.
     pub cluster: Option<String>,
+    /// Which rows to read.
+    pub rows: RowChoice,
 }
 
 /// How to read a date such as 01/02/2020.
@@ -49,6 +51,8 @@ pub struct ReadOptions {
     pub ignore: Option<Vec<String>>,
     /// The only columns to use as predictors. By default every column is used, except identifiers.
     pub only: Option<Vec<String>>,
+    /// Columns that really are known at the start, and whose values are real, whatever the checks make of them.
+    pub keep: Option<Vec<String>>,
     /// What is known about each field, by column name.
     pub fields: Option<BTreeMap<String, FieldOptions>>,
 }
@@ -83,17 +87,8 @@ pub struct FieldOptions {
     pub example: Option<String>,
     /// False keeps training from using "was it measured" as a sign of risk.
     pub gap_may_carry_risk: Option<bool>,
-}
-
-/// A list that was split at its commas, with neighbours joined again wherever that gives something that `exists`.
-pub fn rejoin(pieces: &[String], exists: impl Fn(&str) -> bool) -> Vec<String> {
-    /// A name or a value with more commas than this has to be given in the config file.
-    const MAX_PIECES: usize = 8;
-    let (mut rest, mut joined) = (pieces, Vec::new());
-    while !rest.is_empty() {
-        let count = (2..=rest.len().min(MAX_PIECES)).rev().find(|&count| exists(&rest[..count].join(","))).unwrap_or(1);
-        joined.push(rest[..count].join(","));
-        rest = &rest[count..];
-    }
-    joined
+    /// More words or numbers that mean a gap in this field.
+    pub na: Vec<String>,
+    /// The value that each of some texts stands for, such as 90 for "90+".
+    pub stands_for: BTreeMap<String, String>,
 }

@@ -1,192 +1,218 @@
-//! Reads the columns of the outcome and of the study's design.
+//! Reads each row's outcome, and leaves out the rows that have none or that repeat a patient's.
 
-use std::collections::BTreeSet;
+use foldhash::HashMap;
+use rayon::prelude::*;
 
 use super::cells::{Cells, Origin};
+use super::follow_up::{self, FollowUp};
+use super::objection::{Checked, Objection, Remedy};
 use super::options::OutcomeOptions;
-use super::status;
-use super::table::Table;
+use super::outcome_columns::OutcomeColumns;
+use super::row_faults::RowFaults;
+use super::status::{self, Meanings};
 use crate::cohort::set_clusters;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::schema::levels::LevelKey;
-use crate::schema::{OutcomeCoding, number, text};
+use crate::schema::{OutcomeCoding, Recoder, Recoding, RowChoice, TimeSource, number, text};
 use crate::survival::{Outcome, Status};
 
-/// The columns that hold the outcome and the design: at first their names, then their positions, and then their cells.
-pub struct OutcomeColumns<T> {
-    /// The time, or the start and the end.
-    times: Vec<T>,
-    event: T,
-    entry: Option<T>,
-    weights: Option<T>,
-    pub cluster: Option<T>,
+/// What the outcome's columns say.
+#[derive(Default)]
+pub struct Outcomes {
+    /// One for each row that is left. It is empty if the statuses or the dates cannot be read at all.
+    pub rows: Vec<Outcome>,
+    pub coding: OutcomeCoding,
+    pub objections: Vec<Objection>,
+    /// The table's columns whose values differ between the rows of one patient, which count as one.
+    pub unsteady_columns: Vec<usize>,
 }
 
-impl<T> OutcomeColumns<T> {
-    pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.times.iter().chain([&self.event]).chain([&self.entry, &self.weights, &self.cluster].into_iter().flatten())
-    }
-
-    /// Changes each column, in the order of [`OutcomeColumns::iter`].
-    pub fn try_map<U>(&self, mut change: impl FnMut(&T) -> Result<U>) -> Result<OutcomeColumns<U>> {
-        Ok(OutcomeColumns {
-            times: self.times.iter().map(&mut change).collect::<Result<_>>()?,
-            event: change(&self.event)?,
-            entry: self.entry.as_ref().map(&mut change).transpose()?,
-            weights: self.weights.as_ref().map(&mut change).transpose()?,
-            cluster: self.cluster.as_ref().map(&mut change).transpose()?,
-        })
-    }
-}
-
-impl<'a> OutcomeColumns<&'a str> {
-    /// A column that the options do not name is taken from the model's training file.
-    pub fn named(options: &'a OutcomeOptions, trained: Option<&'a OutcomeCoding>) -> Result<Self> {
-        let times = match (&options.time, &options.start, &options.end) {
-            (Some(time), None, None) => Some(vec![time]),
-            (None, Some(start), Some(end)) => Some(vec![start, end]),
-            (None, None, None) => trained.map(|coding| coding.time_columns.iter().collect()),
-            _ => None,
-        };
-        let named = times.zip(options.event.as_ref().or(trained.map(|coding| &coding.event_column)));
-        let unnamed = "name the outcome with --event COL, and either --time COL or both --start COL and --end COL";
-        let (times, event) = named.ok_or_else(|| Error::Options(unnamed.into()))?;
-        let or_trained = |own: &'a Option<String>, of: fn(&OutcomeCoding) -> &Option<String>| {
-            own.as_deref().or(trained.and_then(|coding| of(coding).as_deref()))
-        };
-        Ok(Self {
-            times: times.into_iter().map(String::as_str).collect(),
-            event,
-            entry: or_trained(&options.entry, |coding| &coding.entry_column),
-            weights: or_trained(&options.weights, |coding| &coding.weight_column),
-            cluster: or_trained(&options.cluster, |coding| &coding.cluster_column),
-        })
-    }
-
-    /// The columns' positions. Weights and clusters belong to one sample, so another file need not have those of the
-    /// training file.
-    pub fn locate(mut self, table: &Table, options: &OutcomeOptions) -> Result<OutcomeColumns<usize>> {
-        self.weights = self.weights.filter(|name| options.weights.is_some() || table.position(name).is_some());
-        self.cluster = self.cluster.filter(|name| options.cluster.is_some() || table.position(name).is_some());
-        let positions = self.try_map(|name| table.require(name))?;
-        if positions.iter().collect::<BTreeSet<_>>().len() < positions.iter().count() {
-            return Err(Error::Options("two parts of the outcome name the same column".into()));
+/// Reads the outcomes, and takes the rows that do not count out of `columns` and `origin`. `columns` are in the table's
+/// order. `are_times_real` says that none is a placeholder.
+pub fn take_outcomes(
+    columns: &mut [Cells],
+    origin: &mut Origin,
+    positions: &OutcomeColumns<usize>,
+    (options, trained): (&OutcomeOptions, Option<&OutcomeCoding>),
+    are_times_real: bool,
+) -> Result<Outcomes> {
+    let choice = choice_with_trained(&options.rows, trained);
+    let with_gaps = |position: &usize| {
+        let cells = &columns[columns.partition_point(|own| own.position < *position)];
+        Ok(with_stated_gaps(cells, &choice.na, positions.event == Some(*position)))
+    };
+    let (own, mut faults) = (positions.try_map(with_gaps)?, RowFaults::new(origin, choice.drop_bad_outcomes));
+    let read = own.read(options, trained, are_times_real, &mut faults);
+    let clusters = own.cluster.as_ref().map(|cells| labels(cells, "cluster", &mut faults));
+    let patients = own.patient.as_ref().map(|cells| labels(cells, "patient", &mut faults));
+    let mut kept: Vec<usize> = (0..faults.is_faulty.len()).filter(|&row| !faults.is_faulty[row]).collect();
+    let (mut objections, mut notes) = faults.finish();
+    let (outcomes, meanings) = read.unwrap_or_else(|objection| {
+        objections.insert(0, *objection);
+        Default::default()
+    });
+    let mut unsteady_columns = Vec::new();
+    if let Some((patients, cells)) = patients.zip(own.patient.as_ref()) {
+        let mut first_rows = HashMap::default();
+        let pairs: Vec<(usize, usize)> =
+            kept.iter().map(|&row| (row, *first_rows.entry(&patients[row]).or_insert(row))).collect();
+        if let Some(&(row, first)) = pairs.iter().find(|&&(row, first)| outcomes.get(row) != outcomes.get(first)) {
+            let fault = format!(
+                "this patient has another outcome in row {}; choose rows with --where, or use --cluster",
+                origin.row_numbers[first]
+            );
+            objections.push(*origin.cell(cells, row).objection(fault, Remedy::Stated));
         }
-        Ok(positions)
+        let is_unsteady = |cells: &&Cells| pairs.iter().any(|&(row, first)| cells.codes[row] != cells.codes[first]);
+        unsteady_columns = columns.iter().filter(is_unsteady).map(|cells| cells.position).collect();
+        kept = pairs.iter().filter(|(row, first)| row == first).map(|&(row, _)| row).collect();
+        notes.push(format!("{} rows are of {} patients, and each patient counts once", pairs.len(), kept.len()));
     }
+    let mut rows: Vec<Outcome> = kept.iter().filter_map(|&row| outcomes.get(row).copied()).collect();
+    if let Some(clusters) = clusters {
+        set_clusters(&mut rows, &kept.iter().map(|&row| &clusters[row]).collect::<Vec<_>>());
+    }
+    if kept.is_empty() && objections.is_empty() {
+        return Err(origin.file.clone().error("no row has an outcome that can be used"));
+    }
+    if kept.len() < origin.row_numbers.len() {
+        columns.par_iter_mut().for_each(|cells| cells.retain(&kept));
+        origin.row_numbers = kept.iter().map(|&row| origin.row_numbers[row]).collect();
+    }
+    origin.notes.extend(notes);
+    Ok(Outcomes { rows, coding: own.coding(&meanings, choice), objections, unsteady_columns })
 }
 
-impl OutcomeColumns<&Cells> {
-    pub fn read(
+fn choice_with_trained(given: &RowChoice, trained: Option<&OutcomeCoding>) -> RowChoice {
+    let mut choice = given.clone();
+    if let Some(OutcomeCoding { rows: trained, .. }) = trained {
+        choice.drop_bad_outcomes |= trained.drop_bad_outcomes;
+        choice.na.extend(trained.na.iter().cloned());
+    }
+    choice
+}
+
+/// The column with the words of `na` made gaps. Outside a status, a number is one only if no value is greater: a
+/// follow-up of 999 days is real, whatever 999 means in a laboratory's column.
+fn with_stated_gaps(cells: &Cells, na: &[String], is_status: bool) -> Cells {
+    let greatest =
+        || cells.texts().filter_map(|cell| number::parse(cell, cells.notation).ok()).fold(f64::MIN, f64::max);
+    let applies =
+        |word: &&String| is_status || word.parse::<f64>().ok().is_none_or(|code| code < 0.0 || code >= greatest());
+    let (recoder, mut own) =
+        (Recoder::new(&na.iter().filter(applies).map(|word| Recoding::gap(word)).collect::<Vec<_>>()), cells.clone());
+    if !recoder.is_empty() {
+        own.recode(|cell| recoder.meant_by_cell(cell, cells.notation));
+    }
+    own
+}
+
+/// Each row's label, in a form that does not depend on how it is spelled.
+fn labels(cells: &Cells, what: &str, faults: &mut RowFaults<'_>) -> Vec<LevelKey> {
+    let of_row = |(row, cell): (usize, &str)| {
+        if text::is_gap(cell) {
+            faults.add(cells, row, "missing value", || {
+                (format!("the {what} is missing; fill it in or remove the row"), Remedy::Stated)
+            });
+        }
+        LevelKey::of_label(cell, cells.notation)
+    };
+    cells.rows().into_iter().enumerate().map(of_row).collect()
+}
+
+impl OutcomeColumns<Cells> {
+    /// An outcome for every row, which means nothing for a row that has a fault.
+    fn read(
         &self,
         options: &OutcomeOptions,
         trained: Option<&OutcomeCoding>,
-        origin: &Origin,
-    ) -> Result<(Vec<Outcome>, OutcomeCoding)> {
-        let times = match self.times[..] {
-            [start, end] => super::dates::days_between(start, end, options.date_order, origin)?,
-            _ => read_numbers(self.times[0], "time", origin)?,
+        are_times_real: bool,
+        faults: &mut RowFaults<'_>,
+    ) -> Checked<(Vec<Outcome>, Meanings)> {
+        let columns: Vec<&Cells> = self.times.iter().collect();
+        let FollowUp { times, entries, is_from_first } = match &self.start {
+            Some(start) => follow_up::from_dates(start, &columns, self.entry.as_ref(), options.date_order, faults)?,
+            None => follow_up::from_numbers(&columns, self.entry.as_ref(), are_times_real, faults),
         };
-        let (statuses, meanings) = read_statuses(self.event, options, trained, origin)?;
+        let (statuses, meanings) = match &self.event {
+            Some(cells) => read_statuses(cells, options, trained, faults)?,
+            None => (
+                is_from_first.iter().map(|&is| if is { Status::Event } else { Status::Censored }).collect(),
+                Meanings::new(),
+            ),
+        };
         let mut outcomes: Vec<Outcome> =
             times.into_iter().zip(statuses).map(|(time, status)| Outcome::new(time, status)).collect();
-        let refuse = |cells: &Cells, row: usize, fault: String| {
-            Err(origin.column(cells).row(origin.row_numbers[row]).error(fault))
-        };
-        if let Some(cells) = self.entry {
-            for (row, (outcome, entry)) in
-                outcomes.iter_mut().zip(read_numbers(cells, "entry time", origin)?).enumerate()
-            {
+        if let Some((cells, entries)) = self.entry.as_ref().zip(entries) {
+            for (row, (outcome, entry)) in outcomes.iter_mut().zip(entries).enumerate() {
                 if entry > outcome.time {
-                    let time = outcome.time;
-                    return refuse(
-                        cells,
-                        row,
-                        format!(
-                            "the entry, {entry}, is after the end of follow-up, {time}; both count from the same origin"
-                        ),
+                    let fault = format!(
+                        "the entry, {entry}, is after the end of follow-up, {}; both count from the same origin",
+                        outcome.time
                     );
+                    faults.add(cells, row, "late entry", || (fault, Remedy::Stated));
                 }
                 *outcome = outcome.entering_at(entry);
             }
         }
-        if let Some(cells) = self.weights {
-            for (row, (outcome, weight)) in outcomes.iter_mut().zip(read_numbers(cells, "weight", origin)?).enumerate()
-            {
+        if let Some(cells) = &self.weights {
+            let weights = follow_up::read_numbers(&[cells], "weight", &Remedy::Stated, faults);
+            for (row, (outcome, weight)) in outcomes.iter_mut().zip(weights).enumerate() {
                 if weight == 0.0 {
-                    return refuse(
-                        cells,
-                        row,
-                        "the weight is 0; a weight has to be positive, so remove the row".into(),
-                    );
+                    faults.add(cells, row, "zero", || {
+                        ("the weight is 0; a weight has to be positive, so remove the row".into(), Remedy::Stated)
+                    });
                 }
                 outcome.weight = weight;
             }
         }
-        if let Some(cells) = self.cluster {
-            set_clusters(&mut outcomes, &read_clusters(cells, origin)?);
-        }
+        Ok((outcomes, meanings))
+    }
+
+    fn coding(&self, meanings: &Meanings, choice: RowChoice) -> OutcomeCoding {
         let values = |wanted: Status| {
             meanings.iter().filter(|(_, own)| **own == wanted).map(|(status, _)| status.clone()).collect()
         };
-        let name = |cells: &Cells| cells.name.clone();
-        let coding = OutcomeCoding {
-            time_columns: self.times.iter().copied().map(name).collect(),
-            event_column: name(self.event),
+        let name = |cells: &Option<Cells>| cells.as_ref().map(|cells| cells.name.clone());
+        OutcomeCoding {
+            time_columns: self.start.iter().chain(&self.times).map(|cells| cells.name.clone()).collect(),
+            time_source: match self.start {
+                Some(_) => TimeSource::Dates,
+                None if self.times.iter().any(|cells| cells.variable.is_duration) => TimeSource::Durations,
+                None => TimeSource::Numbers,
+            },
+            event_column: name(&self.event).unwrap_or_default(),
             event_values: values(Status::Event),
             censored_values: values(Status::Censored),
             competing_values: values(Status::Competing),
-            entry_column: self.entry.map(name),
-            weight_column: self.weights.map(name),
-            cluster_column: self.cluster.map(name),
-        };
-        Ok((outcomes, coding))
+            entry_column: name(&self.entry),
+            weight_column: name(&self.weights),
+            cluster_column: name(&self.cluster),
+            rows: choice,
+        }
     }
-}
-
-/// Each row's number, which has to be there and not be negative.
-fn read_numbers(cells: &Cells, what: &str, origin: &Origin) -> Result<Vec<f64>> {
-    let read = |(code, cell): (usize, &str)| {
-        let fault = match number::parse(cell, cells.notation) {
-            Ok(number) if number >= 0.0 => return Ok(number),
-            Ok(number) => format!("the {what} {number} is negative"),
-            Err(_) if text::is_gap(cell) => format!("the {what} is missing; fill it in or remove the row"),
-            Err(_) if super::dates::looks_like_date(cell) => {
-                "this is a date; name two columns of dates with --start and --end".to_owned()
-            }
-            Err(unreadable) => unreadable.explain(cell),
-        };
-        Err(origin.first(cells, code).error(fault))
-    };
-    let numbers = cells.texts().enumerate().map(read).collect::<Result<Vec<f64>>>()?;
-    Ok(cells.by_row(&numbers))
 }
 
 fn read_statuses(
     cells: &Cells,
     options: &OutcomeOptions,
     trained: Option<&OutcomeCoding>,
-    origin: &Origin,
-) -> Result<(Vec<Status>, status::Meanings)> {
-    if let Some(code) = cells.texts().position(text::is_gap) {
-        return Err(origin.first(cells, code).error("the status is missing; fill it in or remove the row"));
+    faults: &mut RowFaults<'_>,
+) -> Checked<(Vec<Status>, Meanings)> {
+    let statuses: Vec<Option<String>> =
+        cells.texts().map(|cell| (!text::is_gap(cell)).then(|| status::of_cell(cell, cells))).collect();
+    for row in (0..cells.codes.len()).filter(|&row| statuses[cells.codes[row] as usize].is_none()) {
+        faults.add(cells, row, "missing value", || ("the status is missing".into(), Remedy::DropRows));
     }
-    let statuses: Vec<String> = cells.texts().map(|cell| status::canonical(cell, cells.notation)).collect();
-    let meanings =
-        status::place(&cells.name, &statuses.iter().cloned().collect(), options, trained).map_err(|fault| {
-            let code = statuses.iter().position(|status| Some(status) == fault.status.as_ref());
-            code.map_or_else(|| origin.column(cells), |code| origin.first(cells, code)).error(fault.message)
-        })?;
-    Ok((cells.by_row(&statuses.iter().map(|status| meanings[status]).collect::<Vec<_>>()), meanings))
-}
-
-/// Each row's cluster, as a number that does not depend on the order of the rows or on how a label is spelled.
-fn read_clusters(cells: &Cells, origin: &Origin) -> Result<Vec<usize>> {
-    if let Some(code) = cells.texts().position(text::is_gap) {
-        return Err(origin.first(cells, code).error("the cluster is missing; fill it in or remove the row"));
-    }
-    let labels: Vec<LevelKey> = cells.texts().map(|cell| LevelKey::of_label(cell, cells.notation)).collect();
-    let mut sorted: Vec<&LevelKey> = labels.iter().collect();
-    sorted.sort_unstable();
-    Ok(cells.by_row(&labels.iter().map(|label| sorted.partition_point(|&earlier| earlier < label)).collect::<Vec<_>>()))
+    let found = statuses.iter().flatten().cloned().collect();
+    let meanings = status::place(&cells.name, &found, options, trained).map_err(|fault| {
+        let code = statuses.iter().position(|status| status.is_some() && *status == fault.status);
+        let remedy =
+            if code.is_some() { Remedy::PlaceStatuses(found.iter().cloned().collect()) } else { Remedy::Stated };
+        code.map_or_else(|| faults.origin.column(cells), |code| faults.origin.first(cells, code))
+            .objection(fault.message, remedy)
+    })?;
+    let by_text: Vec<Status> =
+        statuses.iter().map(|status| status.as_ref().map_or(Status::Censored, |own| meanings[own])).collect();
+    Ok((cells.by_row(&by_text), meanings))
 }

@@ -1,147 +1,218 @@
-//! Reads a cohort for training, when its fields have to be found in the file.
+//! Reads a cohort for training, when its fields have to be found in the file, and runs every check on it.
 
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::cells::{self, Cells, Origin};
-use super::options::{FieldOptions, OutcomeOptions, ReadOptions};
-use super::outcome::OutcomeColumns;
+use super::objection::{Objection, Remedy, refuse};
+use super::options::{FieldOptions, ReadOptions};
+use super::outcome::{Outcomes, take_outcomes};
+use super::outcome_columns::OutcomeColumns;
+use super::predictor::{Told, predictor};
 use super::source::Source;
 use super::table::Table;
-use super::{identifiers, infer, leaks};
+use super::{identifiers, leaks, repeats};
 use crate::cohort::{Cohort, Column};
 use crate::error::{Error, Result};
-use crate::schema::{Encoder, Field, Input, LeftOut, OutcomeCoding, Reason, text};
-use crate::survival::Outcome;
-
-/// Dates can be all different too. A column is taken for dates, not identifiers, if this many first cells are dates.
-const DATE_SAMPLE_CELLS: usize = 20;
+use crate::schema::{Field, LeftOut, Reason, text};
 
 /// Reads a cohort to train on.
 pub fn read_cohort(source: Source, options: &ReadOptions) -> Result<Cohort> {
+    survey(source, options)?.into_cohort()
+}
+
+/// All that could be made of a file, and all that is wrong with it.
+pub struct Survey {
+    /// It has no rows if the outcome cannot be read at all.
+    pub cohort: Cohort,
+    pub objections: Vec<Objection>,
+    pub header: Vec<String>,
+    /// What a user should know about rows that were left out.
+    pub notes: Vec<String>,
+    origin: Origin,
+}
+
+impl Survey {
+    pub fn into_cohort(self) -> Result<Cohort> {
+        refuse(&self.objections)?;
+        if self.cohort.rows() == 1 {
+            return Err(self.origin.file.error("there is only one row"));
+        }
+        if self.cohort.fields.is_empty() {
+            let reasons = text::listed(self.cohort.left_out.iter().map(ToString::to_string));
+            return Err(self.origin.file.error(format!("no column can serve as a predictor. Left out: {reasons}")));
+        }
+        Ok(self.cohort)
+    }
+
+    pub fn left_out(&self) -> &[LeftOut] {
+        &self.cohort.left_out
+    }
+}
+
+/// What the options say about the columns of one table, by their positions.
+struct Roles<'a> {
+    outcome: OutcomeColumns<usize>,
+    ignored: Vec<usize>,
+    only: Option<Vec<usize>>,
+    kept: Vec<usize>,
+    stated: HashMap<usize, &'a FieldOptions>,
+}
+
+impl<'a> Roles<'a> {
+    fn new(table: &Table, outcome: OutcomeColumns<usize>, options: &'a ReadOptions) -> Result<Self> {
+        let named = |names: &Option<Vec<String>>| names.as_deref().map(|names| table.require_all(names)).transpose();
+        let stated = options.fields.iter().flatten().map(|(name, stated)| Ok((table.require(name)?, stated)));
+        let roles = Self {
+            outcome,
+            ignored: named(&options.ignore)?.unwrap_or_default(),
+            only: named(&options.only)?,
+            kept: named(&options.keep)?.unwrap_or_default(),
+            stated: stated.collect::<Result<_>>()?,
+        };
+        match roles.only.iter().flatten().find(|&&column| roles.is_outcome(column) || roles.ignored.contains(&column)) {
+            Some(&column) => Err(Error::Options(format!(
+                "{:?} is in --only, but is also ignored or part of the outcome",
+                table.header[column]
+            ))),
+            None => Ok(roles),
+        }
+    }
+
+    fn is_outcome(&self, column: usize) -> bool {
+        self.outcome.iter().any(|&own| own == column)
+    }
+
+    fn is_outside_only(&self, column: usize) -> bool {
+        self.only.as_ref().is_some_and(|only| !only.contains(&column))
+    }
+
+    fn is_wanted(&self, column: usize) -> bool {
+        !self.is_outside_only(column) && !self.ignored.contains(&column)
+    }
+
+    /// Whether the user has said that the column is known at the start.
+    fn is_vouched_for(&self, column: usize) -> bool {
+        self.kept.contains(&column) || self.stated.get(&column).is_some_and(|stated| stated.kind.is_some())
+    }
+}
+
+pub fn survey(source: Source, options: &ReadOptions) -> Result<Survey> {
     let names = OutcomeColumns::named(&options.outcome, None)?;
-    let table = Table::open(source, &names.iter().copied().collect::<Vec<_>>())?;
-    let positions = names.locate(&table, &options.outcome)?;
-    let outcome_columns: Vec<usize> = positions.iter().copied().collect();
-    let named = |names: &Option<Vec<String>>| -> Result<Vec<usize>> {
-        names.iter().flatten().map(|name| table.require(name)).collect()
+    let table = Table::open(
+        source,
+        &names.expected().iter().map(String::as_str).collect::<Vec<_>>(),
+        &options.outcome.rows,
+        None,
+    )?;
+    let (roles, header) = (Roles::new(&table, names.locate(&table, &options.outcome)?, options)?, table.header.clone());
+    // An ignored column is read too: it may show that patients repeat, or that another column gives the outcome away.
+    let is_read = |&column: &usize| {
+        roles.is_outcome(column)
+            || !roles.is_outside_only(column)
+            || identifiers::is_identifier_name(&header[column], column)
     };
-    let (ignored, only) = (named(&options.ignore)?, named(&options.only)?);
-    if let Some(&column) = only.iter().find(|column| outcome_columns.contains(column) || ignored.contains(column)) {
-        let name = &table.header[column];
-        return Err(Error::Options(format!("{name:?} is in --only, but is also ignored or part of the outcome")));
-    }
-    let locate = |(name, stated)| Ok((table.require(name)?, stated));
-    let stated: HashMap<usize, &FieldOptions> = options
-        .fields
-        .iter()
-        .flatten()
-        .map(|(name, stated)| (name.as_str(), stated))
-        .map(locate)
-        .collect::<Result<_>>()?;
-    let has_stated_kind = |column: usize| stated.get(&column).is_some_and(|stated| stated.kind.is_some());
+    let (read, unread): (Vec<usize>, Vec<usize>) = (0..header.len()).partition(is_read);
+    let (mut columns, mut origin) = cells::load(table, &read)?;
+    let is_outcome_kept = roles.outcome.iter().any(|column| roles.kept.contains(column));
+    let Outcomes { rows: outcomes, coding, mut objections, unsteady_columns } =
+        take_outcomes(&mut columns, &mut origin, &roles.outcome, (&options.outcome, None), is_outcome_kept)?;
+    columns.retain(|cells| !roles.is_outcome(cells.position));
+    let is_vouched_for = |cells: &Cells| roles.is_vouched_for(cells.position);
+    let repeated = (!outcomes.is_empty())
+        .then(|| repeats::repeated_patients(&columns, is_vouched_for, &outcomes, &origin))
+        .flatten();
 
-    let mut left_out = Vec::new();
-    let mut wanted = outcome_columns.clone();
-    for (column, name) in table.header.iter().enumerate().filter(|(column, _)| !outcome_columns.contains(column)) {
-        // A column that names patients is read even if it is ignored, to check that none is there twice.
-        let unchosen = (options.only.is_some() && !only.contains(&column)) || ignored.contains(&column);
-        if unchosen && !identifiers::is_identifier_name(name, column) {
-            left_out.push(LeftOut { name: name.clone(), reason: Reason::NotChosen });
-        } else {
-            wanted.push(column);
+    let mut found = Predictors::of(columns, &roles, &coding.rows.na, &unsteady_columns, &origin);
+    found
+        .left_out
+        .extend(unread.iter().map(|&column| LeftOut { name: header[column].clone(), reason: Reason::NotChosen }));
+    if let Some(repeated) = &repeated {
+        found.objections.retain(|own| own.column() != repeated.column());
+    }
+    objections.extend(repeated.into_iter().chain(found.objections));
+    let whole = Cohort::new(found.fields, &outcomes, coding, found.left_out);
+    let positions: HashMap<&str, usize> = header.iter().map(String::as_str).zip(0..).collect();
+    let column_of = |field: usize| positions[whole.fields[field].name.as_str()];
+    let wanted: Vec<usize> = (0..whole.fields.len()).filter(|&field| roles.is_wanted(column_of(field))).collect();
+    let leaks = if outcomes.len() > 1 { leaks::find(&whole) } else { vec![None; whole.fields.len()] };
+    for &field in wanted.iter().filter(|&&field| !roles.is_vouched_for(column_of(field))) {
+        let place = origin.file.clone().column(&whole.fields[field].name);
+        objections.extend(
+            leaks[field]
+                .as_ref()
+                .map(|how| *place.objection(format!("this field gives the outcome away: {how}"), Remedy::LeaveOutLeak)),
+        );
+    }
+    let cohort = if wanted.len() == whole.fields.len() { whole } else { whole.with_fields(&wanted) };
+    if !is_outcome_kept
+        && !cohort.fields.is_empty()
+        && !objections.iter().any(|own| matches!(own.remedy, Remedy::Repeats { .. }))
+    {
+        objections.extend(repeats::copied_rows(&cohort, &origin));
+    }
+    Ok(Survey { cohort, objections, header, notes: origin.notes.clone(), origin })
+}
+
+/// What the columns other than the outcome's make.
+#[derive(Default)]
+struct Predictors {
+    /// Among them are the ignored columns of numbers.
+    fields: Vec<(Field, Column)>,
+    left_out: Vec<LeftOut>,
+    objections: Vec<Objection>,
+}
+
+impl Predictors {
+    fn of(columns: Vec<Cells>, roles: &Roles<'_>, na: &[String], unsteady: &[usize], origin: &Origin) -> Self {
+        let no_options = FieldOptions::default();
+        let interpret = |cells: Cells| {
+            let (column, name) = (cells.position, cells.name.clone());
+            let told = Told {
+                stated: roles.stated.get(&column).copied().unwrap_or(&no_options),
+                na,
+                is_chosen: roles.is_wanted(column) && (roles.only.is_some() || roles.is_vouched_for(column)),
+                is_kept: roles.kept.contains(&column),
+            };
+            (column, name, predictor(cells, &told, origin))
+        };
+        let mut found = Self::default();
+        for (column, name, made) in columns.into_par_iter().map(interpret).collect::<Vec<_>>() {
+            match (made, roles.is_wanted(column)) {
+                (Ok(Err(reason @ Reason::Identifier)), _) | (Ok(Err(reason)), true) => {
+                    found.left_out.push(LeftOut { name, reason })
+                }
+                (made, false) => {
+                    found.fields.extend(made.into_iter().flatten().filter(|(field, _)| field.range.is_some()));
+                    found.left_out.push(LeftOut { name, reason: Reason::NotChosen });
+                }
+                (_, true) if unsteady.contains(&column) => {
+                    let fault = "its value differs between one patient's rows";
+                    found
+                        .objections
+                        .push(*origin.file.clone().column(&name).objection(fault, Remedy::LeaveOutUnsteady));
+                }
+                (Ok(Ok(field)), true) => found.fields.push(field),
+                (Err(objection), true) => found.objections.push(*objection),
+            }
+        }
+        found.mark_codes_that_are_real_elsewhere();
+        found
+    }
+
+    /// `--na 99` would also take the age of a patient of 99, so such a code has to be given for its own field.
+    fn mark_codes_that_are_real_elsewhere(&mut self) {
+        for objection in &mut self.objections {
+            if let Remedy::Recode { gaps, is_real_elsewhere, .. } = &mut objection.remedy {
+                let accepts = |field: &Field, gap: &String| {
+                    let is_within = |range: crate::schema::Range| {
+                        gap.parse().is_ok_and(|code| (range.min..=range.max).contains(&code))
+                    };
+                    field.range.is_some_and(is_within)
+                        || field.levels.iter().any(|level| gap.parse::<f64>().is_ok() && level.value == *gap)
+                };
+                *is_real_elsewhere = self.fields.iter().any(|(field, _)| gaps.iter().any(|gap| accepts(field, gap)));
+            }
         }
     }
-    let (mut columns, origin) = cells::load(table, &wanted)?;
-    let (outcomes, coding) = take_outcomes(&mut columns, &positions, &options.outcome, None, &origin)?;
-
-    if outcomes.len() == 1 {
-        return Err(origin.file.error("there is only one row"));
-    }
-    let no_options = FieldOptions::default();
-    let interpret = |cells: Cells| {
-        identifiers::check_no_repeated_patient(&cells, &outcomes, &origin)?;
-        let chosen =
-            only.contains(&cells.position) || (has_stated_kind(cells.position) && !ignored.contains(&cells.position));
-        let name = cells.name.clone();
-        let stated = stated.get(&cells.position).copied().unwrap_or(&no_options);
-        Ok(predictor(cells, stated, chosen, &origin)?.map_err(|reason| LeftOut { name, reason }))
-    };
-    let interpreted: Vec<Result<_>> = columns.into_par_iter().map(interpret).collect();
-    let mut predictors = Vec::new();
-    for column in interpreted {
-        match column? {
-            Ok(predictor) => predictors.push(predictor),
-            Err(other) => left_out.push(other),
-        }
-    }
-    if predictors.is_empty() {
-        let reasons = text::listed(left_out.iter().map(ToString::to_string));
-        return Err(origin.file.error(format!("no column can serve as a predictor. Left out: {reasons}")));
-    }
-    let cohort = Cohort::new(predictors, &outcomes, coding, left_out);
-    let exempt_from_leak_check: Vec<_> =
-        (options.fields.iter().flatten()).filter_map(|(name, stated)| stated.kind.map(|_| text::key(name))).collect();
-    let leak = cohort.fields.par_iter().zip(&cohort.columns).find_map_first(|(field, column)| {
-        let how = leaks::find(&cohort, field, column)
-            .filter(|_| !exempt_from_leak_check.contains(&text::key(&field.name)))?;
-        Some(origin.file.clone().column(&field.name).error(format!(
-            "this field gives the outcome away: {how}. Pass --ignore {}, or, if it really is known when follow-up \
-             starts, state its kind in the config",
-            field.name
-        )))
-    });
-    leak.map_or(Ok(cohort), Err)
-}
-
-/// Removes the first columns, which are those at `positions`, and reads them.
-fn take_outcomes(
-    columns: &mut Vec<Cells>,
-    positions: &OutcomeColumns<usize>,
-    options: &OutcomeOptions,
-    trained: Option<&OutcomeCoding>,
-    origin: &Origin,
-) -> Result<(Vec<Outcome>, OutcomeCoding)> {
-    let (taken, mut next) = (columns.drain(..positions.iter().count()).collect::<Vec<Cells>>(), 0);
-    let cells = positions.try_map(|_| {
-        next += 1;
-        Ok(&taken[next - 1])
-    })?;
-    cells.read(options, trained, origin)
-}
-
-/// Turns a column into a predictor, or gives the reason to leave it out. A column that the user has `chosen` is never
-/// taken for an identifier.
-fn predictor(
-    cells: Cells,
-    stated: &FieldOptions,
-    chosen: bool,
-    origin: &Origin,
-) -> Result<std::result::Result<(Field, Column), Reason>> {
-    let holds_identifiers = || {
-        identifiers::holds_identifiers(&cells)
-            && !cells.texts().take(DATE_SAMPLE_CELLS).all(super::dates::looks_like_date)
-    };
-    if !chosen && (identifiers::is_identifier_name(&cells.name, cells.position) || holds_identifiers()) {
-        return Ok(Err(Reason::Identifier));
-    }
-    if cells.name.is_empty() {
-        return Ok(Err(Reason::Unnamed));
-    }
-    let (field, column) = encode(infer::field(&cells, stated, origin)?, cells, origin)?;
-    Ok(match column.values.len() {
-        0 => Err(Reason::Empty),
-        1 => Err(Reason::Constant),
-        _ => Ok((field, column)),
-    })
-}
-
-fn encode(field: Field, cells: Cells, origin: &Origin) -> Result<(Field, Column)> {
-    let encoder = Encoder::new(vec![field.clone()]);
-    let encode = |(code, cell)| {
-        let value = encoder.encode(0, Input::Text(cell, cells.notation));
-        value.map_err(|problem| origin.first(&cells, code).error(problem.message))
-    };
-    let dictionary = cells.texts().enumerate().map(encode).collect::<Result<Vec<f64>>>()?;
-    Ok((field, Column::from_dictionary(&dictionary, cells.codes)))
 }

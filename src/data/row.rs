@@ -1,6 +1,8 @@
 //! What the reader of every file format produces: rows of text cells.
 
+use std::collections::BTreeMap;
 use std::io;
+use std::sync::{Arc, OnceLock};
 
 use csv::StringRecord;
 
@@ -37,11 +39,31 @@ pub(super) struct Rows {
     pub next: RowReader,
     /// True for a file with semicolons between its cells, which spreadsheets write where the decimal mark is a comma.
     pub decimal_comma_likely: bool,
+    /// Set before the first row, for a format that describes its columns.
+    pub variables: Arc<OnceLock<Vec<Variable>>>,
 }
 
-impl From<RowReader> for Rows {
-    fn from(next: RowReader) -> Self {
-        Self { next, decimal_comma_likely: false }
+/// What a file says about one of its columns.
+#[derive(Debug, Clone, Default)]
+pub struct Variable {
+    pub name: String,
+    pub label: Option<String>,
+    /// The label of each code.
+    pub value_labels: BTreeMap<String, String>,
+    /// Whether it holds spans of time, which its cells then give in days.
+    pub is_duration: bool,
+}
+
+impl Variable {
+    pub(super) fn labelled(name: &str, label: &str) -> Self {
+        let label = Some(text::tidy(label)).filter(|label| !label.is_empty() && label != name);
+        Self { name: name.to_owned(), label, ..Self::default() }
+    }
+}
+
+impl Rows {
+    pub fn of(next: RowReader) -> Self {
+        Self { next, decimal_comma_likely: false, variables: Arc::default() }
     }
 }
 

@@ -3,15 +3,18 @@
 use rayon::prelude::*;
 
 use super::cells::{self, Cells};
-use super::identifiers::identifier_columns;
-use super::options::{OutcomeOptions, rejoin};
-use super::outcome::OutcomeColumns;
+use super::identifiers::{identifier_columns, is_patient_id_name};
+use super::objection::{Remedy, refuse};
+use super::options::OutcomeOptions;
+use super::outcome::{Outcomes, take_outcomes};
+use super::outcome_columns::OutcomeColumns;
+use super::repeats::repeated_patients;
 use super::source::Source;
 use super::table::Table;
 use crate::cohort::{Cohort, Column, OtherColumn, RowProblem, SampleFile};
 use crate::error::{Error, Result};
 use crate::model::Card;
-use crate::schema::{Encoder, Field, Input, Problem, text};
+use crate::schema::{Encoder, Field, Input, Problem, Recoding, text};
 
 /// The message about absent columns suggests a `--missing` flag with at most this many names, to stay readable.
 const MAX_SUGGESTED_FIELDS: usize = 20;
@@ -39,7 +42,7 @@ pub fn locate_fields(table: &Table, encoder: &Encoder, missing: &[String]) -> Re
     let known = |name: &String| {
         encoder.position(name).ok_or_else(|| Error::Options(format!("--missing: the model has no field {name:?}")))
     };
-    let missing = rejoin(missing, |name| encoder.position(name).is_some());
+    let missing = text::rejoin(missing, |name| encoder.position(name).is_some());
     let declared_missing: Vec<usize> = missing.iter().map(known).collect::<Result<_>>()?;
     let mut columns = vec![None; encoder.fields().len()];
     for (column, name) in table.header.iter().enumerate() {
@@ -60,8 +63,14 @@ pub fn locate_fields(table: &Table, encoder: &Encoder, missing: &[String]) -> Re
 pub fn read_sample(source: Source, card: &Card, fields: &[Field], options: &SampleOptions) -> Result<SampleFile> {
     let trained = &card.cohort.coding;
     let names = OutcomeColumns::named(&options.outcome, Some(trained))?;
-    let expected: Vec<&str> = fields.iter().map(|field| field.name.as_str()).chain(names.iter().copied()).collect();
-    let (table, encoder) = (Table::open(source, &expected)?, Encoder::new(fields.to_vec()));
+    let expected = names.expected();
+    let expected: Vec<&str> = fields.iter().map(|field| &field.name).chain(&expected).map(String::as_str).collect();
+    let table = Table::open(source, &expected, &options.outcome.rows, Some(&trained.rows))?;
+    let mut with_gaps = fields.to_vec();
+    with_gaps
+        .iter_mut()
+        .for_each(|field| field.recodings.extend(options.outcome.rows.na.iter().map(|word| Recoding::gap(word))));
+    let encoder = Encoder::new(with_gaps);
     let missing: Vec<String> = options
         .missing
         .iter()
@@ -69,22 +78,32 @@ pub fn read_sample(source: Source, card: &Card, fields: &[Field], options: &Samp
         .cloned()
         .collect();
     let (of_outcome, of_fields) = (names.locate(&table, &options.outcome)?, locate_fields(&table, &encoder, &missing)?);
-    let others = rejoin(&options.others, |name| table.position(name).is_some());
+    let others = text::rejoin(&options.others, |name| table.position(name).is_some());
     let others = others.iter().filter(|name| encoder.position(name).is_none() || table.position(name).is_some());
     let mut of_others: Vec<usize> = others.map(|name| table.require(name)).collect::<Result<_>>()?;
     let named_others = of_others.len();
     if options.identifiers {
         of_others.extend(identifier_columns(&table, card));
     }
+    let of_patients: Vec<usize> = (0..table.header.len()).filter(|&at| is_patient_id_name(&table.header[at])).collect();
     let mut wanted: Vec<usize> =
-        of_outcome.iter().chain(of_fields.iter().flatten()).chain(&of_others).copied().collect();
+        of_outcome.iter().chain(of_fields.iter().flatten()).chain(&of_others).chain(&of_patients).copied().collect();
     wanted.sort_unstable();
     wanted.dedup();
-    let (columns, origin) = cells::load(table, &wanted)?;
+    let (mut columns, mut origin) = cells::load(table, &wanted)?;
+    // A time that training took as real is no placeholder here either.
+    let are_times_real = super::missing_codes::is_customary(card.cohort.follow_up_end);
+    let Outcomes { rows: mut outcomes, coding, mut objections, unsteady_columns } =
+        take_outcomes(&mut columns, &mut origin, &of_outcome, (&options.outcome, Some(trained)), are_times_real)?;
     let cells_at = |position: &usize| &columns[wanted.partition_point(|earlier| earlier < position)];
 
-    let (mut outcomes, coding) =
-        of_outcome.try_map(|position| Ok(cells_at(position)))?.read(&options.outcome, Some(trained), &origin)?;
+    for column in of_fields.iter().flatten().filter(|column| unsteady_columns.contains(column)) {
+        let fault = "its value differs between one patient's rows; choose the row to use with --where";
+        objections.push(*origin.column(cells_at(column)).objection(fault, Remedy::Stated));
+    }
+    objections
+        .extend((!outcomes.is_empty()).then(|| repeated_patients(&columns, |_| true, &outcomes, &origin)).flatten());
+    refuse(&objections)?;
     for outcome in outcomes.iter_mut().filter(|_| options.time_factor.is_some()) {
         let factor = options.time_factor.unwrap_or(1.0);
         outcome.time *= factor;
@@ -114,6 +133,7 @@ pub fn read_sample(source: Source, card: &Card, fields: &[Field], options: &Samp
         problems,
         others: of_others.iter().enumerate().map(other).collect(),
         place: origin.file,
+        notes: origin.notes,
         row_numbers: origin.row_numbers,
     })
 }

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::options::{OutcomeOptions, rejoin};
+use super::cells::Cells;
+use super::options::OutcomeOptions;
 use crate::schema::number::{self, Notation};
 use crate::schema::{OutcomeCoding, text};
 use crate::survival::Status;
@@ -10,8 +11,10 @@ use crate::survival::Status;
 const EVENT_WORDS: &[&str] = &["dead", "died", "death", "deceased", "expired", "event", "failed", "failure"];
 const CENSORED_WORDS: &[&str] = &["alive", "living", "survived", "censored", "censor", "no event", "none"];
 /// In a column with one of these words in its name, 1 may well mean that the event did not happen.
-const INVERTING_WORDS: &[&str] =
-    &["cnsr", "cens", "csr", "alive", "living", "survived", "survivor", "survival", "surv", "free", "no", "not"];
+const INVERTING_WORDS: &[&str] = &[
+    "cnsr", "cens", "csr", "alive", "living", "survived", "survivor", "survival", "surv", "free", "no", "not",
+    "vstatus",
+];
 
 /// What each of a column's statuses means.
 pub type Meanings = BTreeMap<String, Status>;
@@ -23,8 +26,20 @@ pub struct Unplaced {
 }
 
 /// The canonical form of a status, so that `1.0` equals `1` and `Dead` equals `dead`.
-pub fn canonical(cell: &str, notation: Notation) -> String {
+fn canonical(cell: &str, notation: Notation) -> String {
     number::parse(cell, notation).map_or_else(|_| text::key(cell).into_owned(), |code| code.to_string())
+}
+
+/// A cell's status. A code that the file labels is joined to its label, as in `1:dead`, which is how cBioPortal writes it.
+pub fn of_cell(cell: &str, cells: &Cells) -> String {
+    let code = canonical(cell, cells.notation);
+    cells.variable.value_labels.get(&code).map_or_else(|| code.clone(), |label| format!("{code}:{}", text::key(label)))
+}
+
+/// The code and the label of a status that has both, and otherwise the status twice.
+fn parts(status: &str) -> [&str; 2] {
+    let labelled = status.split_once(':').filter(|(code, _)| code.trim().parse::<i32>().is_ok());
+    labelled.map_or([status; 2], |(code, label)| [code.trim(), label.trim()])
 }
 
 /// The meanings of the statuses `found` in the column of this name. What `options` state comes first, and then the coding
@@ -42,8 +57,8 @@ pub fn place(
         (Status::Censored, &options.censored_value),
     ];
     for (meaning, values) in stated {
-        let is_found = |value: &str| found.contains(&canonical(value, Notation::Plain));
-        for value in rejoin(values.as_deref().unwrap_or_default(), is_found) {
+        let is_found = |value: &str| !matching(found, &canonical(value, Notation::Plain)).is_empty();
+        for value in text::rejoin(values.as_deref().unwrap_or_default(), is_found) {
             let matching = matching(found, &canonical(&value, Notation::Plain));
             let fault = |message: String| Err(Unplaced { status: None, message });
             if matching.is_empty() && meaning == Status::Event {
@@ -100,13 +115,20 @@ pub fn place(
     }
 }
 
-/// The statuses that a stated value stands for: itself or, if no row has that, any word for the same truth.
-fn matching<'a>(found: &'a BTreeSet<String>, value: &str) -> Vec<&'a String> {
+/// The statuses that a stated value stands for: itself or, if no row has that, the one with that code or label, or any
+/// word for the same truth.
+pub fn matching<'a>(found: &'a BTreeSet<String>, value: &str) -> Vec<&'a String> {
     let same_truth = |status: &&String| text::truth(status).is_some() && text::truth(status) == text::truth(value);
-    found.get(value).map_or_else(|| found.iter().filter(same_truth).collect(), |own| vec![own])
+    let shares_part = |status: &&String| parts(status).contains(&value) || parts(value).contains(&status.as_str());
+    let by_part: Vec<&String> = found.iter().filter(shares_part).collect();
+    found.get(value).map_or_else(
+        || if by_part.is_empty() { found.iter().filter(same_truth).collect() } else { by_part },
+        |own| vec![own],
+    )
 }
 
 fn word_meaning(status: &str) -> Option<Status> {
+    let [_, status] = parts(status);
     if EVENT_WORDS.contains(&status) {
         Some(Status::Event)
     } else {
@@ -120,13 +142,14 @@ fn plain_meaning(status: &str, found: &BTreeSet<String>, one_is_event: bool) -> 
     let is_letter = |status: &str| status.len() == 1 && status.starts_with(char::is_alphabetic);
     let is_stray =
         is_letter(status) && found.iter().any(|other| text::truth(other).is_none() || other.parse::<u8>().is_ok());
-    let truth = text::truth(status).filter(|_| one_is_event && !is_stray);
+    let truth = text::truth(parts(status)[1]).filter(|_| one_is_event && !is_stray);
     word_meaning(status).or(truth.map(|happened| if happened { Status::Event } else { Status::Censored }))
 }
 
+/// Cancer registries code a vital status of dead as 0, and others as 1.
 fn is_inverting_name(name: &str) -> bool {
     let key = text::key(name);
-    ["censor", "cnsr", "alive"].iter().any(|part| key.contains(part))
+    ["censor", "cnsr", "alive", "vital", "vitstat"].iter().any(|part| key.contains(part))
         || text::words(name).iter().any(|word| INVERTING_WORDS.contains(&word.trim_end_matches(char::is_numeric)))
 }
 

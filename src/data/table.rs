@@ -4,12 +4,15 @@ use std::collections::VecDeque;
 
 use foldhash::{HashMap, HashSet};
 
-use super::row::{HEADER_ROWS, Row, RowReader, Rows};
+use super::conditions::Conditions;
+use super::identifiers::is_identifier_name;
+use super::row::{HEADER_ROWS, Row, RowReader, Rows, Variable};
 use super::source::Source;
+use super::workbook::SheetChoice;
 use crate::error::{Place, Result};
 use crate::limits::{MAX_CELL_BYTES, MAX_COLUMNS};
 use crate::schema::number::{self, Notation};
-use crate::schema::text;
+use crate::schema::{RowChoice, text};
 
 /// A batch ends at this many rows or this many bytes, whichever comes first, so that memory stays bounded. The preview
 /// is the first batch.
@@ -24,6 +27,11 @@ pub struct Table {
     pub header: Vec<String>,
     /// How each column writes its decimal mark and its thousands.
     pub notations: Vec<Notation>,
+    /// What the file says about each column, if anything.
+    pub variables: Vec<Variable>,
+    conditions: Conditions,
+    /// Rows so far that did not meet them.
+    pub unchosen_rows: u64,
     /// Rows read ahead, to find the header and the notation of numbers.
     preview: VecDeque<Row>,
     reader: RowReader,
@@ -33,15 +41,24 @@ pub struct Table {
 }
 
 impl Table {
-    /// Opens a table. Its header is the first row that holds the most of the `expected` names.
-    pub fn open(source: Source, expected: &[&str]) -> Result<Self> {
+    /// Opens a table. Its header is the first row that holds the most of the `expected` names. It has the rows that are `given`,
+    /// and where that is silent, those that a model was `trained` on.
+    pub fn open(source: Source, expected: &[&str], given: &RowChoice, trained: Option<&RowChoice>) -> Result<Self> {
+        let sheet = given
+            .sheet
+            .clone()
+            .or_else(|| trained?.sheet.clone())
+            .map(|name| SheetChoice { name, is_required: given.sheet.is_some() });
         let name = source.name.clone();
-        let Rows { next: reader, decimal_comma_likely } =
-            source.rows(expected).map_err(|cause| Place::file(&name).error(cause.to_string()))?;
+        let Rows { next: reader, decimal_comma_likely, variables } =
+            source.rows(expected, sheet).map_err(|cause| Place::file(&name).error(cause.to_string()))?;
         let mut table = Self {
             name,
             header: Vec::new(),
             notations: Vec::new(),
+            variables: Vec::new(),
+            conditions: Conditions::default(),
+            unchosen_rows: 0,
             preview: VecDeque::new(),
             reader,
             last_row: 0,
@@ -52,6 +69,12 @@ impl Table {
         table.preview = preview.into();
         table.take_header(expected)?;
         table.notations = notations(&table.preview, table.header.len(), decimal_comma_likely);
+        table.variables = variables.get().cloned().unwrap_or_default();
+        table.variables.resize(table.header.len(), Variable::default());
+        table.conditions = Conditions::new(&table, &given.conditions, trained.map_or(&[], |own| &own.conditions))?;
+        let previewed = table.preview.len();
+        table.preview.retain(|row| table.conditions.hold_for(row));
+        table.unchosen_rows = (previewed - table.preview.len()) as u64;
         Ok(table)
     }
 
@@ -99,7 +122,9 @@ impl Table {
                 Err(cause) => return Err(self.place().row(row.number.max(self.last_row + 1)).error(cause.to_string())),
             }
             self.check_limits(row)?;
-            if row.filled_width() > 0 {
+            if row.filled_width() > 0 && !self.conditions.hold_for(row) {
+                self.unchosen_rows += 1;
+            } else if row.filled_width() > 0 {
                 bytes += row.cells.as_slice().len() + row.cells.len();
                 rows += 1;
             } else if !row.cells.is_empty() {
@@ -138,6 +163,9 @@ impl Table {
         let header_row = row.number;
         self.header = row.cells.iter().take(row.filled_width()).map(text::tidy).collect();
         self.preview.drain(..=position);
+        if self.has_row_names() {
+            self.header.insert(0, String::new());
+        }
 
         let mut seen = HashMap::default();
         for (column, name) in self.header.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
@@ -148,6 +176,22 @@ impl Table {
             }
         }
         Ok(())
+    }
+
+    /// R's `write.table` starts each row with its name, and gives that column no cell in the header.
+    fn has_row_names(&self) -> bool {
+        let (mut names, mut rows) = (HashSet::default(), self.preview.iter());
+        let is_measurement = |cell: &str| cell.parse::<f64>().is_ok() && cell.parse::<u64>().is_err();
+        !self.header.first().is_some_and(|name| is_identifier_name(name, 0))
+            && rows.clone().any(|row| row.filled_width() > self.header.len())
+            && rows.all(|row| {
+                row.cells.len() == self.header.len() + 1 && !is_measurement(row.cell(0)) && names.insert(row.cell(0))
+            })
+    }
+
+    /// The positions of columns that were given as a list, whose names may hold commas.
+    pub fn require_all(&self, names: &[String]) -> Result<Vec<usize>> {
+        text::rejoin(names, |name| self.position(name).is_some()).iter().map(|name| self.require(name)).collect()
     }
 
     /// Why a row's cells do not line up with a header of `width` cells, if they do not.

@@ -1,37 +1,86 @@
 //! The rows of an xlsx workbook.
 
+use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, Read};
 
-use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
+use calamine::{DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsx};
+use csv::StringRecord;
+use foldhash::{HashMap, HashSet};
 
 use super::compression::check_expansion;
-use super::reader_thread::read_in_thread;
-use super::row::{HEADER_ROWS, Row, RowReader};
+use super::reader_thread::{Typed, read_in_thread, unreadable, write_cell};
+use super::row::{HEADER_ROWS, Row, Rows};
 use crate::limits::MAX_COLUMNS;
 use crate::schema::text;
 
-type Workbook = Xlsx<BufReader<File>>;
+const FORMAT: &str = "xlsx workbook";
 
-fn unreadable(cause: impl std::fmt::Display) -> io::Error {
-    io::Error::other(format!("this is not a readable xlsx workbook: {cause}"))
+/// The name of the sheet to read. That of a model's training file is only a preference.
+#[derive(Clone)]
+pub struct SheetChoice {
+    pub name: String,
+    pub is_required: bool,
 }
 
-pub fn rows(file: File, expected: &[&str]) -> io::Result<RowReader> {
-    let expected: foldhash::HashSet<String> = expected.iter().map(|name| text::key(name).into_owned()).collect();
-    read_in_thread(move |push| {
-        let unpacked =
-            zip::ZipArchive::new(BufReader::new(&file)).map_err(unreadable)?.decompressed_size().unwrap_or(0);
-        check_expansion(file.metadata()?.len(), u64::try_from(unpacked).unwrap_or(u64::MAX))?;
-        let mut workbook: Workbook = Xlsx::new(BufReader::new(file)).map_err(unreadable)?;
-        let visible = workbook
+struct Workbook {
+    sheets: Xlsx<BufReader<File>>,
+    /// A program that cannot calculate stores 0 for each formula, and asks Excel to calculate them on opening.
+    awaits_calculation: bool,
+}
+
+pub fn rows(file: File, expected: &[&str], choice: Option<SheetChoice>) -> io::Result<Rows> {
+    let expected: HashSet<String> = expected.iter().map(|name| text::key(name).into_owned()).collect();
+    read_in_thread(move |sink| {
+        let mut workbook = Workbook::open(file)?;
+        let Some(name) = workbook.choose_sheet(&expected, choice)? else { return Ok(()) };
+        let merged = workbook.sheets.merge_cells_by_sheet_name(&name).map_err(unreadable(FORMAT))?;
+        let mut merged =
+            MergedCells { by_corner: merged.into_iter().map(|own| (own.start, own)).collect(), open: BTreeMap::new() };
+        workbook.read_sheet(&name, usize::MAX, &mut merged, &mut |row| sink.push(row))
+    })
+}
+
+impl Workbook {
+    fn open(file: File) -> io::Result<Self> {
+        let (packed, mut unpacked, mut awaits_calculation) = (file.metadata()?.len(), 0, false);
+        let (mut archive, mut buffer) =
+            (zip::ZipArchive::new(BufReader::new(&file)).map_err(unreadable(FORMAT))?, Vec::new());
+        // The sizes that an archive states may be absent or wrong, so every part is unpacked once to measure it.
+        for part in 0..archive.len() {
+            let is_index = archive.index_for_name("xl/workbook.xml") == Some(part);
+            let mut part = archive.by_index(part).map_err(unreadable(FORMAT))?;
+            while part.by_ref().take(1 << 20).read_to_end(&mut buffer).map_err(unreadable(FORMAT))? > 0 {
+                unpacked += buffer.len() as u64;
+                check_expansion(packed, unpacked)?;
+                awaits_calculation |= is_index && String::from_utf8_lossy(&buffer).contains("fullCalcOnLoad=\"1\"");
+                buffer.clear();
+            }
+        }
+        let mut file = file;
+        io::Seek::rewind(&mut file)?;
+        Ok(Self { sheets: Xlsx::new(BufReader::new(file)).map_err(unreadable(FORMAT))?, awaits_calculation })
+    }
+
+    /// Unless one is named, it is the visible sheet with a row that holds the most of the expected names.
+    fn choose_sheet(&mut self, expected: &HashSet<String>, choice: Option<SheetChoice>) -> io::Result<Option<String>> {
+        let names = self.sheets.sheet_names();
+        if let Some(SheetChoice { name, is_required }) = choice {
+            let found = names.iter().find(|own| text::key(own) == text::key(&name));
+            if found.is_some() || is_required {
+                let absent =
+                    || io::Error::other(format!("there is no sheet {name:?}; the sheets are {}", text::listed(&names)));
+                return found.cloned().ok_or_else(absent).map(Some);
+            }
+        }
+        let visible = self
+            .sheets
             .sheets_metadata()
             .iter()
             .filter(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible);
-        // The cohort's sheet is the one with a row that holds the most of the expected names.
         let mut sheets: Vec<(usize, String)> = visible.map(|sheet| (0, sheet.name.clone())).collect();
         for (matches, name) in &mut sheets {
-            read_sheet(&mut workbook, name, HEADER_ROWS, &mut |row| {
+            self.read_sheet(name, HEADER_ROWS, &mut MergedCells::default(), &mut |row| {
                 *matches = row.cells.iter().filter(|cell| expected.contains(&*text::key(cell))).count().max(*matches);
                 Ok(())
             })?;
@@ -39,51 +88,90 @@ pub fn rows(file: File, expected: &[&str]) -> io::Result<RowReader> {
         sheets.sort_by_key(|(matches, _)| std::cmp::Reverse(*matches));
         match sheets.as_slice() {
             [(most, first), (next, second), ..] if most == next && *most > 0 => Err(io::Error::other(format!(
-                "the sheets {first:?} and {second:?} both have the columns; hide or remove one"
+                "the sheets {first:?} and {second:?} both have the columns; choose one with --sheet"
             ))),
-            [(_, name), ..] => read_sheet(&mut workbook, name, usize::MAX, push),
-            [] => Ok(()),
-        }
-    })
-}
-
-fn read_sheet(
-    workbook: &mut Workbook,
-    name: &str,
-    max_rows: usize,
-    push: &mut dyn FnMut(Row) -> io::Result<()>,
-) -> io::Result<()> {
-    let mut cells = workbook.worksheet_cells_reader(name).map_err(unreadable)?;
-    let (mut row, mut width, mut rows) = (Row::default(), 0, 0);
-    while rows < max_rows {
-        let cell = cells.next_cell().map_err(unreadable)?;
-        let place = cell.as_ref().map(|cell| (u64::from(cell.get_position().0) + 1, cell.get_position().1 as usize));
-        if place.is_none_or(|(number, _)| number != row.number) && !row.cells.is_empty() {
-            // A sheet does not store the empty cells at the end of a row.
-            width = width.max(row.cells.len());
-            row.cells.extend(std::iter::repeat_n("", width - row.cells.len()));
-            push(std::mem::take(&mut row))?;
-            rows += 1;
-        }
-        let Some((cell, (number, column))) = cell.zip(place) else { break };
-        if column >= MAX_COLUMNS || column < row.cells.len() {
-            return Err(unreadable(format!("row {number} has a cell out of place")));
-        }
-        if *cell.get_value() != DataRef::Empty {
-            row.number = number;
-            row.cells.extend(std::iter::repeat_n("", column - row.cells.len()));
-            row.cells.push_field(&cell_text(cell.get_value()));
+            sheets => Ok(sheets.first().map(|(_, name)| name.clone())),
         }
     }
-    Ok(())
+
+    fn read_sheet(
+        &mut self,
+        name: &str,
+        max_rows: usize,
+        merged: &mut MergedCells,
+        push: &mut dyn FnMut(Row) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut cells = self.sheets.worksheet_cells_reader(name).map_err(unreadable(FORMAT))?;
+        let (mut row, mut width, mut rows) = (Row::default(), 0, 0);
+        while rows < max_rows {
+            let cell = cells.next_cell_with_formula().map_err(unreadable(FORMAT))?;
+            let place = cell.as_ref().map(|cell| (u64::from(cell.pos.0) + 1, cell.pos.1 as usize));
+            if place.is_none_or(|(number, _)| number != row.number) && !row.cells.is_empty() {
+                // A sheet does not store the empty cells at the end of a row.
+                width = width.max(row.cells.len());
+                row.cells.extend(std::iter::repeat_n("", width - row.cells.len()));
+                push(merged.fill(std::mem::take(&mut row)))?;
+                rows += 1;
+            }
+            let Some((cell, (number, column))) = cell.zip(place) else { break };
+            if column >= MAX_COLUMNS || column < row.cells.len() {
+                return Err(unreadable(FORMAT)(format!("row {number} has a cell out of place")));
+            }
+            let is_placeholder =
+                cell.value == DataRef::Empty || (self.awaits_calculation && cell.value == DataRef::Float(0.0));
+            let value = if cell.formula.is_some() && is_placeholder {
+                DataRef::SharedString(text::UNCALCULATED)
+            } else {
+                cell.value
+            };
+            if value != DataRef::Empty {
+                row.number = number;
+                row.cells.extend(std::iter::repeat_n("", column - row.cells.len()));
+                write_value(&value, &mut row.cells);
+                merged.note(cell.pos, row.cell(column), matches!(value, DataRef::Float(_)));
+            }
+        }
+        Ok(())
+    }
 }
 
-fn cell_text(value: &DataRef<'_>) -> String {
+fn write_value(value: &DataRef<'_>, cells: &mut StringRecord) {
     match value {
+        DataRef::Float(number) => write_cell(Typed::Number(*number), cells),
         DataRef::DateTime(time) if time.is_datetime() => {
-            let (year, month, day, ..) = time.to_ymd_hms_milli();
-            format!("{year:04}-{month:02}-{day:02}")
+            let (year, month, day, hour, minute, second, _) = time.to_ymd_hms_milli();
+            let date = format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}");
+            cells.push_field(date.trim_end_matches("T00:00:00"));
         }
-        other => calamine::Data::from(other.clone()).to_string(),
+        other => cells.push_field(&calamine::Data::from(other.clone()).to_string()),
+    }
+}
+
+/// A sheet stores a merged range's value only in its top left corner.
+#[derive(Default)]
+struct MergedCells {
+    by_corner: HashMap<(u32, u32), Dimensions>,
+    /// By its first column, each range that the rows have reached, with its value.
+    open: BTreeMap<usize, (Dimensions, String)>,
+}
+
+impl MergedCells {
+    /// Text that spans one row is a title or a heading, and stays in its corner.
+    fn note(&mut self, place: (u32, u32), value: &str, is_number: bool) {
+        if let Some(&range) = self.by_corner.get(&place).filter(|range| is_number || range.end.0 > range.start.0) {
+            self.open.insert(place.1 as usize, (range, value.to_owned()));
+        }
+    }
+
+    fn fill(&mut self, row: Row) -> Row {
+        self.open.retain(|_, (range, _)| row.number <= u64::from(range.end.0) + 1);
+        if self.open.is_empty() {
+            return row;
+        }
+        let filled = |column: usize| match self.open.range(..=column).next_back() {
+            Some((_, (range, value))) if column <= range.end.1 as usize => value.as_str(),
+            _ => row.cell(column),
+        };
+        Row { number: row.number, cells: (0..row.cells.len()).map(filled).collect() }
     }
 }

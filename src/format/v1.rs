@@ -31,7 +31,7 @@ pub fn read(mut body: &[u8]) -> Option<Model> {
         baseline: None,
         replicates: None,
     });
-    let card = model::Card {
+    let mut card = model::Card {
         recipe: Recipe::FIRST,
         about: card.about.restore(),
         fields: card.fields.restore(),
@@ -44,6 +44,9 @@ pub fn read(mut body: &[u8]) -> Option<Model> {
         risk_percentiles: card.risk_percentiles,
         recalibrations: Vec::new(),
     };
+    if card.cohort.coding.time_columns.len() == 2 {
+        card.cohort.coding.time_source = schema::TimeSource::Dates;
+    }
     Some(Model { card, thresholds, trees, imputation: None, selection: None, competing: None })
 }
 
@@ -81,7 +84,7 @@ record!(struct Field for schema::Field {
     range: Option<Range>,
     limits: Option<[f64; 2]>,
     example: Option<String>,
-} lacking { next_on_scale: Vec::new(), gap_may_carry_risk: false });
+} lacking { next_on_scale: Vec::new(), gap_may_carry_risk: false, recodings: Vec::new() });
 record!(enum Kind for schema::Kind { Numeric, Ordered, Unordered });
 record!(struct Level for schema::Level { value: String, label: Option<String>, rows: u32 });
 record!(struct Range for schema::Range { min: f64, usual_low: f64, median: f64, usual_high: f64, max: f64 });
@@ -121,7 +124,7 @@ record!(struct OutcomeCoding for schema::OutcomeCoding {
     event_column: String,
     event_values: Vec<String>,
     censored_values: Vec<String>,
-} lacking { competing_values: Vec::new(), entry_column: None, weight_column: None, cluster_column: None });
+} lacking { competing_values: Vec::new(), entry_column: None, weight_column: None, cluster_column: None, time_source: schema::TimeSource::Numbers, rows: Default::default() });
 record!(struct LeftOut for schema::LeftOut { name: String, reason: Reason });
 record!(enum Reason for schema::Reason { Identifier, NotChosen, Unnamed, Empty, Constant });
 record!(struct Horizon for model::Horizon { time: f64, label: String, at_risk: u32 });

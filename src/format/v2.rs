@@ -121,7 +121,9 @@ record!(struct Field for schema::Field {
     example: Option<String>,
     next_on_scale: Vec<f64>,
     gap_may_carry_risk: bool,
+    recodings: Vec<Recoding>,
 });
+record!(struct Recoding for schema::Recoding { written: String, meant: String });
 
 record!(struct Imputation for model::Imputation {
     seed: u64,
@@ -170,8 +172,9 @@ record!(struct About for model::About {
     competing_outcome: Option<String>,
 });
 
+record!(enum ForestKind for model::ForestKind { Survival, RelativeRisk });
 record!(struct Settings for model::Settings {
-    forest: v1::ForestKind,
+    forest: ForestKind,
     preset: Option<v1::Preset>,
     trees: u32,
     seed: u64,
@@ -213,6 +216,16 @@ record!(struct OutcomeCoding for schema::OutcomeCoding {
     entry_column: Option<String>,
     weight_column: Option<String>,
     cluster_column: Option<String>,
+    time_source: TimeSource,
+    rows: RowChoice,
+});
+record!(enum TimeSource for schema::TimeSource { Numbers, Durations, Dates });
+record!(struct RowChoice for schema::RowChoice {
+    sheet: Option<String>,
+    conditions: Vec<String>,
+    one_row_per: Option<String>,
+    drop_bad_outcomes: bool,
+    na: Vec<String>,
 });
 record!(struct LifeTable for survival::LifeTable { times: Vec<f64>, events: Vec<f64>, at_risk: Vec<f64> });
 

@@ -48,7 +48,7 @@ impl Model {
         };
         ensure(self.card.recalibrations.iter().all(site_fits), "the record of a recalibration is not valid")?;
         if let Some(CompetingEvent { model, knots }) = self.competing.as_deref() {
-            let within = knots.iter().all(|knot| (0.0..=self.card.cohort.follow_up_end).contains(knot));
+            let within = knots.iter().all(|knot| (0.0..=MAX_TIME).contains(knot));
             ensure(knots.len() <= MAX_KNOTS && rises(knots) && within, "the competing event is not valid")?;
             model.check()?;
         }
@@ -109,8 +109,9 @@ fn check_card(card: &Card) -> Verdict {
         .entry
         .as_ref()
         .is_none_or(|entry| [0.0, entry.first, entry.reliable_start, cohort.reliable_end].is_sorted());
-    let has_horizon =
-        (1..=2).contains(&cohort.coding.time_columns.len()) && (1..=MAX_HORIZONS).contains(&cohort.horizons.len());
+    let has_horizon = cohort.coding.time_columns.len()
+        > usize::from(cohort.coding.time_source == crate::schema::TimeSource::Dates)
+        && (1..=MAX_HORIZONS).contains(&cohort.horizons.len());
     ensure(
         has_horizon && starts_fit && cohort.follow_up_end <= MAX_TIME && times.all(|time| follow_up.contains(&time)),
         "the follow-up is not valid",

@@ -71,6 +71,7 @@ impl<'a> Calibrator<'a> {
     pub fn calibrate(&self, estimate: &mut Estimate, parts: &RiskParts, cohort: &[CohortHazard]) {
         let (c, bounds, log_risk) = (self.coefficients, self.bounds, self.log_risk(parts));
         (estimate.log_risk, estimate.relative_risk) = (log_risk, libm::exp(log_risk));
+        // ln H(t) = curve_intercept + curve_power·log_risk + shape·(ln F(t) - forest_log_risk) + cohort_power·ln C(t)
         let level = c.curve_intercept + c.curve_power * log_risk - c.shape * parts.forest_log_risk;
         // Each logarithm and exponential has a loop of its own, in which the processor can overlap the times.
         let Estimate { survival, hazard: hazards, cumulative_hazard, .. } = estimate;

@@ -30,8 +30,9 @@ pub fn require_enough(card: &Card, rows_split_by_field: &[u64], values: &[f64]) 
     missing.sort_by_key(|&field| std::cmp::Reverse(rows_split_by_field[field]));
     let names: Vec<&str> = missing.iter().take(MOST_HELPFUL).map(|&field| card.fields[field].name.as_str()).collect();
     let message = format!(
-        "too little is given: completeness is {:.2} and has to be {floor:.2} or more. These would help most: {}",
+        "too little is given: completeness is {:.2} and has to be {:.2} or more. These would help most: {}",
         (completeness * 100.0).floor() / 100.0,
+        floor.max(0.01),
         names.join(", ")
     );
     let helpful = names.iter().map(|name| Problem::new("would_help", Some(name), "this field would help"));

@@ -41,7 +41,7 @@ pub struct Estimate {
     /// At each time of the grid.
     pub survival: Vec<f64>,
     pub cumulative_hazard: Vec<f64>,
-    /// -ln survival or, for a patient with draws, what each of them scales by its ratio. It may be empty without draws.
+    /// Cumulative too. Draw d has a survival of exp(-this × `draw_ratios[d]`). It may be empty without draws.
     pub hazard: Vec<f64>,
     pub draw_ratios: Option<[f64; DRAWS]>,
 }

@@ -3,6 +3,8 @@
 //! - [`Predictor`] is the way in: it checks patients and times, and words the answer.
 //! - [`Pipeline`] turns encoded values into risks. Validation, explanation and importance all go through it.
 //!   `cause` and `calibrator` are its stages for one kind of event, and `window` and `competing` combine those.
+//! - A [`Timeline`] has the caller's checked times. It holds a `Schedule`, which is a [`Window`] (all the times that have
+//!   to be scored for them) and one `TimeGrid` for each cause (those times as steps of its life table).
 //! - `compiled_forest` is the kernel that takes many patients down many trees. `subtrees`, `encoding`,
 //!   `threshold_index`, `leaf_layout` and `leaf_sums` are its parts.
 //! - `tree_graph` walks one tree at a time, for `shapley` and `permutation`, which need more than the leaf.

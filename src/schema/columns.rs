@@ -7,8 +7,10 @@ use crate::survival::Status;
 /// How the outcome was written in the cohort file.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct OutcomeCoding {
-    /// The column of times, or those of the start and end dates.
+    /// The columns of times or of end dates, of which the first with a value counts. Dates have the start's before them.
     pub time_columns: Vec<String>,
+    pub time_source: TimeSource,
+    /// Empty if the event is having a date in the first column of end dates.
     pub event_column: String,
     pub event_values: Vec<String>,
     pub censored_values: Vec<String>,
@@ -16,6 +18,32 @@ pub struct OutcomeCoding {
     pub entry_column: Option<String>,
     pub weight_column: Option<String>,
     pub cluster_column: Option<String>,
+    pub rows: RowChoice,
+}
+
+/// What the columns of follow-up held.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum TimeSource {
+    #[default]
+    Numbers,
+    /// Spans of time in a typed file, which are read in days.
+    Durations,
+    Dates,
+}
+
+/// Which rows of a file make the cohort.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct RowChoice {
+    /// The sheet of a workbook.
+    pub sheet: Option<String>,
+    /// Each is `COL=VALUE`. A row has to meet one of them for each column that they name.
+    pub conditions: Vec<String>,
+    /// The column that names the patient, where a patient's rows repeat one another and count once.
+    pub one_row_per: Option<String>,
+    /// Whether to leave out the rows whose time or status is missing or negative.
+    pub drop_bad_outcomes: bool,
+    /// More words or numbers that mean a gap, in any column.
+    pub na: Vec<String>,
 }
 
 impl OutcomeCoding {
@@ -35,9 +63,9 @@ impl OutcomeCoding {
         self.time_columns.iter().chain([&self.event_column]).chain(of_design)
     }
 
-    /// Whether the times are the days between two dates.
-    pub fn is_dated(&self) -> bool {
-        self.time_columns.len() == 2
+    /// Whether the times are known to be in days.
+    pub fn is_in_days(&self) -> bool {
+        self.time_source != TimeSource::Numbers
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 
 use super::number::{self, Notation, Unreadable};
-use super::{Field, Kind, PatientBuilder, Problem, text};
+use super::{Field, Kind, PatientBuilder, Problem, Recoder, text};
 
 /// A value as a caller gives it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -67,6 +67,8 @@ pub struct Encoder {
     /// By field, the numbers that encode to themselves; none if it has levels. Most values need only this check, so it
     /// is kept apart from the fields, where it stays in the cache.
     plain: Vec<RangeInclusive<f64>>,
+    /// Whether any field has recodings or codes. Most models have none, and skip the look for them.
+    minds_spelling: bool,
 }
 
 /// The ways in which one field's levels can be given.
@@ -77,12 +79,19 @@ struct Levels {
     by_number: Vec<(f64, f64)>,
     /// What "no" and "yes" encode to, when the field has no other levels.
     by_truth: [Option<f64>; 2],
+    /// Whether the levels are codes such as 008.45 and 250.00, which are told apart by their spelling.
+    are_codes: bool,
+    recoder: Recoder,
 }
 
 impl Levels {
     fn of(field: &Field) -> Self {
-        let mut levels = Self::default();
-        let yes_or_no = field.levels.iter().all(|level| text::truth(&level.value).is_some());
+        let is_code = |value: &String| {
+            value.parse::<f64>().is_ok_and(|number| number.is_finite() && number.to_string() != *value)
+        };
+        let are_codes = field.levels.iter().any(|level| is_code(&level.value));
+        let mut levels = Self { are_codes, recoder: Recoder::new(&field.recodings), ..Self::default() };
+        let yes_or_no = field.levels.len() <= 2 && field.levels.iter().all(|level| text::truth(&level.value).is_some());
         for (position, level) in field.levels.iter().enumerate() {
             let encoded = field.level_number(position);
             for spelling in level.label.iter().chain([&level.value]) {
@@ -111,7 +120,9 @@ impl Levels {
     }
 
     fn word(&self, word: &str) -> Option<f64> {
-        self.by_key.get(text::key(word).as_ref()).copied().or_else(|| self.flag(text::truth(word)?))
+        let key = text::key(word);
+        let means_other = matches!(&*key, "t" | "f") && ["y", "n"].iter().any(|own| self.by_key.contains_key(*own));
+        self.by_key.get(key.as_ref()).copied().or_else(|| self.flag(text::truth(word).filter(|_| !means_other)?))
     }
 }
 
@@ -126,12 +137,9 @@ impl Encoder {
             Some([low, high]) => low..=high,
             None => f64::NEG_INFINITY..=f64::INFINITY,
         };
-        Self {
-            positions,
-            plain: fields.iter().map(plain).collect(),
-            levels: fields.iter().map(Levels::of).collect(),
-            fields,
-        }
+        let levels: Vec<Levels> = fields.iter().map(Levels::of).collect();
+        let minds_spelling = levels.iter().any(|own| own.are_codes || !own.recoder.is_empty());
+        Self { positions, plain: fields.iter().map(plain).collect(), levels, minds_spelling, fields }
     }
 
     pub fn fields(&self) -> &[Field] {
@@ -150,6 +158,25 @@ impl Encoder {
     /// Encodes one value of the field at `position`.
     #[inline]
     pub fn encode(&self, position: usize, input: Input<'_>) -> Result<f64, Problem> {
+        if self.minds_spelling { self.encode_spelled(position, input) } else { self.encode_value(position, input) }
+    }
+
+    fn encode_spelled(&self, position: usize, input: Input<'_>) -> Result<f64, Problem> {
+        let levels = &self.levels[position];
+        match levels.recoder.recode(input) {
+            text @ Input::Text(..) if levels.are_codes => self.encode_other(position, text),
+            Input::Number(number)
+                if levels.are_codes && levels.by_number.iter().filter(|own| own.0 == number).count() > 1 =>
+            {
+                let message = format!("{number} could be more than one of the codes; send the code as text");
+                Err(Problem::new("unknown_level", Some(&self.fields[position].name), message))
+            }
+            input => self.encode_value(position, input),
+        }
+    }
+
+    #[inline]
+    fn encode_value(&self, position: usize, input: Input<'_>) -> Result<f64, Problem> {
         let number = match input {
             Input::Number(value) => number::canonical(value),
             Input::Text(cell, notation) => number::parse(cell, notation).ok(),
@@ -175,6 +202,8 @@ impl Encoder {
             Input::Unreadable => Ok(UNREADABLE),
             Input::Unavailable => Ok(UNAVAILABLE),
             Input::Flag(truth) => levels.flag(truth).ok_or_else(|| refuse(&truth.to_string())),
+            // A model from release 0.1.0 may have learnt such a word as a level.
+            Input::Text(cell, _) if text::is_export_gap(cell) => Ok(levels.word(cell).unwrap_or(f64::NAN)),
             Input::Text(cell, _) if text::is_gap(cell) => Ok(f64::NAN),
             Input::Text(cell, notation) => match field.kind {
                 Kind::Numeric if text::is_gap_among_numbers(cell) => Ok(f64::NAN),

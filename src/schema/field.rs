@@ -30,6 +30,16 @@ pub struct Field {
     pub next_on_scale: Vec<f64>,
     /// Whether training may use having been measured as a sign of risk.
     pub gap_may_carry_risk: bool,
+    /// The values that are read as something else.
+    pub recodings: Vec<Recoding>,
+}
+
+/// A value that stands for another, such as "90+" for 90, or for a gap.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Recoding {
+    pub written: String,
+    /// Empty for a gap.
+    pub meant: String,
 }
 
 /// What a field holds.
@@ -90,6 +100,7 @@ impl Field {
             example: None,
             next_on_scale: Vec::new(),
             gap_may_carry_risk: true,
+            recodings: Vec::new(),
         }
     }
 

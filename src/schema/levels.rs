@@ -6,7 +6,7 @@ use super::number::{self, Notation};
 use super::{Level, text};
 
 /// A level in the form in which its spellings are equal, and by which levels are sorted.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Hash, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LevelKey {
     Truth(bool),
     /// The bits of the number, flipped so that they sort as the number does.
@@ -44,7 +44,7 @@ pub struct Spelling<'a> {
 
 /// The levels, in an order that does not depend on the rows', each in its commonest spelling.
 pub fn levels_of(spellings: &[Spelling<'_>]) -> Vec<Level> {
-    let yes_or_no = spellings.iter().all(|spelling| text::truth(spelling.text).is_some());
+    let yes_or_no = text::are_yes_or_no(spellings.iter().map(|spelling| spelling.text));
     let mut rows_by_level: BTreeMap<LevelKey, BTreeMap<String, u32>> = BTreeMap::new();
     for spelling in spellings {
         let key = match text::truth(spelling.text) {

@@ -9,12 +9,14 @@ pub mod levels;
 pub mod number;
 mod patient;
 mod problem;
+mod recoder;
 pub mod text;
 #[cfg(feature = "service")]
 pub mod written;
 
-pub use columns::{LeftOut, OutcomeCoding, Reason};
+pub use columns::{LeftOut, OutcomeCoding, Reason, RowChoice, TimeSource};
 pub use encoder::{Encoder, Input, was_measured};
-pub use field::{Field, Kind, Level, Range};
+pub use field::{Field, Kind, Level, Range, Recoding};
 pub use patient::PatientBuilder;
 pub use problem::Problem;
+pub use recoder::Recoder;

@@ -123,6 +123,12 @@ fn is_grouped(whole: &str, separator: char) -> bool {
     groups.next().is_some_and(first_fits) && groups.all(|group| group.len() == 3 && digits(group))
 }
 
+/// Whether the point in a number such as `14.502` could also be taken to mark thousands.
+#[inline]
+pub fn has_two_readings(text: &str) -> bool {
+    text.len() > 4 && text.as_bytes()[text.len() - 4] == b'.' && could_be_grouped(text, '.')
+}
+
 fn could_be_grouped(text: &str, separator: char) -> bool {
     text.matches(separator).count() == 1 && is_grouped(text, separator)
 }

@@ -33,12 +33,46 @@ fn is_one_of(text: &str, words: &[&str]) -> bool {
 
 /// Whether a cell or string stands for a missing value.
 pub fn is_gap(text: &str) -> bool {
-    is_one_of(text, &["", "na", "n/a", "nan", ".", "null", "#n/a", "<na>", "\\n"])
+    is_one_of(text, &["", "na", "n/a", "nan", ".", "null", "#n/a", "<na>", "\\n"]) || is_export_gap(text)
+}
+
+/// Whether a cell is a gap as cBioPortal, the Genomic Data Commons or SPSS writes one.
+pub fn is_export_gap(text: &str) -> bool {
+    is_one_of(
+        text,
+        &[
+            "[not available]",
+            "[not applicable]",
+            "[not evaluated]",
+            "[not reported]",
+            "[unknown]",
+            "[discrepancy]",
+            "[pending]",
+            "'--",
+            "#null!",
+        ],
+    )
+}
+
+/// What the readers put in a cell whose formula has no value, and before the name of a type that holds no plain value.
+pub const UNCALCULATED: &str = "#UNCALCULATED FORMULA";
+pub const UNREADABLE_TYPE: &str = "#TYPE ";
+
+/// Why a cell is not a value at all, if it is not.
+pub fn why_no_value(cell: &str) -> Option<String> {
+    let errors = ["#ref!", "#div/0!", "#value!", "#name?", "#num!", "#spill!", "#calc!", "#data!", "#getting_data"];
+    match cell.strip_prefix(UNREADABLE_TYPE) {
+        Some(kind) => Some(format!("the type {kind} is not one number, text or date")),
+        None if cell == UNCALCULATED => {
+            Some("a formula was never calculated; open the workbook in a spreadsheet and save it again".into())
+        }
+        None => is_one_of(cell, &errors).then(|| format!("{} is a spreadsheet's error, and not a value", trim(cell))),
+    }
 }
 
 /// Whether a cell among numbers stands for a missing value. Among words, "missing" is a level like any other.
 pub fn is_gap_among_numbers(text: &str) -> bool {
-    is_gap(text) || is_one_of(text, &["missing"])
+    is_gap(text) || is_one_of(text, &["missing", "--"])
 }
 
 /// The meaning of a yes-or-no word.
@@ -48,6 +82,13 @@ pub fn truth(text: &str) -> Option<bool> {
     } else {
         is_one_of(text, &["0", "false", "f", "no", "n"]).then_some(false)
     }
+}
+
+/// Whether some spellings all say yes or no. Beside Y and N, or without a T, an F means something else, such as "former".
+pub fn are_yes_or_no<'a>(mut spellings: impl Iterator<Item = &'a str> + Clone) -> bool {
+    let has = |words: &[&str]| spellings.clone().any(|spelling| is_one_of(spelling, words));
+    let is_paired = has(&["t", "true"]) && has(&["f", "false"]) && !has(&["y", "n"]);
+    (is_paired || !has(&["t", "f"])) && spellings.all(|spelling| truth(spelling).is_some())
 }
 
 /// The lower-case words of a name, split at punctuation and at camelCase humps.
@@ -77,6 +118,19 @@ pub fn quoted(text: &str) -> String {
 pub fn typed(text: &str) -> String {
     let is_plain = !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-.,/:=+@%".contains(c));
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', "'\\''")) }
+}
+
+/// A list that was split at its commas, with neighbours joined again wherever that gives something that `exists`.
+pub fn rejoin(pieces: &[String], exists: impl Fn(&str) -> bool) -> Vec<String> {
+    /// A name or a value with more commas than this has to be given in the config file.
+    const MAX_PIECES: usize = 8;
+    let (mut rest, mut joined) = (pieces, Vec::new());
+    while !rest.is_empty() {
+        let count = (2..=rest.len().min(MAX_PIECES)).rev().find(|&count| exists(&rest[..count].join(","))).unwrap_or(1);
+        joined.push(rest[..count].join(","));
+        rest = &rest[count..];
+    }
+    joined
 }
 
 /// The first few items, separated by commas, and how many more there are.

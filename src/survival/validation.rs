@@ -146,6 +146,10 @@ impl Validation {
         } else {
             let lacking = [
                 (plain.is_none(), "no two patients' times can be compared, so there is no concordance"),
+                (
+                    plain.is_some_and(|own| own.interval()[0] < 0.5),
+                    "the model does not clearly beat chance; without any signal, resampled figures can even fall below chance",
+                ),
                 (slope.is_none(), "the calibration slope has no finite estimate"),
                 (end.is_none(), "too few patients are followed for long enough to give a Brier score"),
             ];

@@ -53,7 +53,7 @@ pub const TAIL_WEIGHT: f32 = 0.15;
 const FIELDS_WITHOUT_LASSO: f64 = 20.0;
 const LASSO_SHARE: f64 = 0.6;
 
-/// The fitted models.
+/// Several additive models that were fitted side by side, one in each vector lane: one for each fold, and one of all rows.
 pub struct AdditiveFit {
     terms: Vec<Term>,
     /// By row, the score under the model that left it out.
@@ -80,15 +80,15 @@ struct Term {
 /// One row's state in each model, or the sums of those of a bin's rows.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(64))]
-struct Events {
+struct Residuals {
     /// Observed less expected events, and expected events. Both are 0 in the model that leaves the row out.
     residual: Lanes,
     expected: Lanes,
 }
 
 /// The state of the descent.
-struct Rows {
-    events: Vec<Events>,
+struct Descent {
+    events: Vec<Residuals>,
     scores: Vec<Lanes>,
     /// By row, a bit for each model, which picks one of the two `weights`.
     bits: Vec<u8>,
@@ -126,8 +126,11 @@ pub fn fit_binned(cohort: &Cohort, fields: Vec<BinnedField>, penalty: Penalty) -
     let mut terms: Vec<Term> = fields.into_iter().map(Term::new).collect();
     let folds: Vec<u8> =
         cohort.outcomes.iter().enumerate().map(|(row, outcome)| outcome.fold(row, FOLDS) as u8).collect();
-    let mut rows =
-        Rows::new(vec![Lanes::default(); cohort.rows()], folds.iter().map(|fold| !(1 << fold)).collect(), [0.0, 1.0]);
+    let mut rows = Descent::new(
+        vec![Lanes::default(); cohort.rows()],
+        folds.iter().map(|fold| !(1 << fold)).collect(),
+        [0.0, 1.0],
+    );
     run_descent(cohort, &mut terms, &mut rows, penalty, TOLERANCE);
     let means: Lanes = from_fn(|lane| terms.iter().map(|term| term.mean[lane]).sum());
     let whole_scores = rows.scores.iter().map(|scores| scores[FOLDS]).collect();
@@ -155,7 +158,7 @@ impl AdditiveFit {
             let mut terms: Vec<Term> = active.iter().map(|(_, term)| term.whole_in_every_lane()).collect();
             let scores = self.whole_scores.iter().map(|&score| [score; MODELS]).collect();
             let bits = halves.iter().map(|groups| (groups >> first_group) as u8).collect();
-            let mut rows = Rows::new(scores, bits, [1.0 - tilt as f32, 1.0 + tilt as f32]);
+            let mut rows = Descent::new(scores, bits, [1.0 - tilt as f32, 1.0 + tilt as f32]);
             run_descent(cohort, &mut terms, &mut rows, self.penalty, GROUP_TOLERANCE);
             terms
         };
@@ -213,13 +216,20 @@ impl AdditiveFit {
 }
 
 /// It is not generic, so that the descent is compiled once for each instruction set.
-fn run_descent(cohort: &Cohort, terms: &mut [Term], rows: &mut Rows, penalty: Penalty, tolerance: f32) {
+fn run_descent(cohort: &Cohort, terms: &mut [Term], rows: &mut Descent, penalty: Penalty, tolerance: f32) {
     dispatch!(Level::new(), simd => descend(simd, cohort, terms, rows, penalty, tolerance));
 }
 
 /// Coordinate descent on the Poisson form of the likelihood, with the baseline refitted before each sweep.
 #[inline(always)]
-fn descend<S: Simd>(simd: S, cohort: &Cohort, terms: &mut [Term], rows: &mut Rows, penalty: Penalty, tolerance: f32) {
+fn descend<S: Simd>(
+    simd: S,
+    cohort: &Cohort,
+    terms: &mut [Term],
+    rows: &mut Descent,
+    penalty: Penalty,
+    tolerance: f32,
+) {
     let table = LifeTable::new(&cohort.outcomes);
     let steps = table.steps_of(&cohort.outcomes);
     let (mut baseline, mut sums, mut changes) = (Breslow::default(), Vec::new(), Vec::new());
@@ -241,9 +251,9 @@ fn descend<S: Simd>(simd: S, cohort: &Cohort, terms: &mut [Term], rows: &mut Row
     }
 }
 
-impl Rows {
+impl Descent {
     fn new(scores: Vec<Lanes>, bits: Vec<u8>, weights: [f32; 2]) -> Self {
-        Self { events: vec![Events::default(); scores.len()], scores, bits, weights }
+        Self { events: vec![Residuals::default(); scores.len()], scores, bits, weights }
     }
 
     /// Works out every row's expected events afresh, from its score and Breslow's baseline.
@@ -275,10 +285,10 @@ impl Rows {
     }
 
     #[inline(always)]
-    fn sum_by_bin<S: Simd>(&self, simd: S, field: &BinnedField, sums: &mut Vec<Events>) {
+    fn sum_by_bin<S: Simd>(&self, simd: S, field: &BinnedField, sums: &mut Vec<Residuals>) {
         let load = |lanes: &Lanes| f32x8::load_array_ref(simd, lanes);
         sums.clear();
-        sums.resize(field.bin_count(), Events::default());
+        sums.resize(field.bin_count(), Residuals::default());
         let sums = sums.as_mut_slice();
         for (own, &bin) in self.events.iter().zip(&field.bins) {
             let sum = &mut sums[usize::from(bin)];
@@ -331,7 +341,7 @@ impl Term {
 
     /// One Newton step for each coefficient, from the bins' `sums`. Gives each bin's change, and returns the largest step.
     #[inline(always)]
-    fn step<S: Simd>(&mut self, simd: S, sums: &mut [Events], changes: &mut Vec<Lanes>, penalty: Penalty) -> f32 {
+    fn step<S: Simd>(&mut self, simd: S, sums: &mut [Residuals], changes: &mut Vec<Lanes>, penalty: Penalty) -> f32 {
         let (load, zero) = (|lanes: &Lanes| f32x8::load_array_ref(simd, lanes), f32x8::splat(simd, 0.0));
         changes.clear();
         changes.resize(sums.len(), Lanes::default());

@@ -18,6 +18,7 @@ use crate::predict::{Calibrator, CohortHazard, Estimate, RiskParts, Window};
 use crate::survival::{Breslow, Outcome, cox};
 use crate::vector_math::exp;
 
+/// The cohort's share was chosen by cross-validation on public cohorts. The rest only keep the arithmetic finite.
 const BOUNDS: CalibrationBounds =
     CalibrationBounds { cohort_share: 0.02, min_forest_survival: 1e-6, max_log_hazard: 6.0, max_log_risk: 50.0 };
 /// With delayed entry the hazard is only ever taken between two times, and needs no low bound.
@@ -45,12 +46,11 @@ pub struct CalibrationData<'a> {
     /// `None` with delayed entry.
     curve: Option<CurveData>,
     gap_patterns: Vec<GapPattern>,
-    /// The precision of the prior on the blend's overall slope.
-    slope_precision: f64,
+    is_from_selection: bool,
 }
 
 /// A calibration without its additive effects.
-pub struct Fitted {
+pub struct FittedCalibration {
     coefficients: CalibrationCoefficients,
     bounds: CalibrationBounds,
     baseline: Option<Vec<f64>>,
@@ -62,7 +62,7 @@ pub struct Fitted {
     curve: curve_fit::Coefficients,
 }
 
-impl Fitted {
+impl FittedCalibration {
     /// C(t) at a window's scored times.
     pub fn cohort_hazards(&self, card: &Card, window: &Window) -> Vec<CohortHazard> {
         let curve = self.baseline.clone().unwrap_or_else(|| card.life_table.nelson_aalen());
@@ -106,16 +106,16 @@ impl<'a> CalibrationData<'a> {
             steps,
             curve: card.cohort.entry.is_none().then(curve),
             gap_patterns: measurement::candidates(cohort, &forest.rows),
-            slope_precision: if is_from_selection { LOOSE_SLOPE_PRECISION } else { BLEND_PRECISIONS[0] },
+            is_from_selection,
         }
     }
 
-    pub fn fit_all(&self) -> Fitted {
+    pub fn fit_all(&self) -> FittedCalibration {
         self.fit(&|_| true, [BLEND_PRIOR[0], BLEND_PRIOR[1]], curve_fit::PRIOR.into())
     }
 
     /// The fit to the rows at some positions, which starts from the fit to the `whole`.
-    pub fn fit_part(&self, whole: &Fitted, is_used: &(dyn Fn(usize) -> bool + Sync)) -> Fitted {
+    pub fn fit_part(&self, whole: &FittedCalibration, is_used: &(dyn Fn(usize) -> bool + Sync)) -> FittedCalibration {
         self.fit(is_used, whole.blend, whole.curve)
     }
 
@@ -123,10 +123,15 @@ impl<'a> CalibrationData<'a> {
         RiskParts { measurement_score: measurement_scores[at], ..self.unseen.parts[at].clone() }
     }
 
-    fn fit(&self, is_used: &(dyn Fn(usize) -> bool + Sync), blend: [f64; 2], curve: curve_fit::Coefficients) -> Fitted {
+    fn fit(
+        &self,
+        is_used: &(dyn Fn(usize) -> bool + Sync),
+        blend: [f64; 2],
+        curve: curve_fit::Coefficients,
+    ) -> FittedCalibration {
         let rows = self.exposures.len();
         let used: Vec<usize> = (0..rows).filter(|&at| is_used(at)).collect();
-        let mut fitted = Fitted {
+        let mut fitted = FittedCalibration {
             coefficients: CalibrationCoefficients::default(),
             bounds: BOUNDS,
             baseline: None,
@@ -153,7 +158,11 @@ impl<'a> CalibrationData<'a> {
 
         let Some(data) = &self.curve else {
             (fitted.coefficients.curve_power, fitted.coefficients.cohort_power) = (1.0, 1.0);
-            return Fitted { bounds: DELAYED_ENTRY_BOUNDS, baseline: Some(self.baseline(&used, &log_risks)), ..fitted };
+            return FittedCalibration {
+                bounds: DELAYED_ENTRY_BOUNDS,
+                baseline: Some(self.baseline(&used, &log_risks)),
+                ..fitted
+            };
         };
         let weight = |at: usize| if is_used(at) { self.unseen.forest.outcomes[at].weight } else { 0.0 };
         let curve = data.fit(&RowRisks::new(&log_risks, weight), curve);
@@ -164,7 +173,7 @@ impl<'a> CalibrationData<'a> {
             cohort_power: curve[COHORT_POWER],
             ..fitted.coefficients
         };
-        Fitted { curve, ..fitted }
+        FittedCalibration { curve, ..fitted }
     }
 
     /// Breslow's cumulative hazard of a relative risk of 1, at each step of the card's life table.
@@ -186,7 +195,7 @@ impl<'a> CalibrationData<'a> {
     ///
     /// The two parts are nearly collinear, so the fit is of their mean, which the data settle, and of half their
     /// difference, which in a small cohort they do not.
-    fn fit_blend(&self, used: &[usize], fitted: &mut Fitted) {
+    fn fit_blend(&self, used: &[usize], fitted: &mut FittedCalibration) {
         let outcomes: Vec<Outcome> = used.iter().map(|&at| self.unseen.forest.outcomes[at]).collect();
         let columns = if fitted.measurement_effects.is_empty() { 2 } else { 3 };
         let x = DMatrix::from_fn(used.len(), columns, |row, column| {
@@ -203,19 +212,22 @@ impl<'a> CalibrationData<'a> {
             cox::fit(&outcomes, &x, &[start[0], start[1], BLEND_PRIOR[2]][..columns], Some(prior))
         };
         // The prior on the slope is firm, but gives way where the data clearly disagree, as in a cohort without signal.
+        // Selected fields are not trusted at all until their slope is clearly above 0, and fully one error beyond that.
+        let mut trust = 1.0;
         let fit = fit_with(LOOSE_SLOPE_PRECISION, fitted.blend).and_then(|loose| {
             let slope = loose.estimates(&outcomes, &x)[0];
             let disagreement = (slope.value - BLEND_PRIOR[0]).powi(2) - (TOLERATED_ERRORS * slope.error).powi(2);
-            fit_with(
-                self.slope_precision.min(1.0 / disagreement.max(f64::EPSILON)),
-                [slope.value, loose.coefficients[1]],
-            )
+            let firm = if self.is_from_selection { LOOSE_SLOPE_PRECISION } else { BLEND_PRECISIONS[0] };
+            if self.is_from_selection {
+                trust = (slope.value / slope.error - TOLERATED_ERRORS).clamp(0.0, 1.0);
+            }
+            fit_with(firm.min(1.0 / disagreement.max(f64::EPSILON)), [slope.value, loose.coefficients[1]])
         });
         let found = |column: usize| {
             fit.as_ref().ok().and_then(|fit| fit.coefficients.get(column).copied()).unwrap_or(BLEND_PRIOR[column])
         };
         // Neither part may count backwards.
-        let mean = found(0).clamp(SLOPE_BOUNDS[0], SLOPE_BOUNDS[1]);
+        let mean = (trust * found(0)).clamp(SLOPE_BOUNDS[0], SLOPE_BOUNDS[1]);
         let difference = found(1).clamp(-mean, mean);
         fitted.blend = [mean, difference];
         fitted.coefficients.forest = RAW_FOREST_SLOPE * (mean - difference) / 2.0;
@@ -228,10 +240,12 @@ impl<'a> CalibrationData<'a> {
     }
 
     /// Looks for an effect of being measured in what the blend leaves unexplained, and fits the blend again beside it.
-    fn fit_measurement_effects(&self, used: &[usize], fitted: &mut Fitted) {
+    fn fit_measurement_effects(&self, used: &[usize], fitted: &mut FittedCalibration) {
         let calibrator = Calibrator { coefficients: &fitted.coefficients, bounds: &BOUNDS };
         let outcomes: Vec<Outcome> = used.iter().map(|&at| self.unseen.forest.outcomes[at]).collect();
-        let log_risks: Vec<f64> = used.iter().map(|&at| calibrator.log_risk(&self.unseen.parts[at])).collect();
+        // The rows' own parts may hold the effects of an earlier calibration, which would hide what is looked for.
+        let log_risks: Vec<f64> =
+            used.iter().map(|&at| calibrator.log_risk(&self.parts(at, &fitted.measurement_scores))).collect();
         let (rows, sets) = (self.exposures.len(), cox::RiskSets::new(&outcomes, &log_risks));
         let design_effect = cox::design_effect(&outcomes, &log_risks);
         let weights = self.unseen.forest.outcomes.iter().map(|outcome| outcome.weight).collect();

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::calibrate::{CalibrationData, Fitted};
+use super::calibrate::{CalibrationData, FittedCalibration};
 use super::scoring::UncalibratedScores;
 use crate::cohort::Cohort;
 use crate::model::{AdditiveEffect, Calibration, Model, Replicates};
@@ -16,7 +16,7 @@ pub struct Calibrations<'a> {
     model: &'a Model,
     unseen: &'a UncalibratedScores,
     /// `None` for a cause that is not calibrated.
-    causes: Vec<Option<(CalibrationData<'a>, Fitted)>>,
+    causes: Vec<Option<(CalibrationData<'a>, FittedCalibration)>>,
 }
 
 impl<'a> Calibrations<'a> {
@@ -39,10 +39,10 @@ impl<'a> Calibrations<'a> {
 
     /// Every row's scores, by fits that left out its fold. `fold_of` takes a position among the rows.
     pub fn cross_fitted(&self, fold_of: impl Fn(usize) -> usize + Sync) -> Scores {
-        let of_cause = |(data, whole): &(CalibrationData<'_>, Fitted)| -> Vec<Fitted> {
+        let of_cause = |(data, whole): &(CalibrationData<'_>, FittedCalibration)| -> Vec<FittedCalibration> {
             (0..FOLDS).into_par_iter().map(|fold| data.fit_part(whole, &|at| fold_of(at) != fold)).collect()
         };
-        let fits: Vec<Vec<Fitted>> =
+        let fits: Vec<Vec<FittedCalibration>> =
             self.causes.iter().map(|cause| cause.as_ref().map(of_cause).unwrap_or_default()).collect();
         self.scores_by(fits.iter().map(Vec::as_slice).collect(), &fold_of)
     }
@@ -55,8 +55,8 @@ impl<'a> Calibrations<'a> {
     }
 
     /// `fits` has some for each calibrated cause, and `fit_of` says which of them a row gets.
-    fn scores_by(&self, fits: Vec<&[Fitted]>, fit_of: &(dyn Fn(usize) -> usize + Sync)) -> Scores {
-        let of_cause = |(cause, fits): (&Model, &&[Fitted])| {
+    fn scores_by(&self, fits: Vec<&[FittedCalibration]>, fit_of: &(dyn Fn(usize) -> usize + Sync)) -> Scores {
+        let of_cause = |(cause, fits): (&Model, &&[FittedCalibration])| {
             fits.iter().map(|fitted| fitted.cohort_hazards(&cause.card, &self.unseen.window)).collect()
         };
         let hazards: Vec<Vec<Vec<CohortHazard>>> = self.model.causes().zip(&fits).map(of_cause).collect();
@@ -71,7 +71,7 @@ impl<'a> Calibrations<'a> {
         self,
         effects: impl Fn(usize) -> (Vec<AdditiveEffect>, Option<Replicates>),
     ) -> Vec<Option<Calibration>> {
-        let stored = |(number, cause): (usize, Option<(_, Fitted)>)| {
+        let stored = |(number, cause): (usize, Option<(_, FittedCalibration)>)| {
             let (fitted, (effects, replicates)) = (cause?.1, effects(number));
             Some(fitted.with_effects(effects, replicates))
         };

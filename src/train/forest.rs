@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::bags::Bags;
 use super::grow::TreeGrower;
 use super::ranked_cohort::RankedCohort;
-use super::row_design::{RowDesign, Weighing};
+use super::row_design::{Weighing, WeightsAndEntries};
 use super::smoothing::smooth;
 use crate::cohort::Cohort;
 use crate::error::Result;
@@ -35,8 +35,9 @@ pub fn grow(
 ) -> Result<GrownForest> {
     let (life_table, bags) = (LifeTable::new(&cohort.outcomes), Bags::new(cohort, settings, Recipe::CURRENT));
     let (mut ranked, design) =
-        (RankedCohort::new(cohort, &life_table, draws, level)?, RowDesign::new(&cohort.outcomes, &life_table));
+        (RankedCohort::new(cohort, &life_table, draws, level)?, WeightsAndEntries::new(&cohort.outcomes, &life_table));
     let mut fields: Vec<u16> = (0..cohort.fields.len() as u16).collect();
+    // The forced fields come first.
     fields.sort_by_key(|&field| !settings.force.contains(&cohort.fields[usize::from(field)].name));
     // One grower for each thread, so that its buffers are allocated once.
     let growers: Vec<_> = (0..rayon::current_num_threads())
@@ -61,12 +62,12 @@ pub fn grow(
     if settings.calibrate {
         smooth(cohort, &ranked, &mut trees);
     }
-    let thresholds = number_thresholds(&ranked, &mut trees);
+    let thresholds = keep_used_thresholds(&ranked, &mut trees);
     Ok(GrownForest { life_table, trees, thresholds })
 }
 
 /// Keeps only the thresholds in use, and points the splits at them.
-pub fn number_thresholds(ranked: &RankedCohort<'_>, trees: &mut [Tree]) -> Vec<Vec<f64>> {
+pub fn keep_used_thresholds(ranked: &RankedCohort<'_>, trees: &mut [Tree]) -> Vec<Vec<f64>> {
     const UNUSED: u32 = u32::MAX;
     let mut positions: Vec<Vec<u32>> =
         ranked.fields.iter().map(|ranked_field| vec![UNUSED; ranked_field.thresholds.len()]).collect();

@@ -10,7 +10,7 @@ use fearless_simd::{f32x16, i32x16, u16x8, u16x32, u32x16};
 use super::log_rank::{LANES, LeftSums, best_of_lanes, lanes_of};
 use super::node::{BestSplit, Codes, NodeCounts, NodeSamples, SplitCandidate};
 
-/// Finds the best split of a cohort that has a [`RowDesign`](super::row_design::RowDesign). It keeps its buffers.
+/// Finds the best split of a cohort that has a [`WeightsAndEntries`](super::row_design::WeightsAndEntries). It keeps its buffers.
 #[derive(Default)]
 pub struct GeneralLogRankSplitter {
     samples: Vec<SampleAtRisk>,

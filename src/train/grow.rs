@@ -180,6 +180,7 @@ impl<'a> TreeGrower<'a> {
         let gaps = candidates.count_gaps(best.split);
         let share = (left - gaps.left) as f64 / (node.samples.len() - gaps.all) as f64;
         let left_share = (share * f64::from(Node::WHOLE_SHARE) + 0.5) as u16;
+        // For now a cut is a code, or an offset into the sets of levels. `keep_used_thresholds` turns codes into positions.
         let cut = if ranked.fields[usize::from(field)].splits_by_set {
             // A level that is absent from the node goes with the larger side.
             let absent_go_left = best.left.rows * 2 >= node.counts.rows;

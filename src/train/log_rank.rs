@@ -1,4 +1,5 @@
-//! The exact two-sample log-rank statistic, for 32 splits at once.
+//! The exact two-sample log-rank statistic, for 32 splits at once. It is (observed - expected events on the left)² over
+//! its variance, and is larger the more the two sides' survival differs.
 //!
 //! Each split has one vector lane. A sweep down the samples adds each weight to the lanes in which that sample goes
 //! left, which gives the left side's number at risk after every sample. A second, shorter loop over the event times
@@ -89,6 +90,7 @@ impl LogRankSplitter {
 /// everything left, which is never allowed.
 #[inline(always)]
 pub fn lanes_of<S: Simd>(simd: S, splits: &[SplitCandidate]) -> (u8x64<S>, u16x32<S>) {
+    // A lane picks its candidate's 16-bit code by the numbers of its two bytes, 2·slot and 2·slot + 1.
     let (mut slot_bytes, mut cuts) = ([0x0100u16; LANES], [u16::MAX; LANES]);
     for ((bytes, cut), split) in slot_bytes.iter_mut().zip(&mut cuts).zip(splits) {
         *bytes += 0x0202 * u16::from(split.slot);

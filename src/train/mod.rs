@@ -119,9 +119,12 @@ fn grow_model(
     about: &About,
     progress: &(dyn Fn() + Sync),
 ) -> Result<(Model, Option<CohortDraws>)> {
-    let time_unit = about.time_unit.or(cohort.coding.is_dated().then_some(TimeUnit::Days));
-    if cohort.coding.is_dated() && time_unit != Some(TimeUnit::Days) {
-        return Err(Error::setting("time_unit", "has to be days, or left out, when follow-up comes from dates"));
+    let time_unit = about.time_unit.or(cohort.coding.is_in_days().then_some(TimeUnit::Days));
+    if cohort.coding.is_in_days() && time_unit != Some(TimeUnit::Days) {
+        return Err(Error::setting(
+            "time_unit",
+            "has to be days, or left out, when follow-up comes from dates or durations",
+        ));
     }
     if settings.holdout > 0.0 && [0, cohort.rows()].contains(&training.rows()) {
         let (units, left) =

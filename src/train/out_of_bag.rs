@@ -33,7 +33,7 @@ pub enum Intervals {
     NotWanted,
 }
 
-/// Scores a model's training rows at `times`.
+/// Fits the additive model and the calibration, and scores the training rows at `times` by what had not seen them.
 pub fn out_of_bag(
     model: &Model,
     training: &Cohort,

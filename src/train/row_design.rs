@@ -9,8 +9,8 @@ use crate::survival::{LifeTable, Outcome, StudyDesign, count_events, total_weigh
 const MAX_TOTAL_WEIGHT: f64 = (1 << 26) as f64;
 const MAX_MEAN_WEIGHT: f64 = 1024.0;
 
-pub struct RowDesign {
-    rows: Vec<DesignOfRow>,
+pub struct WeightsAndEntries {
+    rows: Vec<WeightAndEntry>,
     /// The weight of an average event, and of an average row.
     pub event_weight: u32,
     pub row_weight: f64,
@@ -18,12 +18,12 @@ pub struct RowDesign {
 }
 
 #[derive(Clone, Copy)]
-struct DesignOfRow {
+struct WeightAndEntry {
     weight: u32,
     entry_step: u32,
 }
 
-impl RowDesign {
+impl WeightsAndEntries {
     pub fn new(outcomes: &[Outcome], table: &LifeTable) -> Option<Self> {
         let StudyDesign { delayed_entry, weights, .. } = StudyDesign::of(outcomes);
         if !delayed_entry && !weights {
@@ -33,7 +33,7 @@ impl RowDesign {
         let scale = if weights { MAX_TOTAL_WEIGHT.min(MAX_MEAN_WEIGHT * count) / total } else { 1.0 };
         let fixed = |weight: f64| ((weight * scale).round() as u32).max(1);
         let of_row =
-            |row: &Outcome| DesignOfRow { weight: fixed(row.weight), entry_step: table.step(row.entry) as u32 };
+            |row: &Outcome| WeightAndEntry { weight: fixed(row.weight), entry_step: table.step(row.entry) as u32 };
         let event_weight =
             fixed(outcomes.iter().map(Outcome::event_weight).sum::<f64>() / count_events(outcomes).max(1) as f64);
         Some(Self {
@@ -47,7 +47,7 @@ impl RowDesign {
 
 /// A cohort's design, if it has one.
 #[derive(Clone, Copy, Default)]
-pub struct Weighing<'a>(pub Option<&'a RowDesign>);
+pub struct Weighing<'a>(pub Option<&'a WeightsAndEntries>);
 
 impl Weighing<'_> {
     /// The sample's bootstrap copies times its row's weight.
@@ -65,6 +65,10 @@ impl Weighing<'_> {
     #[inline(always)]
     pub fn event_weight(self) -> u32 {
         self.0.map_or(1, |design| design.event_weight)
+    }
+
+    pub fn has_weights_or_delayed_entry(self) -> bool {
+        self.0.is_some()
     }
 
     pub fn has_delayed_entry(self) -> bool {

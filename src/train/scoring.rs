@@ -92,9 +92,17 @@ fn every_row(cohort: &Cohort) -> Vec<u32> {
     (0..cohort.rows() as u32).collect()
 }
 
+/// The time from which risks are judged: the model's start, or the first entry of some rows if that is later.
+pub fn judged_from(card: &Card, outcomes: &[Outcome]) -> Option<f64> {
+    let first_entry = outcomes.iter().map(|own| own.entry).fold(card.cohort.follow_up_end, f64::min);
+    (first_entry > card.cohort.start().unwrap_or(0.0)).then_some(first_entry).or(card.cohort.start())
+}
+
 /// What the model would answer for every row.
 pub fn scores(model: &Model, cohort: &Cohort, times: &[f64]) -> Result<Scores> {
-    let (pipeline, schedule) = Pipeline::for_window(Cow::Borrowed(model), window(model, times))?;
+    let from = judged_from(&model.card, &cohort.outcomes);
+    let after_from: Vec<f64> = times.iter().map(|time| time.max(from.unwrap_or(0.0))).collect();
+    let (pipeline, schedule) = Pipeline::for_window(Cow::Borrowed(model), Window::new(model, &after_from, from))?;
     let blocks = in_blocks(model, cohort, Trees::All, |block| {
         let mut scores = BlockScores::default();
         pipeline.run(&block.patients(cohort), &schedule, |_, curves| scores.push(curves));

@@ -30,7 +30,9 @@ impl SplitRule {
     pub fn new(settings: &Settings, weighing: Weighing<'_>) -> Self {
         Self {
             splitter: match settings.forest.design().split_statistic {
-                SplitStatistic::LogRank if weighing.0.is_some() => Splitter::GeneralLogRank(Default::default()),
+                SplitStatistic::LogRank if weighing.has_weights_or_delayed_entry() => {
+                    Splitter::GeneralLogRank(Default::default())
+                }
                 SplitStatistic::LogRank => Splitter::LogRank(LogRankSplitter::new()),
                 SplitStatistic::PoissonDeviance => Splitter::Poisson(PoissonSplitter::default()),
             },

@@ -10,7 +10,7 @@ use super::node::{BestSplit, Codes, EXPOSURE_UNIT, NodeCounts, NodeSamples, PADD
 use super::node_codes::NodeCodes;
 use super::poisson::PoissonSplitter;
 use super::ranked_cohort::{GAP, RankedCohort};
-use super::row_design::{RowDesign, Weighing};
+use super::row_design::{Weighing, WeightsAndEntries};
 use super::{TrainOptions, forest};
 use crate::cohort::Cohort;
 use crate::model::{ForestKind, Jump, LeafValues, Model, Settings, Tree};
@@ -151,7 +151,8 @@ fn the_log_rank_kernel_for_weights_and_entry_agrees_with_its_naive_twin_at_every
             }
             if variance > 0.0 { excess * excess / variance } else { 0.0 }
         };
-        let (largest, design) = (splits.iter().map(naive).fold(0.0, f64::max), RowDesign::new(&outcomes, &table));
+        let (largest, design) =
+            (splits.iter().map(naive).fold(0.0, f64::max), WeightsAndEntries::new(&outcomes, &table));
         let (padded, weighing) = (padded(&samples), Weighing(design.as_ref()));
         let node = NodeSamples { counts: NodeCounts::of(&samples, weighing), weighing, ..node_of(&padded, &[]) };
         for level in instruction_sets() {
@@ -266,7 +267,7 @@ fn whole_tree(cohort: &Cohort, forest: ForestKind) -> (Tree, Vec<Vec<Outcome>>) 
         seed::chain(1, 1)[0],
         &vec![1; cohort.rows()],
     )];
-    let model = Model { thresholds: forest::number_thresholds(&ranked, &mut trees), ..model };
+    let model = Model { thresholds: forest::keep_used_thresholds(&ranked, &mut trees), ..model };
     let [tree] = trees;
     let mut members = vec![Vec::new(); tree.nodes.len()];
     (0..cohort.rows()).for_each(|row| members[leaf_of(&model, &tree, &cohort.row(row))].push(cohort.outcomes[row]));

@@ -132,3 +132,20 @@ fn a_format_1_model_says_that_retraining_is_better_and_a_preset_keeps_the_papers
     let [old, new] = ["old", "m"].map(|name| folder.run(&format!("predict {name}.rf pbc.csv --times 1826")).ok());
     assert!(old.column("survival_1826") == new.column("survival_1826") && !new.out.contains("retraining"));
 }
+
+#[test]
+fn evaluating_and_selecting_keep_the_effect_of_being_measured() {
+    // x0 is the sickness, which only shows in whether x1 was measured.
+    let hidden = edit(&simulate(3, 1500, 3, |x| 2.0 * x[0] - 1.0), |row, cells| {
+        if row > 0 && cells[2].parse::<f64>().unwrap() < 0.5 {
+            cells[3].clear();
+        }
+    });
+    let folder = Folder::new();
+    folder.train(hidden, "--ignore x0").ok();
+    let stored = number(&folder.run("inspect m.rf --json").json()["validation"]["concordance"]);
+    assert!(stored > 0.59);
+    assert_eq!(number(&folder.run("evaluate m.rf cohort.csv --json").json()["concordance"]), stored);
+    let selected = folder.run("select cohort.csv --time time --event status --ignore x0 --trees 40 --out s.rf --json");
+    assert_near(number(&selected.json()["concordance"]), stored, 0.02);
+}

@@ -79,6 +79,11 @@ pub struct Output {
 }
 
 impl Output {
+    pub fn of(output: std::process::Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { status: output.status.code().unwrap(), out: text(output.stdout), notes: text(output.stderr) }
+    }
+
     #[track_caller]
     pub fn ok(self) -> Self {
         assert_eq!(self.status, 0, "{}", self.notes);
@@ -149,9 +154,7 @@ impl Folder {
     }
 
     pub fn run(&self, line: &str) -> Output {
-        let output = self.command(line).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Output { status: output.status.code().unwrap(), out: text(output.stdout), notes: text(output.stderr) }
+        Output::of(self.command(line).output().unwrap())
     }
 
     /// Trains a small forest on this content into m.rf.

@@ -76,3 +76,40 @@ fn recalibration_finds_the_risks_of_a_site_with_half_the_hazard() {
     assert_eq!(again["parent"], folder.run("inspect site.rf --json").json()["digest"]);
     assert_near(number(&again["recalibrations"][1]["level"]), 2.0, 0.25);
 }
+
+#[test]
+fn a_competing_model_moves_to_a_site_with_short_follow_up_and_repeats_are_refused_there() {
+    let with_competing = |csv: String| {
+        edit(&csv, |row, cells| {
+            if row % 4 == 1 && cells[1] == "1" {
+                cells[1] = "2".into()
+            }
+        })
+    };
+    let folder = Folder::new();
+    folder.train(with_competing(simulate(1, 1500, 3, log_risk)), "--event-value 1 --competing-value 2").ok();
+    let short = edit(&with_competing(simulate(2, 1500, 3, log_risk)), |_, cells| {
+        if cells[0].parse().is_ok_and(|time: f64| time > 0.4) {
+            cells.splice(..2, ["0.4".into(), "0".into()]);
+        }
+    });
+    let site = folder.write("short.csv", &short).run("recalibrate m.rf short.csv --out site.rf --json").json();
+    assert_near(number(&site["recalibrations"][0]["level"]), 1.0, 0.2);
+    folder.write("twice.csv", with_column(&short, "id", |row, _| (row / 2).to_string()));
+    folder.run("evaluate m.rf twice.csv").refused(1, &["--cluster id"]);
+}
+
+#[test]
+fn a_file_that_starts_later_than_the_model_is_judged_from_its_own_start() {
+    let survivors: String = simulate(7, 5000, 3, log_risk)
+        .lines()
+        .filter(|line| !line.starts_with("0.") || line[2..3] >= *"3")
+        .map(|line| format!("{line}\n"))
+        .collect();
+    let folder = developed();
+    folder.write("late.csv", with_column(&survivors, "entry", |_, _| "0.2999".into()));
+    let study = folder.run("evaluate m.rf late.csv --entry entry --times 0.6 --json").json();
+    let at = &study["horizons"][0];
+    assert!(number(&at["brier"]) < number(&at["brier_no_covariates"]) && study["notes"].to_string().contains("from"));
+    assert_near(number(&at["observed_over_expected"]), 1.0, 0.1);
+}

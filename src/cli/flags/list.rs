@@ -10,3 +10,16 @@ pub fn lenient<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Vec<String
         single => spelled(&single).split(',').map(str::to_owned).collect(),
     }))
 }
+
+/// The same, for columns that a flag takes as one text with commas.
+pub fn joined<'de, D: Deserializer<'de>>(source: D) -> Result<Option<String>, D::Error> {
+    Ok(lenient(source)?.map(|names| names.join(",")))
+}
+
+/// The same, where a single value is one item even if it holds commas.
+pub fn unsplit<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Vec<String>>, D::Error> {
+    Ok(Some(match toml::Value::deserialize(source)? {
+        toml::Value::Array(items) => items.iter().map(spelled).collect(),
+        single => vec![spelled(&single)],
+    }))
+}

@@ -11,7 +11,7 @@ mod threads;
 mod train;
 
 pub use about::{AboutFlags, TimeUnitFlag};
-pub use read::{OutcomeFlags, ReadFlags};
+pub use read::{OutcomeFlags, ReadFlags, TableFlags};
 pub use study::StudyFlags;
 pub use threads::Threads;
 pub use train::TrainFlags;

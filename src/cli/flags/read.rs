@@ -3,20 +3,23 @@
 use std::collections::BTreeMap;
 
 use riskforest::data::{DateOrder, FieldOptions, OutcomeOptions, ReadOptions};
-use riskforest::schema::Kind;
+use riskforest::schema::written::spelled;
+use riskforest::schema::{Kind, RowChoice};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Default, Serialize, Deserialize, clap::Args)]
 #[serde(default)]
 pub struct OutcomeFlags {
-    /// The column of follow-up times
-    #[arg(long, value_name = "COL")]
+    /// The column of follow-up times; of several, the first that has a value counts
+    #[arg(long, value_name = "COL,...")]
+    #[serde(deserialize_with = "super::list::joined")]
     time: Option<String>,
     /// The column of dates on which follow-up starts, in place of --time; times are then in days
     #[arg(long, value_name = "COL")]
     start: Option<String>,
-    /// The column of dates on which it ends
-    #[arg(long, value_name = "COL")]
+    /// The column of dates on which it ends; with several and no --event, a date in the first is the event
+    #[arg(long, value_name = "COL,...")]
+    #[serde(deserialize_with = "super::list::joined")]
     end: Option<String>,
     /// How to read a date such as 01/02/2020, if no other date in the file settles it
     #[arg(long, value_name = "ORDER", ignore_case = true)]
@@ -45,6 +48,41 @@ pub struct OutcomeFlags {
     /// The column that says which rows belong together, such as one patient's or one centre's
     #[arg(long, value_name = "COL")]
     cluster: Option<String>,
+    /// The column that names the patient, where a patient's rows repeat one another and are to count once
+    #[arg(long, value_name = "COL")]
+    one_row_per: Option<String>,
+    /// Leave out, and count, the rows whose time or status is missing or negative
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    drop_bad_outcomes: Option<bool>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    table: TableFlags,
+}
+
+// What can be said about any table, with outcomes or without.
+#[derive(Clone, Default, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+pub struct TableFlags {
+    /// The workbook's sheet
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+    /// Use only the rows with this value; repeat it for another column, or for another value of the same one
+    #[arg(long = "where", value_name = "COL=VALUE")]
+    #[serde(rename = "where", deserialize_with = "super::list::unsplit")]
+    conditions: Option<Vec<String>>,
+    /// More words or numbers that mean a gap
+    #[arg(long, value_name = "WORD,...", value_delimiter = ',', allow_hyphen_values = true)]
+    #[serde(deserialize_with = "super::list::lenient")]
+    na: Option<Vec<String>>,
+}
+
+impl From<TableFlags> for RowChoice {
+    fn from(flags: TableFlags) -> Self {
+        let mut na = flags.na.unwrap_or_default();
+        // The flag is split at every comma, so two neighbours may be one phrase, such as "Unknown, not stated".
+        na.extend(na.windows(2).filter(|pair| pair[1].starts_with(' ')).map(|pair| pair.join(",")).collect::<Vec<_>>());
+        Self { sheet: flags.sheet, conditions: flags.conditions.unwrap_or_default(), na, ..Self::default() }
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize, clap::ValueEnum)]
@@ -70,6 +108,10 @@ pub struct ReadFlags {
     #[arg(long, value_name = "COL,...", value_delimiter = ',')]
     #[serde(deserialize_with = "super::list::lenient")]
     only: Option<Vec<String>>,
+    /// Columns that really are known at the start, and whose values are real, whatever the checks make of them
+    #[arg(long, value_name = "COL,...", value_delimiter = ',')]
+    #[serde(deserialize_with = "super::list::lenient")]
+    keep: Option<Vec<String>>,
     /// What is known about each field, by column name.
     #[arg(skip)]
     fields: Option<BTreeMap<String, FieldKeys>>,
@@ -89,6 +131,9 @@ struct FieldKeys {
     required: bool,
     example: Option<toml::Value>,
     gap_may_carry_risk: Option<bool>,
+    #[serde(deserialize_with = "super::list::lenient")]
+    na: Option<Vec<String>>,
+    stands_for: BTreeMap<String, toml::Value>,
 }
 
 impl From<OutcomeFlags> for OutcomeOptions {
@@ -105,6 +150,11 @@ impl From<OutcomeFlags> for OutcomeOptions {
             entry: flags.entry,
             weights: flags.weights,
             cluster: flags.cluster,
+            rows: RowChoice {
+                one_row_per: flags.one_row_per,
+                drop_bad_outcomes: flags.drop_bad_outcomes.unwrap_or(false),
+                ..flags.table.into()
+            },
         }
     }
 }
@@ -124,6 +174,7 @@ impl From<ReadFlags> for ReadOptions {
             outcome: flags.outcome.into(),
             ignore: flags.ignore,
             only: flags.only,
+            keep: flags.keep,
             fields: flags.fields.map(|fields| fields.into_iter().map(|(name, keys)| (name, keys.into())).collect()),
         }
     }
@@ -140,7 +191,9 @@ impl From<FieldKeys> for FieldOptions {
             limits: keys.limits,
             required: keys.required,
             gap_may_carry_risk: keys.gap_may_carry_risk,
-            example: keys.example.as_ref().map(riskforest::schema::written::spelled),
+            example: keys.example.as_ref().map(spelled),
+            na: keys.na.unwrap_or_default(),
+            stands_for: keys.stands_for.into_iter().map(|(written, meant)| (written, spelled(&meant))).collect(),
         }
     }
 }

@@ -1,0 +1,41 @@
+//! Finds the values that a field reads as something else.
+
+use foldhash::HashMap;
+
+use super::levels::LevelKey;
+use super::number::Notation;
+use super::{Input, Recoding};
+
+/// A field's [`Recoding`]s, by any spelling of what is written.
+#[derive(Debug, Default)]
+pub struct Recoder(HashMap<LevelKey, String>);
+
+impl Recoder {
+    /// Of two recodings of one value, the later counts.
+    pub fn new(recodings: &[Recoding]) -> Self {
+        Self(recodings.iter().map(|own| (LevelKey::plain(&own.written), own.meant.clone())).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn meant_by_cell(&self, cell: &str, notation: Notation) -> Option<&str> {
+        if self.is_empty() { None } else { self.0.get(&LevelKey::of_label(cell, notation)).map(String::as_str) }
+    }
+
+    pub fn recode<'a>(&'a self, input: Input<'a>) -> Input<'a> {
+        let meant = match input {
+            Input::Text(cell, notation) => self.meant_by_cell(cell, notation),
+            Input::Number(number) => self.0.get(&LevelKey::new("", Some(number))).map(String::as_str),
+            _ => None,
+        };
+        meant.map_or(input, Input::from)
+    }
+}
+
+impl Recoding {
+    pub fn gap(written: &str) -> Self {
+        Self { written: written.to_owned(), meant: String::new() }
+    }
+}
