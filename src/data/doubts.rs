@@ -20,6 +20,7 @@ const LATER_PHRASES: &[&str] = &[
     "vital status",
     "duration of treatment",
     "new tumor",
+    "therapy",
 ];
 /// With one of these words, it is about the past or about someone else.
 const EARLIER_WORDS: &[&str] = &["prior", "previous", "history", "family", "baseline", "pre"];

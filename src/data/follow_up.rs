@@ -65,7 +65,7 @@ pub fn from_numbers(columns: &[&Cells], entry: Option<&Cells>, are_real: bool, f
     for (row, &time) in times.iter().enumerate().filter(|(_, time)| is_placeholder(**time)) {
         faults.add(columns[0], row, "placeholder", || {
             let keep = text::typed(&columns[0].name);
-            (format!("the time {time} stands apart from the others, as a placeholder does; --keep {keep} says that it is real"), Remedy::DropRows)
+            (format!("the time {time} stands apart from the others, as a placeholder does; --na {time} makes it a gap, and --keep {keep} says that it is real"), Remedy::Stated)
         });
     }
     let entries = entry.map(|cells| read_numbers(&[cells], "entry time", &Remedy::DropRows, faults));
@@ -90,13 +90,15 @@ pub fn from_dates(
             DateCell::Placeholder => ("placeholder", &|| {
                 let cell = columns[at].rows()[row];
                 format!(
-                    "{} is a placeholder, and not a real date; --na {} makes it a gap",
+                    "{} is a placeholder, and not a real date; --na {} makes it a gap, and a second column for --end can then give the last contact",
                     text::quoted(cell),
                     text::typed(cell)
                 )
             }),
         };
-        faults.add(columns[at], row, kind, || (describe(), Remedy::DropRows));
+        faults.add(columns[at], row, kind, || {
+            (describe(), if kind == "placeholder" { Remedy::Stated } else { Remedy::DropRows })
+        });
         None
     };
     let starts: Vec<Option<Moment>> = rows.clone().map(|row| moment(0, row, faults)).collect();

@@ -90,7 +90,10 @@ fn check_readable(cells: &Cells, seen: &[DistinctCell<'_>], origin: &Origin) -> 
             let errors: Vec<_> = seen.iter().filter(|own| text::why_no_value(own.text).is_some()).collect();
             let fault = format!("{why} ({})", count_rows(rows(errors.iter().copied())));
             let is_cell_error = errors.len() < seen.len() && cell.text != text::UNCALCULATED;
-            return refuse(fault, if is_cell_error { recoding(&errors, cells.notation) } else { Remedy::LeaveOut });
+            return refuse(
+                fault,
+                if is_cell_error { recoding(&errors, cells.notation) } else { Remedy::LeaveOutUnreadable },
+            );
         }
     }
     Ok(())

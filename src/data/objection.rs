@@ -22,6 +22,8 @@ pub enum Remedy {
     LeaveOutLeak,
     /// The column makes no sensible field.
     LeaveOut,
+    /// The column holds no values at all.
+    LeaveOutUnreadable,
     /// The column differs between rows that count as one.
     LeaveOutUnsteady,
     /// The words or numbers are probably gaps, and the others stand for a number.
@@ -61,7 +63,10 @@ impl Objection {
 
     /// Whether leaving the column out is the remedy.
     pub fn is_against_column(&self) -> bool {
-        matches!(self.remedy, Remedy::LeaveOut | Remedy::LeaveOutLeak | Remedy::LeaveOutUnsteady)
+        matches!(
+            self.remedy,
+            Remedy::LeaveOut | Remedy::LeaveOutLeak | Remedy::LeaveOutUnreadable | Remedy::LeaveOutUnsteady
+        )
     }
 
     pub fn advice(&self) -> String {
@@ -73,6 +78,7 @@ impl Objection {
             }
             Remedy::LeaveOut => format!(". Pass --ignore {name}, or --keep {name} to take its values as categories"),
             Remedy::LeaveOutUnsteady => format!(". Pass --ignore {name}, or choose the row to use with --where"),
+            Remedy::LeaveOutUnreadable => format!(". Or pass --ignore {name}"),
             Remedy::DropRows => ". Correct the file, or leave such rows out with --drop-bad-outcomes".into(),
             Remedy::Recode { gaps, stand_ins, is_real_elsewhere } => {
                 let in_config = |keys: String| format!("put {keys} under [fields.{:?}] in the config", self.column());

@@ -3,6 +3,10 @@
 use super::cells::{Cells, Origin};
 use super::objection::{Objection, Remedy, count_rows};
 
+/// Dropping rows is advised only up to this many, or one in this many. More are seldom missing at random.
+const MAX_HARMLESS_ROWS: usize = 5;
+const MAX_HARMLESS_PART: usize = 10;
+
 pub struct RowFaults<'a> {
     pub origin: &'a Origin,
     drops_rows: bool,
@@ -44,6 +48,12 @@ impl<'a> RowFaults<'a> {
                 notes.push(format!("left out for a {kind} in {:?}: {}", first.column(), count_rows(rows)));
             } else {
                 first.fault += &if rows > 1 { format!(" (the first of {rows} such rows)") } else { String::new() };
+                if first.remedy == Remedy::DropRows
+                    && rows > MAX_HARMLESS_ROWS.max(self.is_faulty.len() / MAX_HARMLESS_PART)
+                {
+                    first.fault += ". Leaving so many out with --drop-bad-outcomes may bias the model. If the time is in two columns, name both, as in --time A,B";
+                    first.remedy = Remedy::Stated;
+                }
                 objections.push(first);
             }
         }

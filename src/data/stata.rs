@@ -22,7 +22,9 @@ pub fn rows(file: File) -> io::Result<Rows> {
 fn read(file: File, sink: &mut RowSink) -> Result<(), Box<dyn std::error::Error>> {
     // Long strings and value labels come after the rows, and are needed first.
     let (mut long_strings, mut labels) = (LongStringTable::for_reading(), ValueLabelTable::new());
-    let mut records = DtaReader::new().from_file(file).read_header()?.read_schema()?.into_record_reader()?;
+    let mut notes = DtaReader::new().from_file(file).read_header()?.read_schema()?;
+    notes.skip_to_end()?;
+    let mut records = notes.into_record_reader()?;
     records.skip_to_end()?;
     let mut strings = records.into_long_string_reader()?;
     strings.read_remaining_into(&mut long_strings)?;

@@ -166,7 +166,7 @@ fn rows_without_an_outcome_are_counted_and_dropped_only_on_request() {
     let csv =
         format!("{whole},1,0.5,0.5,0.5\n-4,1,0.5,0.5,0.5\n7,,0.5,0.5,0.5\n8,NA,0.5,0.5,0.5\n9999,0,0.5,0.5,0.5\n");
     folder.train(&csv, "").refused(1, &["4 things", "negative", "placeholder", "2 such rows", "--drop-bad-outcomes"]);
-    assert!(folder.train(&csv, "--drop-bad-outcomes").ok().notes.contains("2 rows"));
+    assert!(folder.train(&csv, "--drop-bad-outcomes --na 9999").ok().notes.contains("2 rows"));
     folder.assert_model_of(&whole);
 }
 
