@@ -11,6 +11,8 @@ RUN cargo build --release --locked && install -s target/release/riskforest /usr/
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /usr/local/bin/riskforest /usr/local/bin/
+# The slim image has no certificates, which TLS to Postgres or to an issuer of tokens needs.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 RUN install -d -o 65532 -g 65532 -m 700 /var/lib/riskforest
 USER 65532:65532
 VOLUME /var/lib/riskforest

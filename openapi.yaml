@@ -46,7 +46,7 @@ paths:
         content:
           application/json:
             schema:
-              type: object
+              $ref: '#/components/schemas/HookRequest'
         required: true
       responses:
         '200':
@@ -71,7 +71,7 @@ paths:
     post:
       tags:
       - cds-hooks
-      summary: Feedback on cards, which is counted and not stored
+      summary: Feedback on cards, which is stored against each card
       operationId: feedback
       parameters:
       - name: name
@@ -85,11 +85,11 @@ paths:
         content:
           application/json:
             schema:
-              type: object
+              $ref: '#/components/schemas/FeedbackRequest'
         required: true
       responses:
         '200':
-          description: It was counted
+          description: It was recorded
         default:
           description: An OperationOutcome
           content:
@@ -259,7 +259,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/ProblemDocument'
         '403':
-          description: A foreign Host or Origin, on a server without access control
+          description: The key or token is not for this, or a server without access control got a foreign Host or Origin
           content:
             application/problem+json:
               schema:
@@ -298,7 +298,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/ProblemDocument'
         '403':
-          description: A foreign Host or Origin, on a server without access control
+          description: The key or token is not for this, or a server without access control got a foreign Host or Origin
           content:
             application/problem+json:
               schema:
@@ -336,7 +336,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/ProblemDocument'
         '403':
-          description: A foreign Host or Origin, on a server without access control
+          description: The key or token is not for this, or a server without access control got a foreign Host or Origin
           content:
             application/problem+json:
               schema:
@@ -355,6 +355,50 @@ paths:
                 $ref: '#/components/schemas/ProblemDocument'
       security:
       - {}
+  /v1/cards/{id}:
+    get:
+      tags:
+      - predictions
+      summary: The values behind a card, for ten minutes after it was made
+      operationId: card_values
+      parameters:
+      - name: id
+        in: path
+        description: The card's `uuid`
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The values
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CardValues'
+        '401':
+          description: The server wants a key or token
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
+        '403':
+          description: The key or token is not for this, or a server without access control got a foreign Host or Origin
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
+        '404':
+          description: There is no such model
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
+        '503':
+          description: The server is full, or its audit log cannot be written; see Retry-After
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
   /v1/models:
     get:
       tags:
@@ -375,7 +419,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/ProblemDocument'
         '403':
-          description: A foreign Host or Origin, on a server without access control
+          description: The key or token is not for this, or a server without access control got a foreign Host or Origin
           content:
             application/problem+json:
               schema:
@@ -419,7 +463,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/ProblemDocument'
         '403':
-          description: A foreign Host or Origin, on a server without access control
+          description: The key or token is not for this, or a server without access control got a foreign Host or Origin
           content:
             application/problem+json:
               schema:
@@ -475,7 +519,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/ProblemDocument'
         '403':
-          description: A foreign Host or Origin, on a server without access control
+          description: The key or token is not for this, or a server without access control got a foreign Host or Origin
           content:
             application/problem+json:
               schema:
@@ -561,7 +605,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/ProblemDocument'
         '403':
-          description: A foreign Host or Origin, on a server without access control
+          description: The key or token is not for this, or a server without access control got a foreign Host or Origin
           content:
             application/problem+json:
               schema:
@@ -648,7 +692,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/ProblemDocument'
         '403':
-          description: A foreign Host or Origin, on a server without access control
+          description: The key or token is not for this, or a server without access control got a foreign Host or Origin
           content:
             application/problem+json:
               schema:
@@ -706,6 +750,30 @@ components:
           - string
           - 'null'
           description: The competing event, in words.
+          default: null
+        contact:
+          type:
+          - string
+          - 'null'
+          description: Who answers for it.
+          default: null
+        exclusions:
+          type:
+          - string
+          - 'null'
+          description: Whom it must not be used for.
+          default: null
+        intended_use:
+          type:
+          - string
+          - 'null'
+          description: What the model is meant to be used for.
+          default: null
+        limitations:
+          type:
+          - string
+          - 'null'
+          description: What else a user has to know.
           default: null
         outcome:
           type:
@@ -779,6 +847,15 @@ components:
           description: One reference for the whole batch.
           example: clinic-list-1
           maxLength: 200
+        subjects:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: One reference for each patient, in place of `subject`.
+          example: null
+          maxItems: 10000
         times:
           type:
           - array
@@ -850,6 +927,22 @@ components:
         trend:
           type: number
           format: double
+    CardValues:
+      type: object
+      description: What a card was computed from.
+      required:
+      - model
+      - patient
+      properties:
+        from:
+          type:
+          - number
+          - 'null'
+          format: double
+        model:
+          type: string
+        patient:
+          $ref: '#/components/schemas/Patient'
     Cards:
       type: object
       required:
@@ -1181,6 +1274,17 @@ components:
             - string
             - 'null'
       description: An explanation as callers and the audit log see it.
+    FeedbackRequest:
+      type: object
+      required:
+      - feedback
+      properties:
+        feedback:
+          type: array
+          items:
+            type: object
+          description: Each has `card`, `outcome` (accepted or overridden) and `outcomeTimestamp`, and may have `overrideReason`.
+          maxItems: 100
     FhirResource:
       type: object
       description: A FHIR R4 resource.
@@ -1257,6 +1361,25 @@ components:
       enum:
       - survival
       - relative-risk
+    HookRequest:
+      type: object
+      required:
+      - hook
+      - hookInstance
+      - context
+      - prefetch
+      properties:
+        context:
+          type: object
+          description: It has `patientId`, and may have `userId` and `encounterId`.
+        hook:
+          type: string
+          description: Always `patient-view`.
+        hookInstance:
+          type: string
+        prefetch:
+          type: object
+          description: 'Under each key of the service''s templates: a resource, a Bundle, or null if nothing was found.'
     Horizon:
       type: object
       required:

@@ -71,6 +71,9 @@ pub mod regression;
 #[cfg(feature = "analysis")]
 #[doc(hidden)]
 pub mod report;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod review;
 #[doc(hidden)]
 pub mod schema;
 #[doc(hidden)]

@@ -2,7 +2,6 @@
 name: riskforest
 
 x-replica: &replica
-  build: ../..
   image: riskforest
   environment:
     RISKFOREST_MODELS: ${MODELS:?set MODELS, such as /config/pbc.rf}
@@ -18,8 +17,8 @@ x-replica: &replica
     postgres: { condition: service_healthy }
 
 services:
-  replica-1: *replica
-  replica-2: *replica
+  replica-1: { <<: *replica, build: ../.. }
+  replica-2: { <<: *replica, pull_policy: never }
 
   postgres:
     image: docker.io/library/postgres:17

@@ -5,7 +5,7 @@ mod routine;
 
 use std::sync::LazyLock;
 
-use riskforest::ehr::{self, Assessment, Chart, HookCall, Mapping, Reading, Request};
+use riskforest::ehr::{self, Assessment, Chart, ChartPrediction, HookCall, Mapping, Reading, Request};
 use riskforest::predict::ModelId;
 use routine::PREDICTOR;
 
@@ -14,19 +14,22 @@ static MAPPING: LazyLock<Mapping> =
 
 fn read(json: &str) -> Option<Reading> {
     if let Ok(call) = serde_json::from_str::<HookCall<'_>>(json) {
-        return call.read(PREDICTOR.card(), &MAPPING, Assessment::at("2026-12-01").ok()?).ok()?;
+        return call.read(&MAPPING, Assessment::at("2026-12-01").ok()?).ok();
     }
     let request = Request::parse(serde_json::from_str(json).ok()?).ok()?;
-    Reading::of_chart(&Chart::from_bundle(request.bundle).ok()?, &MAPPING, request.at).ok()
+    Reading::of_chart(&Chart::from_bundle(request.bundle).ok()?, &MAPPING.chart, request.at).ok()
 }
 
 libfuzzer_sys::fuzz_target!(|json: &str| {
     let (Some(reading), model) = (read(json), ModelId { name: "", digest: "" }) else { return };
-    match reading.patient(&PREDICTOR) {
-        Ok(patient) => {
-            let prediction = PREDICTOR.predict(&patient, &MAPPING.timeline);
-            ehr::risk_assessment((Default::default(), model), PREDICTOR.card(), &MAPPING, &reading, &prediction)
+    let (id, predictor, mapping, reading) = (Default::default(), &*PREDICTOR, &*MAPPING, &reading);
+    match (reading.patient(predictor), mapping.timeline(predictor, reading)) {
+        (Ok(patient), Ok(timeline)) => {
+            let (patient, timeline, prediction) = (&patient, &timeline, &predictor.predict(&patient, &timeline));
+            let scored = ChartPrediction { id, model, predictor, mapping, reading, patient, timeline, prediction };
+            ehr::risk_assessment(&scored)
         }
-        Err(problems) => ehr::needs_card(model, &PREDICTOR, &problems),
+        (Err(problems), _) => ehr::needs_card(id, model, predictor, &problems),
+        (_, Err(problem)) => ehr::needs_card(id, model, predictor, &[problem]),
     };
 });

@@ -48,6 +48,8 @@ pub struct StudyOptions<'a> {
     /// The user's word that the file shares no patient with the training cohort, which cannot be checked.
     pub external: bool,
     pub against: Option<Rival<'a>>,
+    /// The scores to judge in place of the model's own, for the same rows and times.
+    pub given: Option<GivenScores<'a>>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -109,6 +111,8 @@ impl StudyOptions<'_> {
     }
 }
 
+type GivenScores<'a> = &'a (dyn Fn(&Judged<'_>) -> Result<Scores> + Sync);
+
 /// Studies a model on a file that was read for it, and also gives the predictions that were judged. `selection` is given if
 /// `select` has just made the model.
 pub fn study<'f>(
@@ -126,7 +130,10 @@ pub fn study<'f>(
     }
     let labelled: Vec<(f64, &str)> = horizons.iter().map(|(time, label)| (*time, label.as_str())).collect();
     let horizon_times: Vec<f64> = horizons.iter().map(|&(time, _)| time).collect();
-    let judged = judge(model, file, options.external, &scoring::validation_times(card, &horizon_times))?;
+    let mut judged = judge(model, file, options.external, &scoring::validation_times(card, &horizon_times))?;
+    if let Some(given) = options.given {
+        judged.scores = given(&judged)?;
+    }
     let Judged { sample, cohort: rows, scores, .. } = &judged;
 
     let (depth, shuffled) =

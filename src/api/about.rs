@@ -28,6 +28,14 @@ pub struct About<'a> {
     time_origin: Option<&'a str>,
     /// Whom the model is for.
     population: Option<&'a str>,
+    /// What the model is meant to be used for.
+    intended_use: Option<&'a str>,
+    /// Whom it must not be used for.
+    exclusions: Option<&'a str>,
+    /// What else a user has to know.
+    limitations: Option<&'a str>,
+    /// Who answers for it.
+    contact: Option<&'a str>,
     /// The unit of time; without it, nothing claims a unit
     time_unit: Option<TimeUnit>,
 }
@@ -41,6 +49,10 @@ impl<'a> From<&'a model::About> for About<'a> {
             competing_outcome: about.competing_outcome.as_deref(),
             time_origin: about.time_origin.as_deref(),
             population: about.population.as_deref(),
+            intended_use: about.intended_use.as_deref(),
+            exclusions: about.exclusions.as_deref(),
+            limitations: about.limitations.as_deref(),
+            contact: about.contact.as_deref(),
             time_unit: about.time_unit.map(TimeUnit::from),
         }
     }

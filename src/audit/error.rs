@@ -9,3 +9,9 @@ impl From<sqlx::Error> for AuditError {
         Self(cause.to_string())
     }
 }
+
+impl From<std::io::Error> for AuditError {
+    fn from(cause: std::io::Error) -> Self {
+        Self(cause.to_string())
+    }
+}

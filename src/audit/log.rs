@@ -17,15 +17,18 @@ pub struct AuditLog {
     /// Sending `None` tells the writer to stop.
     jobs: mpsc::Sender<Option<Job>>,
     writable: Arc<AtomicBool>,
+    database: Database,
+    /// Only one reader is open at a time.
+    reading: tokio::sync::Mutex<()>,
 }
 
 impl AuditLog {
     pub async fn open(database: Database) -> Result<Self, AuditError> {
         let writable = Arc::new(AtomicBool::new(true));
-        let writer = Writer::open(database, writable.clone()).await?;
+        let writer = Writer::open(database.clone(), writable.clone()).await?;
         let (jobs, queue) = mpsc::channel(QUEUED_ENTRIES);
         tokio::spawn(writer.run(queue));
-        Ok(Self { jobs, writable })
+        Ok(Self { jobs, writable, database, reading: Default::default() })
     }
 
     /// False from a failed write until the log can be written again.
@@ -44,9 +47,21 @@ impl AuditLog {
         outcome.await.map_err(|_| unavailable())?
     }
 
+    /// The records with these ids, whichever server wrote them.
+    pub async fn find(&self, ids: &[uuid::Uuid]) -> Result<Vec<Option<super::Stored>>, AuditError> {
+        let _turn = self.reading.lock().await;
+        let (mut reader, mut found) = (super::Reader::open(&self.database).await?, Vec::new());
+        for id in ids {
+            let filter = super::Filter { id: Some(id.to_string()), with_refusals: true, ..Default::default() };
+            found.push(reader.page(&filter, None).await?.into_iter().flatten().next());
+        }
+        reader.close().await;
+        Ok(found)
+    }
+
     /// Stores a model file, unless the log already has it.
     pub async fn archive(&self, model: Arc<ModelFile>) -> Outcome {
-        self.record(Entry { model, call: Arc::default(), subject: None, exploratory: false, records: Vec::new() }).await
+        self.record(Entry { model, call: Arc::default(), context: None, exploratory: false, records: Vec::new() }).await
     }
 
     /// Commits what is queued and closes the connection, at which SQLite merges its write-ahead log into the file.

@@ -3,16 +3,20 @@
 mod database;
 mod error;
 mod log;
+mod open_file;
+mod packed_curve;
 mod query;
 mod record;
 mod record_id;
 mod replay;
+mod schema;
 mod writer;
 
 pub use database::Database;
 pub use error::AuditError;
 pub use log::AuditLog;
-pub use query::{Filter, Reader, Stored};
+pub use packed_curve::pack;
+pub use query::{Faulty, Filter, Page, Reader, Stored};
 pub use record::{Call, Entry, Kind, ModelFile, Record};
-pub use replay::{Difference, Replayer};
+pub use replay::{Replayer, archived};
 pub use writer::GROUP_RECORDS;

@@ -23,13 +23,22 @@ pub struct Call {
 pub enum Kind {
     Prediction,
     Explanation,
+    /// A patient who got no number: one who was refused, or whom the model is not for.
+    Refusal,
+    /// What a clinician did with a card.
+    Feedback,
+    /// A card's link to the calculator was followed.
+    CardOpened,
 }
 
 impl Kind {
-    pub(super) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Prediction => "prediction",
             Self::Explanation => "explanation",
+            Self::Refusal => "refusal",
+            Self::Feedback => "feedback",
+            Self::CardOpened => "card_opened",
         }
     }
 }
@@ -38,17 +47,20 @@ impl Kind {
 pub struct Record {
     pub id: Uuid,
     pub kind: Kind,
+    pub subject: Option<String>,
     /// The values used, as a JSON patient.
     pub patient: String,
-    /// The JSON that was sent.
+    /// The JSON that was sent, without the lists of its curve if those are in `curve`.
     pub result: String,
+    pub curve: Option<Vec<u8>>,
 }
 
 /// The answers to one request, or a part of them.
 pub struct Entry {
     pub model: Arc<ModelFile>,
     pub call: Arc<Call>,
-    pub subject: Option<String>,
+    /// JSON about the chart that the answers are from.
+    pub context: Option<String>,
     pub exploratory: bool,
     pub records: Vec<Record>,
 }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use super::error::AuditError;
-use super::query::{Reader, Stored};
+use super::query::{Faulty, Page, Reader, Stored};
 use super::record::Kind;
 use crate::api::{Explanation, PredictionAnswer, TimesJson};
 use crate::predict::{Predictor, TimelineOptions};
@@ -14,13 +14,6 @@ use crate::schema::json::PatientJson;
 
 /// The members that need not come out the same: a later release may reword a warning, and the others are not computed.
 const UNCOMPARED: &[&str] = &["warnings", "id", "model", "subject"];
-
-/// A record that does not replay.
-pub struct Difference {
-    pub id: String,
-    /// What differs. It never names a patient's value.
-    pub reason: String,
-}
 
 #[derive(Default)]
 pub struct Replayer {
@@ -30,23 +23,32 @@ pub struct Replayer {
 
 impl Replayer {
     /// Recomputes a page of records, and lists those that do not come out the same.
-    pub async fn differences(&mut self, reader: &mut Reader, page: &[Stored]) -> Result<Vec<Difference>, AuditError> {
-        self.models.retain(|digest, _| page.iter().any(|record| record.model_digest == *digest));
-        for Stored { model_digest: digest, .. } in page {
+    pub async fn differences(&mut self, reader: &mut Reader, page: &Page) -> Result<Vec<Faulty>, AuditError> {
+        self.models.retain(|digest, _| page.iter().flatten().any(|record| record.model_digest == *digest));
+        for Stored { model_digest: digest, .. } in page.iter().flatten() {
             if !self.models.contains_key(digest) {
                 self.models.insert(digest.clone(), archived(reader.model_file(digest).await?, digest));
             }
         }
-        let difference = |record: &Stored| {
+        let difference = |record: &Result<Stored, Faulty>| {
+            let record = match record {
+                Ok(own)
+                    if [Kind::Refusal, Kind::Feedback, Kind::CardOpened].iter().any(|kind| kind.name() == own.kind) =>
+                {
+                    return None;
+                }
+                Ok(own) => own,
+                Err(damaged) => return Some(damaged.clone()),
+            };
             let outcome = self.models[&record.model_digest].as_ref().map_err(String::clone);
             let reason = outcome.and_then(|predictor| replay(predictor, record)).err()?;
-            Some(Difference { id: record.id.clone(), reason })
+            Some(Faulty { id: record.id.clone(), reason })
         };
         Ok(page.par_iter().filter_map(difference).collect())
     }
 }
 
-fn archived(file: Option<Vec<u8>>, digest: &str) -> Result<Predictor, String> {
+pub fn archived(file: Option<Vec<u8>>, digest: &str) -> Result<Predictor, String> {
     let predictor =
         Predictor::from_bytes(&file.ok_or("its model is not archived")?).map_err(|fault| fault.to_string())?;
     if predictor.digest() == digest { Ok(predictor) } else { Err("the archived model has another digest".into()) }

@@ -12,13 +12,14 @@ use tokio::time::timeout;
 
 use super::database::Database;
 use super::error::AuditError;
+use super::open_file::OpenFile;
 use super::record::{Entry, ModelFile};
 use super::record_id::time_of;
 
 /// The most records in one entry. The writer stops collecting entries for a commit once it has this many records.
 pub const GROUP_RECORDS: usize = 64;
 /// The columns that `insert` fills for each record.
-const COLUMNS: usize = 12;
+const COLUMNS: usize = 14;
 /// A write that takes longer than this counts as failed. Archiving gets more time, because a model can be large.
 const WRITE_DEADLINE: Duration = Duration::from_secs(5);
 const ARCHIVE_DEADLINE: Duration = Duration::from_secs(60);
@@ -31,6 +32,9 @@ const PROBE_INTERVAL: Duration = Duration::from_millis(500);
 const CHECKPOINT_BYTES: usize = 192 << 10;
 const CHECKPOINT_COMMITS: u64 = 4;
 
+const BEGIN_DURABLY: &str =
+    "BEGIN; SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
+
 pub type Outcome = Result<(), AuditError>;
 
 pub struct Job {
@@ -41,7 +45,8 @@ pub struct Job {
 pub struct Writer {
     database: Database,
     connection: Option<AnyConnection>,
-    file_identity: u64,
+    /// For SQLite, the file of the connection.
+    file: Option<OpenFile>,
     /// The digests that are known, on this connection, to be archived.
     archived: HashSet<String>,
     writable: Arc<AtomicBool>,
@@ -50,7 +55,7 @@ pub struct Writer {
 impl Writer {
     /// Connects, so that a log that cannot be written is found at the start.
     pub async fn open(database: Database, writable: Arc<AtomicBool>) -> Result<Self, AuditError> {
-        let mut writer = Self { database, connection: None, file_identity: 0, archived: HashSet::new(), writable };
+        let mut writer = Self { database, connection: None, file: None, archived: HashSet::new(), writable };
         writer.write_with_retry(&[]).await.map(|()| writer)
     }
 
@@ -76,14 +81,21 @@ impl Writer {
                 (false, Ok(())) => tracing::info!("the audit log can be written again"),
                 _ => {}
             }
+            let records_written = records;
             let records = entries.iter().flat_map(|entry| &entry.records);
-            bytes_since_checkpoint += records.map(|record| record.patient.len() + record.result.len()).sum::<usize>();
+            bytes_since_checkpoint += records
+                .map(|record| record.patient.len() + record.result.len() + record.curve.as_ref().map_or(0, Vec::len))
+                .sum::<usize>();
             jobs.into_iter().for_each(|job| drop(job.done.send(outcome.clone())));
             commits += 1;
-            if bytes_since_checkpoint >= CHECKPOINT_BYTES && commits >= CHECKPOINT_COMMITS {
+            let is_idle = records_written == 0 && bytes_since_checkpoint > 0;
+            if is_idle || (bytes_since_checkpoint >= CHECKPOINT_BYTES && commits >= CHECKPOINT_COMMITS) {
                 (bytes_since_checkpoint, commits) = (0, 0);
                 self.checkpoint().await;
             }
+        }
+        if let Err(fault) = self.follow_file().await {
+            tracing::error!(%fault, "the file has moved, and its latest records are still in the write-ahead log under its old name");
         }
         if let Some(connection) = self.connection {
             drop(timeout(WRITE_DEADLINE, connection.close()).await);
@@ -92,9 +104,9 @@ impl Writer {
 
     /// Makes a checkpoint between commits. SQLite's automatic one runs inside a commit, and delays that commit's answers.
     async fn checkpoint(&mut self) {
-        let Some(mut connection) = self.connection.take_if(|_| self.database.is_sqlite()) else { return };
-        let done = timeout(WRITE_DEADLINE, connection.execute("PRAGMA wal_checkpoint(PASSIVE)")).await;
-        self.connection = matches!(done, Ok(Ok(_))).then_some(connection);
+        if let Some(connection) = self.connection.as_mut().filter(|_| self.database.is_sqlite()) {
+            drop(timeout(WRITE_DEADLINE, connection.execute("PRAGMA wal_checkpoint(PASSIVE)")).await);
+        }
     }
 
     /// A connection can have died while idle, so a failure is tried once more on a new one. No row is written twice.
@@ -112,48 +124,82 @@ impl Writer {
             .unwrap_or_else(|_| Err(AuditError("the database did not answer in time".into())))
     }
 
-    /// The connection is kept only if everything succeeds.
-    async fn write(&mut self, entries: &[&Entry]) -> Outcome {
-        let mut connection = match self.connection.take() {
-            Some(connection) => connection,
-            None => self.connect().await?,
+    /// If SQLite's file has left its name, saves its records and lets it go, so that the next write starts a new one.
+    async fn follow_file(&mut self) -> Outcome {
+        let Some((file, connection)) = self.file.as_mut().filter(|own| own.has_moved()).zip(self.connection.as_mut())
+        else {
+            return Ok(());
         };
-        for entry in entries {
-            if !self.archived.contains(&entry.model.digest) {
-                archive(&mut connection, &entry.model).await?;
-                self.archived.insert(entry.model.digest.clone());
-            }
+        file.save(connection).await?;
+        if let Some((file, connection)) = self.file.take().zip(self.connection.take()) {
+            file.release(connection).await;
         }
-        insert(&mut connection, self.database.is_sqlite(), entries).await?;
-        if self.database.file_identity()? != self.file_identity {
-            return Err(AuditError("its file has been replaced".into()));
-        }
-        self.connection = Some(connection);
         Ok(())
     }
 
-    async fn connect(&mut self) -> Result<AnyConnection, AuditError> {
+    /// A connection to Postgres is kept only if everything succeeds. One to SQLite is always kept, since only it can reach
+    /// a file that has moved.
+    async fn write(&mut self, entries: &[&Entry]) -> Outcome {
+        self.follow_file().await?;
+        if self.connection.is_none() {
+            self.connect().await?;
+        }
+        let (is_sqlite, mut of_postgres) =
+            (self.database.is_sqlite(), self.connection.take_if(|_| self.file.is_none()));
+        let connection =
+            of_postgres.as_mut().or(self.connection.as_mut()).ok_or_else(|| AuditError("it is not open".into()))?;
+        // A pooler such as PgBouncer keeps one server, and its settings, only for the length of a transaction.
+        if !is_sqlite {
+            connection.execute(BEGIN_DURABLY).await?;
+        }
+        if !self.writable.load(Ordering::Relaxed) {
+            beat(connection, is_sqlite).await?;
+        }
+        let mut unarchived: Vec<&ModelFile> =
+            entries.iter().map(|entry| &*entry.model).filter(|own| !self.archived.contains(&own.digest)).collect();
+        unarchived.dedup_by(|a, b| a.digest == b.digest);
+        for model in &unarchived {
+            archive(connection, model, is_sqlite).await?;
+        }
+        insert(connection, is_sqlite, entries).await?;
+        if !is_sqlite {
+            connection.execute("COMMIT").await?;
+            self.connection = of_postgres;
+        }
+        self.archived.extend(unarchived.iter().map(|model| model.digest.clone()));
+        self.follow_file().await
+    }
+
+    async fn connect(&mut self) -> Outcome {
         self.archived.clear();
         let mut connection = self.database.create().await?;
-        self.file_identity = self.database.file_identity()?;
-        sqlx::query("INSERT INTO heartbeat (id, beat_at) VALUES (1, $1) ON CONFLICT (id) DO UPDATE SET beat_at = $1")
-            .bind(now())
-            .execute(&mut connection)
-            .await?;
-        Ok(connection)
+        let mut transaction = connection.begin().await?;
+        beat(&mut transaction, self.database.is_sqlite()).await?;
+        transaction.commit().await?;
+        self.file = self.database.file.as_deref().map(OpenFile::new).transpose()?;
+        self.connection = Some(connection);
+        Ok(())
     }
+}
+
+/// A real write, which fails on a full disk where an empty one would not.
+async fn beat(connection: &mut AnyConnection, sqlite: bool) -> Outcome {
+    let query =
+        sqlx::query("INSERT INTO heartbeat (id, beat_at) VALUES (1, $1) ON CONFLICT (id) DO UPDATE SET beat_at = $1");
+    Ok(query.persistent(sqlite).bind(now()).execute(connection).await.map(drop)?)
 }
 
 fn now() -> i64 {
     jiff::Timestamp::now().as_microsecond()
 }
 
-async fn archive(connection: &mut AnyConnection, model: &ModelFile) -> Outcome {
-    let known = sqlx::query("SELECT digest FROM models WHERE digest = $1").bind(&model.digest);
+async fn archive(connection: &mut AnyConnection, model: &ModelFile, sqlite: bool) -> Outcome {
+    let known = sqlx::query("SELECT digest FROM models WHERE digest = $1").persistent(sqlite).bind(&model.digest);
     if known.fetch_optional(&mut *connection).await?.is_none() {
         sqlx::query(
             "INSERT INTO models (digest, name, archived_at, file) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
         )
+        .persistent(sqlite)
         .bind(&model.digest)
         .bind(&model.name)
         .bind(now())
@@ -164,15 +210,15 @@ async fn archive(connection: &mut AnyConnection, model: &ModelFile) -> Outcome {
     Ok(())
 }
 
-/// Writes all the records in one statement, and so in one commit. With none, it checks the connection.
+/// Writes all the records in one statement, and so in one commit. With none, it checks that it could.
 async fn insert(connection: &mut AnyConnection, sqlite: bool, entries: &[&Entry]) -> Outcome {
     let records = || entries.iter().flat_map(|entry| entry.records.iter().map(move |record| (entry, record)));
     if records().next().is_none() {
-        return Ok(connection.ping().await?);
+        return Ok(connection.execute("INSERT INTO predictions (id) SELECT '' WHERE 1 = 0").await.map(drop)?);
     }
     let mut sql = String::from(
         "INSERT INTO predictions (id, recorded_at, kind, route, client, subject, request_id, model_name, model_digest, \
-         exploratory, patient, result) VALUES ",
+         exploratory, patient, result, context, curve) VALUES ",
     );
     for parameter in 0..records().count() * COLUMNS {
         let before = if parameter == 0 {
@@ -185,7 +231,7 @@ async fn insert(connection: &mut AnyConnection, sqlite: bool, entries: &[&Entry]
         // SQLite gets plain `?` parameters, because it finds each numbered one by a slow linear search.
         let _ = if sqlite { write!(sql, "{before}?") } else { write!(sql, "{before}${}", parameter + 1) };
     }
-    let mut query = sqlx::query(AssertSqlSafe(sql + ") ON CONFLICT DO NOTHING"));
+    let mut query = sqlx::query(AssertSqlSafe(sql + ") ON CONFLICT DO NOTHING")).persistent(sqlite);
     for (entry, record) in records() {
         query = query
             .bind(record.id.to_string())
@@ -193,13 +239,15 @@ async fn insert(connection: &mut AnyConnection, sqlite: bool, entries: &[&Entry]
             .bind(record.kind.name())
             .bind(&entry.call.route)
             .bind(entry.call.client.as_deref())
-            .bind(entry.subject.as_deref())
+            .bind(record.subject.as_deref())
             .bind(&entry.call.request_id)
             .bind(&entry.model.name)
             .bind(&entry.model.digest)
             .bind(i64::from(entry.exploratory))
             .bind(&record.patient)
-            .bind(&record.result);
+            .bind(&record.result)
+            .bind(entry.context.as_deref())
+            .bind(record.curve.as_deref());
     }
     query.execute(connection).await?;
     Ok(())

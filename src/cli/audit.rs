@@ -1,4 +1,4 @@
-//! `riskforest audit`: exports, replays and prunes the audit log.
+//! `riskforest audit`: exports, replays, prunes and migrates the audit log.
 
 use std::io::{self, BufWriter, Write};
 
@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use riskforest::Error;
-use riskforest::audit::{Database, Difference, Filter, Reader, Replayer};
+use riskforest::audit::{Database, Faulty, Filter, Reader, Replayer};
 use riskforest::server::ServeOptions;
 
 use super::console;
@@ -15,14 +15,36 @@ use super::console;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Print records as JSON Lines, oldest first
-    Export(Selection),
+    Export {
+        #[command(flatten)]
+        selection: Selection,
+        /// Also give the records of patients who got no number
+        #[arg(long)]
+        refusals: bool,
+    },
     /// Recompute records from the archived models; exit 1 on any difference
     Replay(Selection),
-    /// Delete the records made before a date
+    /// Say how a model has been used, and whether it is still right
+    Review(Box<super::review::Args>),
+    /// Write an archived model back to a file
+    Model {
+        /// The model's digest, or a name for the last model that was archived under it
+        model: String,
+        #[arg(long, value_name = "NAME.rf")]
+        out: std::path::PathBuf,
+        #[command(flatten)]
+        log: Log,
+    },
+    /// Create the log's tables, or bring them up to date
+    Migrate(Log),
+    /// Delete the records made before a date, or those of one subject
     Prune {
+        /// Erase this subject's records
+        #[arg(long, required_unless_present = "before")]
+        subject: Option<String>,
         /// A day in UTC, such as 2026-01-31, or a time with its offset
         #[arg(long, value_name = "DATE", value_parser = instant)]
-        before: Timestamp,
+        before: Option<Timestamp>,
         #[command(flatten)]
         log: Log,
     },
@@ -53,7 +75,7 @@ pub struct Selection {
     before: Option<Timestamp>,
 }
 
-fn instant(text: &str) -> Result<Timestamp, &'static str> {
+pub fn instant(text: &str) -> Result<Timestamp, &'static str> {
     let midnight =
         || Date::strptime("%Y-%m-%d", text).ok()?.to_zoned_datetime(TimeZone::UTC).ok().map(|day| day.timestamp());
     text.parse()
@@ -63,9 +85,12 @@ fn instant(text: &str) -> Result<Timestamp, &'static str> {
 }
 
 impl Log {
-    async fn open(&self) -> Result<Reader> {
-        let database = self.audit.parse::<Database>().map_err(|fault| Error::Options(fault.to_string()))?;
-        Ok(Reader::open(&database).await?)
+    fn database(&self) -> Result<Database, Error> {
+        self.audit.parse::<Database>().map_err(|fault| Error::Options(fault.to_string()))
+    }
+
+    pub async fn open(&self) -> Result<Reader> {
+        Ok(Reader::open(&self.database()?).await?)
     }
 }
 
@@ -73,7 +98,13 @@ impl Selection {
     async fn open(self) -> Result<(Reader, Filter)> {
         Ok((
             self.log.open().await?,
-            Filter { subject: self.subject, model: self.model, since: self.since, before: self.before },
+            Filter {
+                subject: self.subject,
+                model: self.model,
+                since: self.since,
+                before: self.before,
+                ..Filter::default()
+            },
         ))
     }
 }
@@ -81,40 +112,65 @@ impl Selection {
 pub fn run(command: Command) -> Result<()> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         match command {
-            Command::Export(selection) => export(selection).await,
+            Command::Export { selection, refusals } => export(selection, refusals).await,
             Command::Replay(selection) => replay(selection).await,
-            Command::Prune { before, log } => {
-                console::print(&format!("{} records deleted", log.open().await?.prune(before).await?))
+            Command::Review(args) => super::review::run(*args).await,
+            Command::Migrate(log) => {
+                sqlx::Connection::close(log.database()?.create().await?).await?;
+                console::print("the audit log is up to date")
+            }
+            Command::Model { model, out, log } => {
+                anyhow::ensure!(!out.exists(), "{} exists; name another file", out.display());
+                let Some(file) = log.open().await?.model_file(&model).await? else {
+                    bail!("the log has no model {model:?}")
+                };
+                let digest = riskforest::Predictor::from_bytes(&file)?.digest().to_owned();
+                riskforest::output::Replacement::write(&out, &file)?;
+                console::print(&digest)
+            }
+            Command::Prune { subject, before, log } => {
+                let (mut reader, _busy) = (log.open().await?, console::busy("pruning"));
+                let deleted = reader.prune(&Filter { subject, before, with_refusals: true, ..Filter::default() }).await;
+                reader.close().await;
+                console::print(&format!("{} records deleted", deleted?))
             }
         }
     })
 }
 
-async fn export(selection: Selection) -> Result<()> {
+async fn export(selection: Selection, with_refusals: bool) -> Result<()> {
     let (mut reader, filter) = selection.open().await?;
-    let mut out = BufWriter::new(io::stdout());
-    let mut page = reader.page(&filter, None).await?;
-    while let Some(last) = page.last() {
+    let (filter, mut out, mut damaged) = (Filter { with_refusals, ..filter }, BufWriter::new(io::stdout()), 0);
+    let (mut page, _busy) = (reader.page(&filter, None).await?, console::busy_beside_output("exporting"));
+    while !page.is_empty() {
         for record in &page {
-            writeln!(out, "{}", serde_json::to_string(record)?)?;
+            match record {
+                Ok(record) => writeln!(out, "{}", serde_json::to_string(record)?)?,
+                Err(Faulty { id, reason }) => {
+                    console::note(&format!("{id}: {reason}"));
+                    damaged += 1;
+                }
+            }
         }
-        page = reader.page(&filter, Some(&last.id)).await?;
+        page = reader.page(&filter, Some(&page)).await?;
     }
-    Ok(out.flush()?)
+    out.flush()?;
+    if damaged > 0 { bail!("{damaged} records are damaged, and all the others were exported") } else { Ok(()) }
 }
 
 async fn replay(selection: Selection) -> Result<()> {
     let (mut reader, filter) = selection.open().await?;
     let (mut replayer, mut records, mut different) = (Replayer::default(), 0, 0);
-    let mut page = reader.page(&filter, None).await?;
-    while let Some(last) = page.last() {
-        for Difference { id, reason } in replayer.differences(&mut reader, &page).await? {
-            console::print(&format!("{id}: {reason}"))?;
+    let (mut page, busy) = (reader.page(&filter, None).await?, console::busy("replaying"));
+    while !page.is_empty() {
+        for Faulty { id, reason } in replayer.differences(&mut reader, &page).await? {
+            busy.suspend(|| console::print(&format!("{id}: {reason}")))?;
             different += 1;
         }
         records += page.len();
-        page = reader.page(&filter, Some(&last.id)).await?;
+        page = reader.page(&filter, Some(&page)).await?;
     }
+    drop(busy);
     if different > 0 {
         bail!("{different} of {records} records do not replay");
     }

@@ -47,6 +47,22 @@ pub fn progress(what: &'static str, steps: u64) -> ProgressBar {
     ProgressBar::new(steps).with_message(what).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
 }
 
+/// A sign of life for work of unknown length. It shows only on a terminal, and goes when it is dropped.
+pub fn busy(what: &'static str) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{spinner} {msg}, {elapsed}").unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let spinner = ProgressBar::new_spinner().with_message(what).with_style(style);
+    if !spinner.is_hidden() {
+        spinner.enable_steady_tick(std::time::Duration::from_millis(200));
+    }
+    spinner
+}
+
+/// The same, unless the results are going to the terminal too.
+pub fn busy_beside_output(what: &'static str) -> ProgressBar {
+    if io::IsTerminal::is_terminal(&io::stdout()) { ProgressBar::hidden() } else { busy(what) }
+}
+
 /// Rows of cells in aligned columns.
 pub fn table<Row: AsRef<[String]>>(rows: impl IntoIterator<Item = Row>) -> String {
     let rows: Vec<Row> = rows.into_iter().collect();

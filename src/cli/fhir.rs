@@ -24,7 +24,12 @@ pub enum Command {
         /// The mapping [default: NAME.fhir.toml beside the model]
         #[arg(long, value_name = "FILE")]
         mapping: Option<PathBuf>,
+        /// Print it as JSON
+        #[arg(long)]
+        json: bool,
     },
+    /// Turn a Bulk FHIR export into a table of patients
+    Extract(super::extract::Args),
 }
 
 pub fn run(command: Command) -> Result<()> {
@@ -37,18 +42,46 @@ pub fn run(command: Command) -> Result<()> {
             console::note(&format!("Wrote {}. Fill it in, and try it with `riskforest fhir show`.", path.display()));
             Ok(())
         }
-        Command::Show { model, bundle, as_of, mapping } => {
+        Command::Extract(args) => super::extract::run(args),
+        Command::Show { model, bundle, as_of, mapping, json: as_json } => {
             let predictor = Predictor::open(&model)?;
             console::note_if_outdated(&model, predictor.card());
             let mapping = Mapping::load(&mapping.unwrap_or_else(|| Mapping::path_for(&model)), &predictor)?;
+            mapping.never_filled.iter().for_each(|note| console::note(&format!("note: {note}")));
             let json = std::fs::read_to_string(&bundle).map_err(|cause| Error::io(&bundle, cause))?;
             let read = || -> Result<Reading> {
                 let request = ehr::Request::parse(serde_json::from_str(json.trim_start_matches('\u{feff}'))?)?;
-                Ok(Reading::of_chart(&Chart::from_bundle(request.bundle)?, &mapping, as_of.unwrap_or(request.at))?)
+                Ok(Reading::of_chart(
+                    &Chart::from_bundle(request.bundle)?,
+                    &mapping.chart,
+                    as_of.unwrap_or(request.at),
+                )?)
             };
-            show(&predictor, &mapping, &read().with_context(|| bundle.display().to_string())?)
+            let reading = read().with_context(|| bundle.display().to_string())?;
+            if as_json { show_json(&predictor, &mapping, &reading) } else { show(&predictor, &mapping, &reading) }
         }
     }
+}
+
+fn show_json(predictor: &Predictor, mapping: &Mapping, reading: &Reading) -> Result<()> {
+    let rules = mapping.chart.rules.iter().zip(&reading.findings).map(|(rule, finding)| (&rule.name, finding));
+    let [fields, inputs] = [0..mapping.chart.fields, mapping.chart.fields..usize::MAX]
+        .map(|part| rules.clone().take(part.end).skip(part.start).collect::<std::collections::BTreeMap<_, _>>());
+    let (patient, timeline) = (reading.patient(predictor), mapping.timeline(predictor, reading)?);
+    let prediction = patient.as_ref().ok().map(|patient| predictor.predict(patient, &timeline));
+    let times = riskforest::api::TimesJson::new(&timeline);
+    console::print_json(&serde_json::json!({
+        "as_of": reading.at.written(),
+        "subject": reading.subject,
+        "eligibility": reading.eligibility,
+        "fields": fields,
+        "inputs": inputs,
+        "prediction": prediction.as_ref().map(|own| riskforest::api::PredictionAnswer::new("", predictor, own, &times, None)),
+        "errors": patient.as_ref().err(),
+    }))?;
+    patient
+        .map(drop)
+        .map_err(|problems| anyhow::anyhow!("the model would refuse this chart: {}", Problem::summary(&problems)))
 }
 
 fn show(predictor: &Predictor, mapping: &Mapping, reading: &Reading) -> Result<()> {

@@ -8,6 +8,7 @@ mod cox;
 mod demo;
 mod distill;
 mod evaluate;
+mod extract;
 mod fhir;
 mod flags;
 mod health;
@@ -20,6 +21,7 @@ mod outputs;
 mod predict;
 mod predictions_file;
 mod recalibrate;
+mod review;
 mod scorer;
 mod select;
 mod serve;
@@ -65,10 +67,10 @@ enum Command {
     Threshold(threshold::Args),
     /// Turn a forest into an equation
     Distill(distill::Args),
-    /// Export, replay or prune the audit log
+    /// Export, replay, review or prune the audit log
     #[command(subcommand)]
     Audit(audit::Command),
-    /// Write and try out a FHIR mapping
+    /// Write and try out a FHIR mapping, and read a bulk export with it
     #[command(subcommand)]
     Fhir(fhir::Command),
     /// Exit 0 if the server on this machine is ready

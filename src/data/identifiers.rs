@@ -47,6 +47,8 @@ pub fn is_identifier_name(name: &str, position: usize) -> bool {
     let words = text::words(name);
     (position == 0 && name.is_empty())
         || is_patient_id_name(name)
+ // `fhir extract` writes this beside each subject.
+ || name == "as_of"
         || ROW_NAMES.contains(&words.concat().as_str())
         || words.last().is_some_and(|word| word == "id" || word == "mrn")
 }

@@ -45,7 +45,9 @@ fn stands_above(others: &[(f64, u32)], codes: &[(f64, u32)]) -> bool {
         let is_scale = others.windows(2).all(|pair| pair[1].0 == pair[0].0 + 1.0) && rows_at_most >= MIN_PILE_ROWS;
         return is_scale && distance >= FAR && codes[0].0 >= most + 3.0 && codes[codes.len() - 1].0 >= 8.0;
     }
-    let is_pile = rows(codes) >= MIN_PILE_ROWS && rows(codes) * top.len() as u32 >= PILE_FACTOR * rows(top);
+    // Values that carry on the scale, as 97 to 99 do after 96, are no pile apart from it.
+    let is_apart = top.windows(2).any(|pair| pair[1].0 - pair[0].0 < codes[0].0 - most);
+    let is_pile = is_apart && rows(codes) >= MIN_PILE_ROWS && rows(codes) * top.len() as u32 >= PILE_FACTOR * rows(top);
     distance >= VERY_FAR || (distance >= FAR && rows(codes) > codes.len() as u32) || (distance >= SOME_WAY && is_pile)
 }
 

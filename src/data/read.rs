@@ -179,6 +179,12 @@ impl Predictors {
         let mut found = Self::default();
         for (column, name, made) in columns.into_par_iter().map(interpret).collect::<Vec<_>>() {
             match (made, roles.is_wanted(column)) {
+                (Ok(Ok(_) | Err(Reason::Constant)) | Err(_), true) if unsteady.contains(&column) => {
+                    let fault = "its value differs between one patient's rows";
+                    found
+                        .objections
+                        .push(*origin.file.clone().column(&name).objection(fault, Remedy::LeaveOutUnsteady));
+                }
                 (Ok(Err(reason @ Reason::Identifier)), _) | (Ok(Err(reason)), true) => {
                     found.left_out.push(LeftOut { name, reason })
                 }
@@ -186,12 +192,7 @@ impl Predictors {
                     found.fields.extend(made.into_iter().flatten().filter(|(field, _)| field.range.is_some()));
                     found.left_out.push(LeftOut { name, reason: Reason::NotChosen });
                 }
-                (_, true) if unsteady.contains(&column) => {
-                    let fault = "its value differs between one patient's rows";
-                    found
-                        .objections
-                        .push(*origin.file.clone().column(&name).objection(fault, Remedy::LeaveOutUnsteady));
-                }
+
                 (Ok(Ok(field)), true) => found.fields.push(field),
                 (Err(objection), true) => found.objections.push(*objection),
             }

@@ -47,7 +47,7 @@ pub fn operation_definition(public_url: Option<&str>) -> Value {
         "instance": false,
         "parameter": [
             parameter("model", "in", 1, "string", "The name of a model that has a mapping."),
-            parameter("data", "in", 1, "Bundle", "One Patient, with their Observations, Conditions and medications."),
+            parameter("data", "in", 1, "Bundle", "One Patient, with their Observations, Conditions, medications, Procedures and Encounters."),
             parameter("asOf", "in", 0, "dateTime", "The time of the assessment; by default, now."),
             parameter("return", "out", 1, "RiskAssessment", "probabilityDecimal is a percentage."),
         ],

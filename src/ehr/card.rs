@@ -12,6 +12,7 @@ use crate::schema::{Field, Problem, number};
 /// The specification wants a summary of fewer than 140 characters.
 const SUMMARY_CHARS: usize = 139;
 /// A card is read at a glance, so it names only the largest contributors and cuts long lists short.
+const TOPIC_CHARS: usize = 80;
 const CONTRIBUTORS: usize = 3;
 const LISTED_FIELDS: usize = 30;
 
@@ -50,10 +51,14 @@ fn card(id: Uuid, model: ModelId<'_>, predictor: &Predictor, summary: &str, para
     } else {
         summary.chars().take(SUMMARY_CHARS).collect()
     };
+    // An EHR remembers overrides by the topic's code, so it follows only the model's name. Epic takes letters and digits.
+    let code: String = model.name.chars().filter(char::is_ascii_alphanumeric).take(TOPIC_CHARS).collect();
+    let code = format!("{code}{}", hex::encode(&<sha2::Sha256 as sha2::Digest>::digest(model.name)[..4]));
+    let topic = json!({"system": "https://riskforest.invalid/cds/topic", "code": code, "display": title});
     let footer = format!("Model {}, {}. It is not an approved medical device.", escaped(model.name), model.digest);
     let detail: Vec<&str> =
         paragraphs.iter().chain([&footer]).map(String::as_str).filter(|text| !text.is_empty()).collect();
-    json!({"uuid": id, "summary": summary, "indicator": "info", "detail": detail.join("\n\n"), "source": {"label": title}})
+    json!({"uuid": id, "summary": summary, "indicator": "info", "detail": detail.join("\n\n"), "source": {"label": title, "topic": topic}})
 }
 
 fn list(heading: &str, lines: impl Iterator<Item = String>) -> String {
@@ -128,7 +133,15 @@ pub fn risk_card(scored: &ChartPrediction<'_>, explanation: &Explanation<'_>) ->
     let imputed = fields()
         .filter(|((_, value), _)| value.is_nan())
         .map(|((field, _), finding)| format!("{}: {}", field.title(), finding.remarks.join("; ")));
+    let warns = mapping.card.warn_above.map(|least| explanation.risk > least);
     let paragraphs = [
+        mapping
+            .card
+            .advice
+            .as_ref()
+            .filter(|_| warns != Some(false))
+            .map(|advice| format!("**{}**", escaped(advice.trim())))
+            .unwrap_or_default(),
         model_card
             .about
             .outcome
@@ -159,11 +172,15 @@ pub fn risk_card(scored: &ChartPrediction<'_>, explanation: &Explanation<'_>) ->
             .map(|people| format!("**Developed in:** {}", escaped(people)))
             .unwrap_or_default(),
     ];
-    card(id, model, predictor, &summary, &paragraphs)
+    let mut card = card(id, model, predictor, &summary, &paragraphs);
+    if warns == Some(true) {
+        card["indicator"] = "warning".into();
+    }
+    card
 }
 
 /// The card for a chart that the model refuses. It says what is needed, and gives no number.
-pub fn needs_card(model: ModelId<'_>, predictor: &Predictor, problems: &[Problem]) -> Value {
+pub fn needs_card(id: Uuid, model: ModelId<'_>, predictor: &Predictor, problems: &[Problem]) -> Value {
     let lacking = problems.iter().all(Problem::asks_for_data);
     let (summary, heading) = if lacking {
         ("No risk estimate: more results are needed", "Needed")
@@ -172,5 +189,5 @@ pub fn needs_card(model: ModelId<'_>, predictor: &Predictor, problems: &[Problem
     };
     let lines =
         problems.iter().filter(|problem| problem.field.is_some()).map(|problem| describe_problem(predictor, problem));
-    card(Uuid::now_v7(), model, predictor, summary, &[list(heading, lines)])
+    card(id, model, predictor, summary, &[list(heading, lines)])
 }

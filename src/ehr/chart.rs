@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::codes::Code;
 use super::refusal::Refusal;
-use super::source::Code;
 
 /// A batch of searches is a Bundle of Bundles. Deeper nesting than this is treated as a failure.
 const MAX_BUNDLE_DEPTH: usize = 3;
@@ -16,8 +16,28 @@ const MAX_BUNDLE_DEPTH: usize = 3;
 const MAX_MEMBERS: usize = 20_000;
 /// Several searches can each return the same Patient. A chart with more copies than this is refused.
 const MAX_PATIENT_COPIES: usize = 20;
-const KINDS_READ: [&str; 6] =
-    ["Patient", "Observation", "Condition", "MedicationRequest", "MedicationStatement", "Medication"];
+pub const KINDS_READ: [&str; 8] = [
+    "Patient",
+    "Observation",
+    "Condition",
+    "MedicationRequest",
+    "MedicationStatement",
+    "Medication",
+    "Procedure",
+    "Encounter",
+];
+/// The types of issue by which a warning says that a search's results may be withheld or cut short.
+const WITHHOLDING_ISSUES: [&str; 9] = [
+    "suppressed",
+    "incomplete",
+    "forbidden",
+    "security",
+    "too-costly",
+    "throttled",
+    "timeout",
+    "transient",
+    "not-supported",
+];
 
 /// The few members that are needed to sort a resource, each left as unparsed text.
 #[derive(Deserialize)]
@@ -47,6 +67,12 @@ struct Entry<'a> {
     #[serde(borrow)]
     resource: Option<&'a RawValue>,
     response: Option<Response>,
+    search: Option<Search>,
+}
+
+#[derive(Deserialize)]
+struct Search {
+    mode: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -85,7 +111,7 @@ pub struct Resource<'a> {
     pub kind: &'static str,
     pub id: Option<String>,
     full_url: Option<String>,
-    codes: Vec<Code>,
+    pub codes: Vec<Code>,
     json: &'a RawValue,
     unreadable: Cell<bool>,
 }
@@ -96,10 +122,6 @@ impl Resource<'_> {
         let parsed = parse_part(Some(self.json));
         self.unreadable.set(parsed.is_none());
         parsed.unwrap_or_default()
-    }
-
-    pub fn has_code<'c>(&self, codes: impl IntoIterator<Item = &'c Code>) -> bool {
-        codes.into_iter().any(|code| self.codes.contains(code))
     }
 
     /// How a RiskAssessment refers to it.
@@ -125,25 +147,27 @@ impl Resource<'_> {
     }
 }
 
-/// Whether any coding of a CodeableConcept is one of `codes`. Display text never counts.
-pub fn coded_as<'c>(concept: &Value, codes: impl IntoIterator<Item = &'c Code>) -> bool {
-    codes.into_iter().any(|wanted| {
-        items(&concept["coding"]).any(|coding| coding["code"] == wanted.code && coding["system"] == wanted.system)
-    })
-}
-
 pub fn items(array: &Value) -> impl Iterator<Item = &Value> {
     array.as_array().into_iter().flatten()
 }
 
-fn is_harmless(outcome: &Value) -> bool {
-    items(&outcome["issue"]).all(|issue| issue["severity"] == "warning" || issue["severity"] == "information")
+fn coverage_by(outcome: &Value) -> Coverage {
+    let of_issue = |issue: &Value| match issue["severity"].as_str() {
+        Some("warning" | "information") if WITHHOLDING_ISSUES.iter().any(|kind| issue["code"] == *kind) => {
+            Coverage::Withheld
+        }
+        Some("warning" | "information") => Coverage::Whole,
+        _ => Coverage::Failed,
+    };
+    items(&outcome["issue"]).map(of_issue).fold(Coverage::Whole, Coverage::max)
 }
 
 /// How completely a resource or Bundle answers a query, from the best case to the worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Coverage {
     Whole,
+    /// The server says that it may have left results out, or was asked only about one visit.
+    Withheld,
     /// A lone resource of a kind that is never read.
     Unrelated,
     /// One page of a search that the server says it sorted by falling date.
@@ -156,10 +180,12 @@ pub enum Coverage {
 #[derive(Default)]
 pub struct Chart<'a> {
     pub resources: Vec<Resource<'a>>,
+    /// Whether a whole Bundle says that records may have been left out of it.
+    pub is_withheld: bool,
     /// The subject of every resource that names one, kept or not.
     subjects: Vec<Subject>,
-    /// The number of harmless OperationOutcomes so far. They are entries of a Bundle, but not part of its `total`.
-    harmless_outcomes: usize,
+    /// The number of warnings and included resources so far. They are entries of a Bundle, but not part of its `total`.
+    uncounted_entries: usize,
 }
 
 impl<'a> Chart<'a> {
@@ -170,7 +196,9 @@ impl<'a> Chart<'a> {
             .ok()
             .filter(|head| head.resource_type.as_deref() == Some("Bundle"));
         match chart.add_bundle(&head.ok_or_else(|| Refusal::Malformed("the data has to be a Bundle".into()))?, 0) {
-            Coverage::Whole => Ok(chart),
+            coverage @ (Coverage::Whole | Coverage::Withheld) => {
+                Ok(Self { is_withheld: coverage == Coverage::Withheld, ..chart })
+            }
             Coverage::Failed => {
                 Err(Refusal::Incomplete("the Bundle holds an error, or an entry that is not a resource".into()))
             }
@@ -191,11 +219,11 @@ impl<'a> Chart<'a> {
         };
         match kind {
             "Bundle" if depth < MAX_BUNDLE_DEPTH => self.add_bundle(head, depth),
-            // Inside a search's Bundle, a warning only says that nothing was found. In place of the Bundle, it means
+            // Inside a search's Bundle, a warning says that nothing was found, or that something is withheld. In place of the Bundle, it means
             // that the search failed.
-            "OperationOutcome" if depth > 0 && parse_part(Some(json)).is_some_and(|outcome| is_harmless(&outcome)) => {
-                self.harmless_outcomes += 1;
-                Coverage::Whole
+            "OperationOutcome" if depth > 0 => {
+                self.uncounted_entries += 1;
+                parse_part(Some(json)).map_or(Coverage::Failed, |outcome| coverage_by(&outcome))
             }
             "Bundle" | "OperationOutcome" => Coverage::Failed,
             _ => match KINDS_READ.into_iter().find(|&kept| kept == kind) {
@@ -217,7 +245,7 @@ impl<'a> Chart<'a> {
         json: &'a RawValue,
         full_url: Option<String>,
     ) -> Option<()> {
-        let whole = |token: Token| Some(Code { system: token.system?, code: token.code? });
+        let whole = |token: Token| Some(Code::new(&token.system?, &token.code?));
         let codes = parse_part::<Concept>(head.code)?.coding.into_iter().filter_map(whole).collect();
         self.subjects.push(parse_part(head.subject)?);
         self.resources.push(Resource {
@@ -239,23 +267,37 @@ impl<'a> Chart<'a> {
         else {
             return Coverage::Failed;
         };
-        let outcomes_before = self.harmless_outcomes;
+        let uncounted_before = self.uncounted_entries;
         let add = |entry: &&'a RawValue| match serde_json::from_str(entry.get()) {
             Ok(Entry { response: Some(response), .. }) if response.status.starts_with(['4', '5']) => Coverage::Failed,
-            Ok(Entry { resource: Some(resource), full_url, .. }) => self.add_at(resource, full_url, depth + 1),
+            Ok(Entry { resource: Some(resource), full_url, search, .. }) => {
+                self.uncounted_entries +=
+                    usize::from(search.is_some_and(|search| search.mode.as_deref() == Some("include")));
+                self.add_at(resource, full_url, depth + 1)
+            }
             Ok(_) => Coverage::Whole,
             Err(_) => Coverage::Failed,
         };
         let contents = entries.iter().map(add).fold(Coverage::Whole, Coverage::max);
         let link = |relation: &str| items(&links).find(|link| link["relation"] == relation);
-        let sorted = link("self").and_then(|link| link["url"].as_str()).is_some_and(|url| url.contains("_sort=-date"));
+        let asked =
+            |part: &str| link("self").and_then(|link| link["url"].as_str()).is_some_and(|url| url.contains(part));
+        let sorted = asked("_sort=-date");
         let paged =
-            link("next").is_some() || total > entries.len().saturating_sub(self.harmless_outcomes - outcomes_before);
+            link("next").is_some() || total > entries.len().saturating_sub(self.uncounted_entries - uncounted_before);
         contents.max(match (link("previous").or(link("prev")), paged) {
+            (None, false) if asked("encounter=") || asked("encounter-diagnosis") && !asked("problem-list") => {
+                Coverage::Withheld
+            }
             (None, false) => Coverage::Whole,
             (None, true) if sorted => Coverage::NewestPage,
             _ => Coverage::Page,
         })
+    }
+
+    /// Adds a resource that comes alone, as a line of a bulk export does. False if it cannot be read.
+    pub fn add_line(&mut self, json: &'a RawValue) -> bool {
+        self.add(json) != Coverage::Failed
     }
 
     pub fn check_readable(&self) -> Result<(), Refusal> {
@@ -275,7 +317,7 @@ impl<'a> Chart<'a> {
         let copies: Vec<&Resource<'_>> = self.of_kind("Patient").take(MAX_PATIENT_COPIES).collect();
         let record = patient.parse();
         let same = |other: &&Resource<'_>| {
-            let theirs = other.parse();
+            let theirs = if std::ptr::eq(*other, patient) { return true } else { other.parse() };
             let agrees = ["birthDate", "gender", "deceasedBoolean", "deceasedDateTime"]
                 .iter()
                 .all(|key| theirs[key] == record[key]);

@@ -1,108 +1,128 @@
-//! Whether a patient has a Condition, or takes a medication, at the time of the assessment.
+//! Whether a patient has a Condition, or has had a Procedure, at the time of the assessment, and how many Encounters.
 
 use serde_json::Value;
 
-use super::chart::{Chart, Resource, coded_as, items};
-use super::dates::Assessment;
-use super::source::Code;
+use super::chart::{Chart, Resource, items};
+use super::codes::CodeSet;
+use super::dates::{Assessment, Interval};
+use super::finding::Finding;
+use super::source::{Presence, Visits};
 
-/// What a record says about a Condition or medication. Where records disagree, the later variant here wins.
+pub const NOT_CERTAIN: &str = "the chart's record of it is not certain";
+pub const NOT_DATED: &str = "the chart does not say when it ended, so it may still have held then";
+const NOT_CODED: &str = "the chart has a record without a code that the mapping can read, which may be it";
+
+/// What a record says about a Condition, medication or Procedure. Where records disagree, the later variant here wins.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ClinicalStatus {
     NotRecorded,
-    /// Resolved or stopped.
-    Past(Option<String>),
-    /// Recorded, but not as a fact.
-    Uncertain,
+    /// The chart cannot tell, for this reason.
+    Uncertain(&'static str),
     /// With the reference of the record.
     Present(Option<String>),
 }
 
 /// A status, whether it is a code or a CodeableConcept.
-fn status(concept: &Value) -> Option<&str> {
+pub fn status(concept: &Value) -> Option<&str> {
     let standard = |coding: &&Value| coding["system"].as_str().is_some_and(|system| system.contains("hl7.org"));
     let coding = items(&concept["coding"]).find(standard).or(items(&concept["coding"]).next());
     concept.as_str().or_else(|| coding?["code"].as_str())
 }
 
-/// Takes the first of these times that the record has, and says whether it lies after the assessment.
-fn is_later<const COUNT: usize>(times: [&Value; COUNT], at: &Assessment) -> bool {
-    times.into_iter().find_map(|time| at.interval(time.as_str()?)).is_some_and(|when| when.first > at.time)
+/// Whether a record that says that something is over already said so at the assessment.
+pub fn was_over_by(record: &Value, at: &Assessment) -> bool {
+    at.is_present || at.first_of([&record["meta"]["lastUpdated"]]).is_some_and(|updated| updated.last <= at.time)
 }
 
-pub fn condition(chart: &Chart<'_>, codes: &[Code], at: &Assessment) -> ClinicalStatus {
-    let status_of_record = |resource: &Resource<'_>| {
-        let record = resource.parse();
-        let began_later =
-            is_later([&record["onsetDateTime"], &record["onsetPeriod"]["start"], &record["recordedDate"]], at);
-        let ended_later = is_later([&record["abatementDateTime"], &record["abatementPeriod"]["start"]], at);
-        let ended = record.as_object().is_some_and(|members| members.keys().any(|key| key.starts_with("abatement")));
+/// The strongest status among the records of one kind. `of_record` is called for those that have one of the codes, or
+/// whose codes cannot be compared with them.
+fn strongest(
+    chart: &Chart<'_>,
+    kind: &'static str,
+    codes: &CodeSet,
+    of_record: impl Fn(&Resource<'_>) -> ClinicalStatus,
+) -> ClinicalStatus {
+    let of_resource = |resource: &Resource<'_>| match codes.decides(&resource.codes) {
+        Some(false) => ClinicalStatus::NotRecorded,
+        Some(true) => of_record(resource),
+        None => of_record(resource).min(ClinicalStatus::Uncertain(NOT_CODED)),
+    };
+    chart.of_kind(kind).map(of_resource).max().unwrap_or(ClinicalStatus::NotRecorded)
+}
+
+/// `counts_past` says that a resolved Condition counts.
+pub fn condition(chart: &Chart<'_>, codes: &CodeSet, counts_past: bool, at: &Assessment) -> ClinicalStatus {
+    strongest(chart, "Condition", codes, |resource| {
+        let (record, present) = (resource.parse(), ClinicalStatus::Present(resource.reference()));
+        let is_later = |when: Option<Interval>| when.is_some_and(|when| at.is_before(when));
+        let (onset, recorded) = (
+            at.first_of([&record["onsetDateTime"], &record["onsetPeriod"]["start"]]),
+            at.first_of([&record["recordedDate"]]),
+        );
+        let end = at.first_of([&record["abatementDateTime"], &record["abatementPeriod"]["start"]]);
+        let has_ended =
+            record.as_object().is_some_and(|members| members.keys().any(|key| key.starts_with("abatement")));
         match (status(&record["verificationStatus"]), status(&record["clinicalStatus"])) {
             (Some("refuted" | "entered-in-error"), _) => ClinicalStatus::NotRecorded,
-            _ if began_later => ClinicalStatus::NotRecorded,
-            (Some(other), _) if other != "confirmed" => ClinicalStatus::Uncertain,
-            _ if !record["modifierExtension"].is_null() => ClinicalStatus::Uncertain,
-            _ if ended_later => ClinicalStatus::Present(resource.reference()),
-            (_, None | Some("active" | "recurrence" | "relapse")) if !ended => {
-                ClinicalStatus::Present(resource.reference())
-            }
-            (_, None | Some("active" | "inactive" | "remission" | "resolved")) => {
-                ClinicalStatus::Past(resource.reference())
-            }
-            _ => ClinicalStatus::Uncertain,
+            _ if is_later(onset) || (is_later(recorded) && !at.is_present) => ClinicalStatus::NotRecorded,
+            (Some(other), _) if other != "confirmed" => ClinicalStatus::Uncertain(NOT_CERTAIN),
+            _ if !record["modifierExtension"].is_null() => ClinicalStatus::Uncertain(NOT_CERTAIN),
+            _ if is_later(end) => present,
+            (_, None | Some("active" | "recurrence" | "relapse")) if !has_ended => present,
+            (_, None | Some("active" | "inactive" | "remission" | "resolved")) => match () {
+                () if counts_past => present,
+                () if end.is_some() || was_over_by(&record, at) => ClinicalStatus::NotRecorded,
+                () => ClinicalStatus::Uncertain(NOT_DATED),
+            },
+            _ => ClinicalStatus::Uncertain(NOT_CERTAIN),
         }
-    };
-    chart
-        .of_kind("Condition")
-        .filter(|resource| resource.has_code(codes))
-        .map(status_of_record)
-        .max()
-        .unwrap_or(ClinicalStatus::NotRecorded)
+    })
 }
 
-pub fn medication(chart: &Chart<'_>, codes: &[Code], at: &Assessment) -> ClinicalStatus {
-    let mut products = foldhash::HashMap::default();
-    for product in chart.of_kind("Medication") {
-        products.extend(product.id.as_deref().map(|id| (id, product)));
-    }
-    let status_of_record = |resource: &Resource<'_>| {
+pub fn procedure(chart: &Chart<'_>, presence: &Presence, at: &Assessment) -> ClinicalStatus {
+    strongest(chart, "Procedure", &presence.codes, |resource| {
         let record = resource.parse();
-        let matches = match record["medicationReference"]["reference"].as_str() {
-            None => Some(coded_as(&record["medicationCodeableConcept"], codes)),
-            Some(to) => match to.strip_prefix('#') {
-                Some(id) => items(&record["contained"])
-                    .find(|product| product["id"] == id)
-                    .map(|product| coded_as(&product["code"], codes)),
-                None => {
-                    to.rsplit(['/', ':']).next().and_then(|id| products.get(id)).map(|product| product.has_code(codes))
-                }
-            },
-        };
-        let began_later =
-            is_later([&record["effectiveDateTime"], &record["effectivePeriod"]["start"], &record["authoredOn"]], at);
-        let not_ordered = record["doNotPerform"] == true
-            || ["proposal", "plan", "option"].iter().any(|intent| record["intent"] == *intent);
-        let ended = record["effectivePeriod"]["end"]
-            .as_str()
-            .and_then(|end| at.interval(end))
-            .is_some_and(|end| end.last < at.time);
-        match (matches, status(&record["status"])) {
-            (Some(false), _) | (_, Some("entered-in-error" | "cancelled" | "draft" | "intended" | "not-taken")) => {
-                ClinicalStatus::NotRecorded
+        let when = at.first_of([
+            &record["performedDateTime"],
+            &record["performedPeriod"]["end"],
+            &record["performedPeriod"]["start"],
+        ]);
+        let is_too_old = |time| presence.within_days.is_some_and(|days| at.days_since(time) > days.into());
+        match (status(&record["status"]), when) {
+            (Some("entered-in-error" | "not-done" | "preparation"), _) => ClinicalStatus::NotRecorded,
+            (_, Some(when)) if at.is_before(when) || is_too_old(when.last) => ClinicalStatus::NotRecorded,
+            (own, _) if own != Some("completed") || !record["modifierExtension"].is_null() => {
+                ClinicalStatus::Uncertain(NOT_CERTAIN)
             }
-            _ if began_later || not_ordered => ClinicalStatus::NotRecorded,
-            (None, Some("completed" | "stopped")) => ClinicalStatus::NotRecorded,
-            _ if !record["modifierExtension"].is_null() => ClinicalStatus::Uncertain,
-            (Some(true), Some("active")) if !ended => ClinicalStatus::Present(resource.reference()),
-            (Some(true), Some("active" | "completed" | "stopped")) => ClinicalStatus::Past(resource.reference()),
-            // On hold, of unknown status, or naming a product that was not sent.
-            _ => ClinicalStatus::Uncertain,
+            (_, Some(when)) if !is_too_old(when.first) => ClinicalStatus::Present(resource.reference()),
+            (_, None) if presence.within_days.is_none() && was_over_by(&record, at) => {
+                ClinicalStatus::Present(resource.reference())
+            }
+            _ => ClinicalStatus::Uncertain("the chart does not say closely enough when it was done"),
         }
-    };
-    chart
-        .of_kind("MedicationRequest")
-        .chain(chart.of_kind("MedicationStatement"))
-        .map(status_of_record)
-        .max()
-        .unwrap_or(ClinicalStatus::NotRecorded)
+    })
+}
+
+/// The number of Encounters that began within the window. One that is part of another is not counted again.
+pub fn encounters(chart: &Chart<'_>, visits: &Visits, at: &Assessment) -> Finding {
+    let (mut seen, mut count) = (foldhash::HashSet::default(), 0);
+    for resource in chart.of_kind("Encounter").filter(|own| own.id.is_none() || seen.insert(&own.id)) {
+        let record = resource.parse();
+        let class = record["class"]["code"].as_str();
+        let is_other_class = !visits.classes.is_empty()
+            && class.is_some_and(|class| !visits.classes.iter().any(|own| own.eq_ignore_ascii_case(class)));
+        if is_other_class
+            || !record["partOf"].is_null()
+            || matches!(status(&record["status"]), Some("planned" | "cancelled" | "entered-in-error"))
+        {
+            continue;
+        }
+        match at.first_of([&record["period"]["start"]]) {
+            Some(start) if at.is_before(start) || at.days_since(start.last) > visits.within_days.into() => {}
+            Some(_) if class.is_some() || visits.classes.is_empty() => count += 1,
+            _ => return Finding::unavailable("an Encounter has no start, or no class"),
+        }
+    }
+    // Like an absence, a count holds only if nothing was left out.
+    Finding { recorded: false, ..Finding::known(count.to_string(), None) }
 }

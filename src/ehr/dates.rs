@@ -10,6 +10,9 @@ use super::refusal::Refusal;
 /// FHIR allows a time zone up to 14 hours from UTC.
 const MAX_OFFSET_SECONDS: i32 = 14 * 3600;
 
+/// An assessment this recent is taken for the present.
+const PRESENT: SignedDuration = SignedDuration::from_hours(1);
+
 /// The first and last instant that a date or time can stand for.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Interval {
@@ -22,11 +25,15 @@ pub struct Interval {
 pub struct Assessment {
     pub time: Timestamp,
     offset: Offset,
+    /// Whether it is the present, for which the chart's statuses hold as they stand.
+    pub is_present: bool,
+    /// Whether it is for the moment of the call, wherever the caller is. A date may then be a day ahead of that in UTC.
+    is_in_any_zone: bool,
 }
 
 impl Assessment {
     pub fn now() -> Self {
-        Self { time: Timestamp::now(), offset: Offset::UTC }
+        Self { time: Timestamp::now(), offset: Offset::UTC, is_present: true, is_in_any_zone: true }
     }
 
     /// A time, or the end of a day in UTC.
@@ -38,7 +45,25 @@ impl Assessment {
             .unwrap_or(Offset::UTC);
         let interval = Self::now().interval(written).filter(|_| written.len() >= "2000-01-01".len());
         let fault = || Refusal::Malformed("the assessment time has to be a day, or a time with its zone".into());
-        interval.map(|interval| Self { time: interval.last, offset }).ok_or_else(fault)
+        let Interval { first, last } = interval.ok_or_else(fault)?;
+        let is_present = Timestamp::now().duration_since(last) < PRESENT;
+        Ok(Self {
+            time: last,
+            offset,
+            is_present,
+            is_in_any_zone: is_present && first == last && offset == Offset::UTC,
+        })
+    }
+
+    /// Whether something certainly happens after the assessment.
+    pub fn is_before(&self, when: Interval) -> bool {
+        let grace = if self.is_in_any_zone && when.first != when.last { MAX_OFFSET_SECONDS } else { 0 };
+        when.first.duration_since(self.time) > SignedDuration::from_secs(grace.into())
+    }
+
+    /// The first of these members that is a date or a time.
+    pub fn first_of<'v>(&self, members: impl IntoIterator<Item = &'v serde_json::Value>) -> Option<Interval> {
+        members.into_iter().find_map(|member| self.interval(member.as_str()?))
     }
 
     pub fn day(&self) -> Date {

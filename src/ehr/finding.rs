@@ -2,10 +2,7 @@
 
 use serde::Serialize;
 
-use crate::schema::Input;
-
-/// The words with which a remark says that a result is too old to use.
-pub const STALE: &str = "is stale";
+use crate::schema::{Input, text};
 
 /// One field's value, or the lack of one.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -20,6 +17,12 @@ pub struct Finding {
     /// False if the chart has no record on the matter. That shows absence only if the whole chart was sent.
     #[serde(skip)]
     pub recorded: bool,
+    /// Whether older records could not change it, were there any.
+    #[serde(skip)]
+    pub is_settled_by_newest: bool,
+    /// Whether a newer result may have been withheld.
+    #[serde(skip)]
+    pub may_be_outdated: bool,
     /// What the lack of a value says about the field.
     #[serde(skip)]
     pub gap: GapKind,
@@ -31,8 +34,8 @@ pub enum GapKind {
     NotMeasured,
     /// There is a result, but it cannot be used.
     Unreadable,
-    /// The mapping does not look for it.
-    NotMapped,
+    /// The mapping does not look for it, or the chart cannot say.
+    Unavailable,
 }
 
 impl Finding {
@@ -52,7 +55,17 @@ impl Finding {
             (Some(value), _) => value.into(),
             (None, GapKind::NotMeasured) => Input::Missing,
             (None, GapKind::Unreadable) => Input::Unreadable,
-            (None, GapKind::NotMapped) => Input::Unavailable,
+            (None, GapKind::Unavailable) => Input::Unavailable,
+        }
+    }
+
+    /// The same as a table's cell.
+    pub fn cell(&self) -> &str {
+        match (self.value.as_deref(), self.gap) {
+            (Some(value), _) => value,
+            (None, GapKind::NotMeasured) => "",
+            (None, GapKind::Unreadable) => text::UNREADABLE_RESULT,
+            (None, GapKind::Unavailable) => text::UNAVAILABLE_RESULT,
         }
     }
 
@@ -61,9 +74,9 @@ impl Finding {
         Self { recorded: false, ..Self::unknown(reason) }
     }
 
-    /// Whether older results could not change it, because it has a value or the results seen are already too old.
-    pub(super) fn is_settled_by_newest(&self) -> bool {
-        self.value.is_some() || self.remarks.iter().any(|remark| remark.contains(STALE))
+    /// The chart cannot say.
+    pub(super) fn unavailable(reason: impl Into<String>) -> Self {
+        Self { gap: GapKind::Unavailable, ..Self::unknown(reason) }
     }
 
     pub(super) fn known(value: String, basis: Option<String>) -> Self {

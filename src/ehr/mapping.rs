@@ -6,37 +6,62 @@ use std::path::{Path, PathBuf};
 use jiff::Span;
 use serde::Deserialize;
 
+use super::chart_rules::{ChartRules, Checked, Rule};
 use super::prefetch;
 use super::reading::Reading;
-use super::source::{Code, Gender, Measured, Presence, Source, check_source};
+use super::source::Source;
 use crate::error::{Error, Place, Result};
 use crate::model::TimeUnit;
 use crate::predict::{Predictor, Timeline, TimelineOptions, completeness};
 use crate::schema::written::spelled;
 use crate::schema::{Problem, text};
 
-#[derive(Debug, Clone, Default, Deserialize)]
+/// The keys of a mapping beside those of its [`ChartRules`].
+#[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Population {
-    pub everyone: bool,
-    /// Any one of them will do.
-    pub conditions: Vec<Code>,
-    pub min_age: Option<u32>,
-    pub max_age: Option<u32>,
-    pub sex: Option<Gender>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct MappingFile {
     horizons: Vec<String>,
     from: Option<toml::Value>,
-    population: Population,
-    fields: BTreeMap<String, Source>,
-    #[serde(default)]
     prefetch: BTreeMap<String, String>,
-    #[serde(default)]
     pages_newest_first: bool,
+    card: CardPolicy,
+}
+
+pub(super) fn check_keys(keys: toml::Table) -> Checked<()> {
+    keys.try_into::<MappingFile>().map(drop).map_err(|fault| fault.to_string())
+}
+
+/// When a card is shown, and how. The risks are those at the main horizon, from 0 to 1.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CardPolicy {
+    pub show_above: Option<f64>,
+    pub warn_above: Option<f64>,
+    /// One sentence, for a card that warns or, if none does, for any.
+    pub advice: Option<String>,
+    /// Everything is recorded, and no card is shown.
+    pub silent: bool,
+}
+
+impl CardPolicy {
+    pub fn shows(&self, risk: f64) -> bool {
+        !self.silent && self.show_above.is_none_or(|least| risk > least)
+    }
+
+    fn check(&self) -> Checked<()> {
+        let ordered = [
+            0.0,
+            self.show_above.unwrap_or(0.0),
+            self.warn_above.or(self.show_above).unwrap_or(0.0),
+            1.0f64.next_down(),
+        ];
+        if ordered.is_sorted() {
+            Ok(())
+        } else {
+            Err("[card]: show_above and warn_above are risks under 1, such as 0.2, and the second is not the lower"
+                .into())
+        }
+    }
 }
 
 /// A length of time within which the risk is reported.
@@ -62,32 +87,21 @@ enum Start {
 pub struct Mapping {
     pub horizons: Vec<Horizon>,
     start: Start,
-    pub population: Population,
-    /// In the order of the model's fields.
-    pub sources: Vec<Source>,
+    /// Their fields are in the model's order.
+    pub chart: ChartRules,
+    pub card: CardPolicy,
+    /// What to tell whoever loads it, if it never fills some fields.
+    pub never_filled: Option<String>,
     /// The query for each prefetch key: the generated one, unless the file replaces it.
     pub prefetch: BTreeMap<String, String>,
     /// The site states that its searches return the newest results first.
     pub pages_newest_first: bool,
 }
 
-type Checked<T> = std::result::Result<T, String>;
-
 impl Mapping {
     /// NAME.fhir.toml, beside NAME.rf.
     pub fn path_for(model: &Path) -> PathBuf {
         model.with_extension("fhir.toml")
-    }
-
-    /// Every code that is looked for.
-    pub fn codes(&self) -> impl Iterator<Item = &Code> {
-        let of_source = self.sources.iter().flat_map(|source| match source {
-            Source::Observation(Measured { codes, .. })
-            | Source::Condition(Presence { codes, .. })
-            | Source::Medication(Presence { codes, .. }) => codes.as_slice(),
-            _ => &[],
-        });
-        of_source.chain(&self.population.conditions)
     }
 
     /// The times of the horizons for one patient, with intervals if the model has them.
@@ -115,18 +129,17 @@ impl Mapping {
     }
 
     pub fn parse(name: &str, toml: &str, predictor: &Predictor) -> Result<Self> {
-        let written = toml::from_str(toml).map_err(|fault: toml::de::Error| fault.to_string());
-        written.and_then(|written| Self::check(written, predictor)).map_err(|fault| Place::file(name).error(fault))
+        let taken = ChartRules::take(toml, Path::new(name).parent().unwrap_or(Path::new("")));
+        let checked = taken.and_then(|(chart, rest)| {
+            Self::check(chart, rest.try_into().map_err(|fault| fault.to_string())?, predictor)
+        });
+        checked.map_err(|fault| Place::file(name).error(fault))
     }
 
-    fn check(written: MappingFile, predictor: &Predictor) -> Checked<Self> {
-        let (card, people) = (predictor.card(), &written.population);
+    fn check(mut chart: ChartRules, written: MappingFile, predictor: &Predictor) -> Checked<Self> {
+        let card = predictor.card();
         let unit = card.about.time_unit.ok_or(NO_TIME_UNIT)?;
-        let limited =
-            !people.conditions.is_empty() || people.min_age.or(people.max_age).is_some() || people.sex.is_some();
-        if limited == people.everyone || people.min_age.zip(people.max_age).is_some_and(|(least, most)| least > most) {
-            return Err("[population] has to say whom the model is for: conditions, an age range or sex, or else everyone = true".into());
-        }
+        written.card.check()?;
         let horizons: Vec<Horizon> =
             written.horizons.iter().map(|label| horizon(label, unit)).collect::<Checked<_>>()?;
         let start = match (&written.from, &card.cohort.entry) {
@@ -139,44 +152,59 @@ impl Mapping {
         let earliest = if let Start::Fixed(from) = start { from } else { card.cohort.start() };
         timeline(predictor, &horizons, earliest).map_err(|problem| format!("horizons: {}", problem.message))?;
 
-        let mut sources = vec![None; card.fields.len()];
-        for (name, source) in written.fields {
-            let position =
-                predictor.encoder().position(&name).ok_or(format!("[fields.{name}]: the model has no such field"))?;
-            check_source(&source, position, predictor).map_err(|fault| format!("[fields.{name}]: {fault}"))?;
-            if sources[position].replace(source).is_some() {
-                return Err(format!("[fields.{name}] is there twice"));
-            }
-        }
-        let unmapped: Vec<&str> = card
-            .fields
-            .iter()
-            .zip(&sources)
-            .filter(|(_, it)| it.is_none())
-            .map(|(field, _)| field.name.as_str())
-            .collect();
-        if !unmapped.is_empty() {
-            return Err(format!(
-                "there is no entry for {}; to impute a field, give it source = \"none\"",
-                text::listed(unmapped)
-            ));
-        }
-        let sources: Vec<Source> = sources.into_iter().flatten().collect();
-        let best = completeness(predictor.rows_split_by_field(), |field| !matches!(sources[field], Source::None {}));
-        if best < card.completeness_floor || best == 0.0 {
-            return Err(format!(
-                "the mapped fields reach a completeness of {best:.2}, and the model needs {:.2}",
-                card.completeness_floor
-            ));
-        }
-        let MappingFile { population, prefetch: replacements, pages_newest_first, .. } = written;
-        let mut prefetch = prefetch::templates(&card.fields, &sources, &population.conditions);
-        if let Some(unknown) = replacements.keys().find(|&key| !prefetch.contains_key(key)) {
+        let never_filled = put_in_model_order(&mut chart, predictor)?;
+        let mut prefetch = prefetch::templates(&chart);
+        if let Some(unknown) = written.prefetch.keys().find(|&key| !prefetch.contains_key(key)) {
             return Err(format!("[prefetch]: {unknown:?} is not one of the keys: {}", text::listed(prefetch.keys())));
         }
-        prefetch.extend(replacements);
-        Ok(Self { horizons, start, population, sources, prefetch, pages_newest_first })
+        prefetch.extend(written.prefetch);
+        prefetch.retain(|_, query| !query.is_empty());
+        Ok(Self {
+            horizons,
+            start,
+            chart,
+            card: written.card,
+            never_filled,
+            prefetch,
+            pages_newest_first: written.pages_newest_first,
+        })
     }
+}
+
+/// Checks that there is one sound rule for each of the model's fields, and sorts them. Says what is never filled.
+fn put_in_model_order(chart: &mut ChartRules, predictor: &Predictor) -> Checked<Option<String>> {
+    let (card, rules) = (predictor.card(), &mut chart.rules[..chart.fields]);
+    let mut is_mapped = vec![false; card.fields.len()];
+    for Rule { name, source } in &*rules {
+        let position =
+            predictor.encoder().position(name).ok_or(format!("[fields.{name}]: the model has no such field"))?;
+        source.check_against(position, predictor).map_err(|fault| format!("[fields.{name}]: {fault}"))?;
+        if std::mem::replace(&mut is_mapped[position], true) {
+            return Err(format!("[fields.{name}] is there twice"));
+        }
+    }
+    let names_where = |holds: &dyn Fn(usize) -> bool| {
+        text::listed((0..card.fields.len()).filter(|&at| holds(at)).map(|at| &card.fields[at].name))
+    };
+    if is_mapped.contains(&false) {
+        return Err(format!(
+            "there is no entry for {}; to impute a field, give it source = \"none\"",
+            names_where(&|at| !is_mapped[at])
+        ));
+    }
+    rules.sort_by_key(|rule| predictor.encoder().position(&rule.name));
+    let is_filled = |field: usize| !matches!(rules[field].source, Source::None {});
+    let best = completeness(predictor.rows_split_by_field(), is_filled);
+    if best < card.completeness_floor || best == 0.0 {
+        return Err(format!(
+            "the mapped fields reach a completeness of {best:.2}, and the model needs {:.2}",
+            card.completeness_floor
+        ));
+    }
+    let unfilled = names_where(&|at| !is_filled(at));
+    Ok((!unfilled.is_empty()).then(|| {
+        format!("the mapping never fills {unfilled}, which is {:.0}% of the model's splitting", 100.0 * (1.0 - best))
+    }))
 }
 
 pub(super) const NO_TIME_UNIT: &str =

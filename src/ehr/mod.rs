@@ -4,15 +4,20 @@
 //! Applying one to the other gives a [`Reading`], which has a [`Finding`] for each field. The prediction goes back as a
 //! RiskAssessment or as a CDS Hooks card.
 
+mod bulk;
 mod capability;
 mod card;
 mod chart;
 mod chart_prediction;
+mod chart_rules;
 mod clinical;
+mod codes;
 mod dates;
 mod finding;
+mod formula;
 mod hook;
 mod mapping;
+mod medications;
 mod observations;
 mod outcome;
 mod parameters;
@@ -23,13 +28,15 @@ mod risk_assessment;
 mod source;
 mod starter;
 
+pub use bulk::{BulkExport, export_files};
 pub use capability::{capability_statement, operation_definition};
 pub use card::{needs_card, risk_card};
 pub use chart::Chart;
 pub use chart_prediction::ChartPrediction;
+pub use chart_rules::ChartRules;
 pub use dates::Assessment;
 pub use finding::Finding;
-pub use hook::{HookCall, feedback_outcomes, service};
+pub use hook::{Feedback, HookCall, feedback, service};
 pub use mapping::Mapping;
 pub use outcome::operation_outcome;
 pub use parameters::Request;

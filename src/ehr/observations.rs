@@ -1,14 +1,17 @@
-//! Chooses the result that stands for a field: the newest valid one, or none.
+//! Chooses the result that stands for a field: the newest, lowest or highest valid one, or none.
 
 use serde_json::Value;
 
-use super::chart::{Chart, Resource, coded_as, items};
+use super::chart::{Chart, Resource, items};
+use super::codes::Code;
 use super::dates::{Assessment, Interval};
-use super::finding::{Finding, STALE};
-use super::source::Measured;
+use super::finding::Finding;
+use super::source::{Measured, Pick};
 use crate::schema::written::spelled;
 use crate::schema::{number, text};
 
+/// The words with which a remark says that a result is too old to use.
+const STALE: &str = "is stale";
 const UCUM: &str = "http://unitsofmeasure.org";
 /// The most remarks about results that were passed over, which keeps a card short.
 const MAX_PASSED_OVER: usize = 3;
@@ -52,12 +55,16 @@ pub fn time_of(observation: &Value, at: &Assessment) -> Option<ResultTime> {
 
 pub fn find(chart: &Chart<'_>, measured: &Measured, at: &Assessment) -> Finding {
     let (mut valid, mut passed_over) = (Vec::new(), Vec::new());
-    let wanted = |resource: &&Resource<'_>| resource.has_code(measured.codes.iter().chain(&measured.component));
+    let wanted = |resource: &&Resource<'_>| {
+        measured.codes.has_any(&resource.codes) || measured.component.has_any(&resource.codes)
+    };
     for resource in chart.of_kind("Observation").filter(wanted) {
         let observation = resource.parse();
-        let holders: Vec<&Value> = match measured.component.as_slice() {
-            codes if codes.is_empty() || resource.has_code(codes) => vec![&observation],
-            codes => items(&observation["component"]).filter(|component| coded_as(&component["code"], codes)).collect(),
+        let holders: Vec<&Value> = match &measured.component {
+            codes if codes.is_empty() || codes.has_any(&resource.codes) => vec![&observation],
+            codes => items(&observation["component"])
+                .filter(|component| codes.has_any(&Code::all_of(&component["code"])))
+                .collect(),
         };
         let time = time_of(&observation, at);
         for holder in holders {
@@ -72,6 +79,34 @@ pub fn find(chart: &Chart<'_>, measured: &Measured, at: &Assessment) -> Finding 
             }
         }
     }
+    let has_stale = passed_over.iter().any(|(_, objection)| objection.contains(STALE));
+    let finding = match measured.pick {
+        Pick::Lowest | Pick::Highest if !valid.is_empty() => extreme(&valid, measured.pick),
+        _ => newest(&valid, passed_over),
+    };
+    Finding { is_settled_by_newest: has_stale || (measured.pick == Pick::Newest && finding.value.is_some()), ..finding }
+}
+
+/// The lowest or highest of some results, of which there is at least one. Any that cannot be used may have been it.
+fn extreme(valid: &[ValidResult], pick: Pick) -> Finding {
+    if let Some((date, fault)) = valid.iter().find_map(|result| Some((&result.date, result.value.as_ref().err()?))) {
+        return Finding::unreadable(format!("the result of {date} {fault}"));
+    }
+    let (sign, word) = if pick == Pick::Lowest { (-1.0, "lowest") } else { (1.0, "highest") };
+    let signed = valid
+        .iter()
+        .filter_map(|result| Some((sign * result.value.as_ref().ok()?.for_model.parse::<f64>().ok()?, result)));
+    let best =
+        signed.max_by(|a, b| a.0.total_cmp(&b.0).then((a.1.when.first, &a.1.basis).cmp(&(b.1.when.first, &b.1.basis))));
+    best.map_or_else(Finding::default, |(value, result)| Finding {
+        date: Some(result.date.clone()),
+        remarks: vec![format!("the {word} of {}", valid.len())],
+        ..Finding::known((sign * value).to_string(), result.basis.clone())
+    })
+}
+
+/// `passed_over` has the time of each result that does not count, and why.
+fn newest(valid: &[ValidResult], mut passed_over: Vec<(Option<jiff::Timestamp>, String)>) -> Finding {
     let newest = valid.iter().max_by_key(|result| (result.when.first, &result.basis));
     // A result that was passed over is mentioned only if it might be newer than the one chosen.
     passed_over.retain(|(time, _)| newest.zip(*time).is_none_or(|(newest, time)| time >= newest.when.first));
@@ -130,8 +165,12 @@ fn objection(
         format!("has the status {}", text::quoted(status))
     } else if !observation["modifierExtension"].is_null() || !holder["modifierExtension"].is_null() {
         "has a modifier extension".into()
-    } else if when.first > at.time {
+    } else if !observation["focus"].is_null() {
+        "is about someone else, such as a donor".into()
+    } else if at.is_before(*when) {
         "is after the assessment".into()
+    } else if !at.is_present && at.first_of([&observation["issued"]]).is_some_and(|issued| at.is_before(issued)) {
+        "was issued after the assessment".into()
     } else if at.days_since(when.first) > measured.max_age_days.into() {
         format!("{STALE}: more than {} days old", measured.max_age_days)
     } else if !has_value || !holder["dataAbsentReason"].is_null() {
@@ -144,18 +183,9 @@ fn objection(
 
 fn value_of(holder: &Value, measured: &Measured) -> Result<ResultValue, String> {
     if !measured.values.is_empty() {
-        let mut known = measured
-            .values
-            .iter()
-            .filter(|(code, _)| coded_as(&holder["valueCodeableConcept"], [*code]))
-            .map(|(_, value)| value);
-        return match known.next() {
-            Some(value) if known.all(|other| other == value) => {
-                Ok(ResultValue { for_model: spelled(value), original: None })
-            }
-            Some(_) => Err("has codes that contradict each other".into()),
-            None => Err("has an answer that the mapping does not list".into()),
-        };
+        let answer = coded_value(&Code::all_of(&holder["valueCodeableConcept"]), &measured.values)?;
+        let answer = answer.ok_or("has an answer that the mapping does not list")?;
+        return Ok(ResultValue { for_model: spelled(answer), original: None });
     }
     let quantity = &holder["valueQuantity"];
     if !quantity["comparator"].is_null() {
@@ -176,9 +206,19 @@ fn value_of(holder: &Value, measured: &Measured) -> Result<ResultValue, String> 
     if shown.is_some_and(contradicts) {
         return Err("names two different units".into());
     }
-    if conversion.apply(1.0) == 1.0 {
+    if conversion.changes_nothing() {
         return Ok(ResultValue { for_model: amount.to_string(), original: None });
     }
     let for_model = number::significant(conversion.apply(amount), CONVERTED_DIGITS).to_string();
     Ok(ResultValue { for_model, original: Some(format!("{amount} {unit}")) })
+}
+
+/// The value that some codes stand for, if any of them is listed.
+pub fn coded_value<'m>(
+    codes: &[Code],
+    values: &'m std::collections::BTreeMap<Code, toml::Value>,
+) -> Result<Option<&'m toml::Value>, &'static str> {
+    let mut known = codes.iter().filter_map(|code| values.get(code));
+    let first = known.next();
+    if known.all(|other| Some(other) == first) { Ok(first) } else { Err("has codes that contradict each other") }
 }

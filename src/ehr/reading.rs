@@ -4,13 +4,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::chart::{Chart, items};
+use super::chart_rules::{ChartRules, Population, Rule};
 use super::clinical::{self, ClinicalStatus};
+use super::codes::Code;
 use super::dates::Assessment;
-use super::finding::{Finding, GapKind};
-use super::mapping::{Mapping, Population};
-use super::observations;
+use super::finding::Finding;
 use super::refusal::Refusal;
-use super::source::{Gender, Presence, Source};
+use super::source::{Gender, Measured, Pick, Presence, Source};
+use super::{medications, observations};
 use crate::model::TimeUnit;
 use crate::predict::{Patient, Predictor};
 use crate::schema::Problem;
@@ -18,6 +19,11 @@ use crate::schema::written::spelled;
 
 /// Ages are counted in years of 365.25 days, so on a birthday the count can be up to 0.75 days short of a whole year.
 const BIRTHDAY_GRACE_DAYS: f64 = 0.76;
+
+/// Why the data for a rule may be incomplete.
+pub const WITHHELD: &str = "the EHR says that it may have withheld records";
+/// A code of this system stands for "unknown", "asked but not answered" and the like.
+const NULL_FLAVOR: &str = "v3-NullFlavor";
 
 /// Whether the patient is one of those whom the model is for.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -39,14 +45,14 @@ pub struct Reading {
     /// In years.
     pub age: Option<f64>,
     pub eligibility: Eligibility,
-    /// In the order of the model's fields.
+    /// One for each rule: those of the fields, and then those of the formulas' inputs.
     pub findings: Vec<Finding>,
 }
 
 impl Reading {
     /// Reads a whole chart that a caller has asked to have scored. A chart without a living Patient is refused.
-    pub fn of_chart(chart: &Chart<'_>, mapping: &Mapping, at: Assessment) -> Result<Self, Refusal> {
-        match Self::new(chart, mapping, at)? {
+    pub fn of_chart(chart: &Chart<'_>, rules: &ChartRules, at: Assessment) -> Result<Self, Refusal> {
+        match Self::new(chart, rules, at, |_| chart.is_withheld.then_some(WITHHELD))? {
             None => Err(Refusal::Rule("the Bundle has no Patient".into())),
             Some(reading) if reading.eligibility == Eligibility::Deceased => {
                 Err(Refusal::Rule("the patient is deceased".into()))
@@ -55,8 +61,13 @@ impl Reading {
         }
     }
 
-    /// `None` if the chart has no Patient.
-    pub(super) fn new(chart: &Chart<'_>, mapping: &Mapping, at: Assessment) -> Result<Option<Self>, Refusal> {
+    /// `None` if the chart has no Patient. `doubt` says why the search behind a rule may be incomplete, if it may.
+    pub(super) fn new(
+        chart: &Chart<'_>,
+        rules: &ChartRules,
+        at: Assessment,
+        doubt: impl Fn(&Rule) -> Option<&'static str>,
+    ) -> Result<Option<Self>, Refusal> {
         let Some(patient) = chart.patient()? else { return Ok(None) };
         let record = patient.parse();
         if items(&record["link"]).any(|link| link["type"] == "replaced-by") || !record["modifierExtension"].is_null() {
@@ -66,9 +77,18 @@ impl Reading {
         }
         let (age, gender) = (age(&record, &at)?, Gender::deserialize(&record["gender"]).ok());
         let find = |source: &Source| match source {
-            Source::None {} => {
-                Finding { gap: GapKind::NotMapped, ..Finding::unknown("it is not taken from the chart") }
+            Source::None {} | Source::Formula { .. } => Finding::unavailable("it is not taken from the chart"),
+            Source::Extension { url, values, otherwise } => {
+                let codes = extension_codes(&record, url);
+                match observations::coded_value(&codes, values)
+                    .map(|own| own.or(otherwise.as_ref().filter(|_| !codes.is_empty())))
+                {
+                    Ok(Some(value)) => Finding::known(spelled(value), patient.reference()),
+                    _ => Finding::unknown("the Patient has no such extension, or none that the mapping can read"),
+                }
             }
+            Source::Procedure(presence) => presence_of(clinical::procedure(chart, presence, &at), presence),
+            Source::Encounters(visits) => clinical::encounters(chart, visits, &at),
             Source::Age {} => age.map_or_else(
                 || Finding::unknown("the Patient has no birth date"),
                 |Age { years, exact }| Finding {
@@ -84,22 +104,39 @@ impl Reading {
                 None => Finding::unknown("the Patient's gender is missing, or is not one that the model knows"),
             },
             Source::Observation(measured) => observations::find(chart, measured, &at),
-            Source::Condition(presence) => presence_of(clinical::condition(chart, &presence.codes, &at), presence),
-            Source::Medication(presence) => presence_of(clinical::medication(chart, &presence.codes, &at), presence),
+            Source::Condition(presence) => {
+                presence_of(clinical::condition(chart, &presence.codes, presence.include_past, &at), presence)
+            }
+            Source::Medication(presence) => presence_of(medications::medication(chart, presence, &at), presence),
         };
-        let alive = record["deceasedDateTime"].is_null()
-            && record["_deceasedDateTime"].is_null()
-            && (record["deceasedBoolean"].is_null() || record["deceasedBoolean"] == false);
+        let with_doubt = |rule: &Rule| match (find(&rule.source), rule.source.searched_kind().and_then(|_| doubt(rule)))
+        {
+            (finding, None) => finding,
+            (finding, Some(reason)) => doubted(finding, &rule.source, reason),
+        };
+        let mut findings: Vec<Finding> = rules.rules.iter().map(with_doubt).collect();
+        for (at, rule) in rules.rules.iter().enumerate() {
+            if let Source::Formula { formula } = &rule.source {
+                let inputs = formula.inputs().iter().filter_map(|name| Some(&findings[rules.position(name)?]));
+                findings[at] = formula.find(&inputs.collect::<Vec<_>>());
+            }
+        }
+        let died_later =
+            !at.is_present && at.first_of([&record["deceasedDateTime"]]).is_some_and(|death| at.is_before(death));
+        let alive = died_later
+            || record["deceasedDateTime"].is_null()
+                && record["_deceasedDateTime"].is_null()
+                && (record["deceasedBoolean"].is_null() || record["deceasedBoolean"] == false);
         let reading = Self {
             at,
             subject: patient.reference(),
             age: age.map(|age| age.years),
             eligibility: if alive {
-                eligibility(chart, &mapping.population, age.map(|age| age.years), gender, &at)
+                eligibility(chart, &rules.population, age.map(|age| age.years), gender, &at)
             } else {
                 Eligibility::Deceased
             },
-            findings: mapping.sources.iter().map(find).collect(),
+            findings,
         };
         chart.check_readable().map(|()| Some(reading))
     }
@@ -126,6 +163,27 @@ impl Reading {
         })
     }
 
+    /// The warnings that come from the chart, beside those of the model.
+    pub fn warnings(&self, predictor: &Predictor) -> Vec<Problem> {
+        let outdated =
+            predictor.card().fields.iter().zip(&self.findings).filter(|(_, finding)| finding.may_be_outdated);
+        let outdated = outdated.map(|(field, _)| {
+            Problem::new(
+                "search_incomplete",
+                Some(&field.name),
+                "the search was incomplete, so there may be a newer result",
+            )
+        });
+        outdated
+            .chain(self.outside_population().map(|reason| Problem::new("outside_population", None, reason)))
+            .collect()
+    }
+
+    /// The resources that the values came from.
+    pub fn basis(&self) -> std::collections::BTreeSet<&String> {
+        self.findings.iter().flat_map(|finding| &finding.basis).collect()
+    }
+
     /// Why the model is not meant for this patient, if it is not.
     pub fn outside_population(&self) -> Option<String> {
         let reason = match self.eligibility {
@@ -149,22 +207,46 @@ fn age(patient: &Value, at: &Assessment) -> Result<Option<Age>, Refusal> {
         return Ok(None);
     }
     let born =
-        patient["birthDate"].as_str().and_then(|written| at.interval(written)).filter(|born| born.first <= at.time);
+        patient["birthDate"].as_str().and_then(|written| at.interval(written)).filter(|&born| !at.is_before(born));
     let born = born.ok_or_else(|| Refusal::Rule("the birth date is not a date, or is after the assessment".into()))?;
     let [most, least] = [born.first, born.last].map(|time| at.days_since(time).max(0) as f64);
     Ok(Some(Age { years: most.midpoint(least) / TimeUnit::Years.days(), exact: most == least }))
 }
 
 fn presence_of(status: ClinicalStatus, presence: &Presence) -> Finding {
-    let absent =
-        |remark: &str| Finding { value: presence.absent.as_ref().map(spelled), ..Finding::not_recorded(remark) };
     match status {
         ClinicalStatus::Present(basis) => Finding::known(spelled(&presence.present), basis),
-        ClinicalStatus::Past(basis) if presence.include_past => Finding::known(spelled(&presence.present), basis),
-        ClinicalStatus::Past(_) => absent("the chart has only a past record of it"),
-        ClinicalStatus::NotRecorded => absent("the chart has no record of it"),
-        ClinicalStatus::Uncertain => Finding::unknown("the chart's record of it is not certain"),
+        ClinicalStatus::Uncertain(reason) => Finding::unavailable(reason),
+        ClinicalStatus::NotRecorded => Finding {
+            value: presence.absent.as_ref().map(spelled),
+            ..Finding::not_recorded("the chart has no record of it at that time")
+        },
     }
+}
+
+/// What is left of a finding if records may be missing. What was seen stands, but nothing follows from what was not.
+fn doubted(mut finding: Finding, source: &Source, reason: &str) -> Finding {
+    match source {
+        _ if !finding.recorded || finding.value.is_none() => {
+            Finding::unavailable(format!("it is unknown, because {reason}"))
+        }
+        Source::Observation(Measured { pick: Pick::Newest, .. }) => {
+            finding.remarks.push(format!("there may be a newer result, because {reason}"));
+            Finding { may_be_outdated: true, ..finding }
+        }
+        Source::Observation(_) => Finding::unreadable(format!("it is unknown, because {reason}")),
+        _ => finding,
+    }
+}
+
+/// The codes in a Patient's extension, and in the extensions directly inside it, as US Core's race has them.
+fn extension_codes(patient: &Value, url: &str) -> Vec<Code> {
+    let named = items(&patient["extension"]).filter(|own| own["url"] == url);
+    let parts = named.flat_map(|own| items(&own["extension"]).chain([own]));
+    let codes = parts.flat_map(|part| {
+        Code::all_of(&part["valueCodeableConcept"]).into_iter().chain(Code::of_coding(&part["valueCoding"]))
+    });
+    codes.filter(|code| !code.system.ends_with(NULL_FLAVOR)).collect()
 }
 
 fn eligibility(
@@ -182,7 +264,7 @@ fn eligibility(
     } else if people.sex.is_some() && people.sex != gender {
         Eligibility::Outside("it is for another sex, or the sex is unknown")
     } else if people.conditions.is_empty()
-        || matches!(clinical::condition(chart, &people.conditions, at), ClinicalStatus::Present(_))
+        || matches!(clinical::condition(chart, &people.conditions, false, at), ClinicalStatus::Present(_))
     {
         Eligibility::Eligible
     } else {

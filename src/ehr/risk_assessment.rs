@@ -1,7 +1,5 @@
 //! The answer of the `$predict` operation.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Value, json};
 
 use super::chart_prediction::ChartPrediction;
@@ -9,7 +7,8 @@ use super::mapping::Horizon;
 use crate::predict::Interval;
 use crate::schema::Problem;
 
-const EXTENSION: &str = "urn:riskforest:extension:";
+/// FHIR wants an extension named by a URL. This one only names, and its reserved domain can never be anyone's.
+const EXTENSION: &str = "https://riskforest.invalid/fhir/StructureDefinition/";
 
 /// FHIR allows no null, and no empty string, array or object.
 fn without_empties(mut resource: Value) -> Value {
@@ -83,7 +82,7 @@ pub fn risk_assessment(scored: &ChartPrediction<'_>) -> Value {
     extensions.extend(ratio_range.map(|range| extension("hazard-ratio-interval", "valueRange", range)));
     extensions.extend(prediction.imputed.iter().map(|&field| extension("imputed-field", "valueString", field.into())));
     extensions.extend(warnings.iter().map(|warning| extension("warning", "valueString", warning.as_str().into())));
-    let basis: BTreeSet<&String> = reading.findings.iter().flat_map(|finding| &finding.basis).collect();
+
     without_empties(json!({
         "resourceType": "RiskAssessment",
         "extension": extensions,
@@ -93,7 +92,7 @@ pub fn risk_assessment(scored: &ChartPrediction<'_>) -> Value {
         "code": {"text": card.about.title},
         "subject": reading.subject.as_ref().map_or_else(|| json!({"display": "The Bundle's Patient"}), |to| json!({"reference": to})),
         "occurrenceDateTime": reading.at.written(),
-        "basis": basis.into_iter().map(|to| json!({"reference": to})).collect::<Vec<_>>(),
+        "basis": reading.basis().into_iter().map(|to| json!({"reference": to})).collect::<Vec<_>>(),
         "prediction": predictions.chain(competing).collect::<Vec<_>>(),
         "note": warnings.into_iter().map(|warning| format!("Warning: {warning}")).chain(remarks).chain(interval.map(|_| Interval::MEANING.into())).map(|note| json!({"text": note})).collect::<Vec<_>>(),
     }))

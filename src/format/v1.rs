@@ -70,7 +70,7 @@ record!(struct About for model::About {
     time_origin: Option<String>,
     population: Option<String>,
     time_unit: Option<TimeUnit>,
-} lacking { competing_outcome: None });
+} lacking { competing_outcome: None, intended_use: None, exclusions: None, limitations: None, contact: None });
 record!(enum TimeUnit for model::TimeUnit { Days, Weeks, Months, Years });
 
 record!(struct Field for schema::Field {

@@ -170,6 +170,10 @@ record!(struct About for model::About {
     population: Option<String>,
     time_unit: Option<v1::TimeUnit>,
     competing_outcome: Option<String>,
+    intended_use: Option<String>,
+    exclusions: Option<String>,
+    limitations: Option<String>,
+    contact: Option<String>,
 });
 
 record!(enum ForestKind for model::ForestKind { Survival, RelativeRisk });

@@ -98,7 +98,7 @@ fn draws_follow_the_true_conditional_distribution() {
         let (mean, spread) = moments(&drawn(0).iter().map(|b| b.ln()).collect::<Vec<_>>());
         // Beyond 32 columns the factors only approximate the correlations, and weaken them.
         assert_near(mean, 1.2, if noise_fields > 32 { 0.25 } else { 0.15 });
-        assert_near(spread, 0.6, 0.1);
+        assert_near(spread, 0.6, if noise_fields > 32 { 0.2 } else { 0.1 });
         // The levels are in the order high, low, middle, and 98% of such patients are high.
         assert!(drawn(1).iter().filter(|&&level| level == 0.0).count() >= 10 && !drawn(1).contains(&1.0));
         let (mean, spread) = moments(&drawn(2));

@@ -116,6 +116,14 @@ pub struct About {
     pub time_origin: Option<String>,
     /// Whom the model is for.
     pub population: Option<String>,
+    /// What the model is meant to be used for.
+    pub intended_use: Option<String>,
+    /// Whom it must not be used for.
+    pub exclusions: Option<String>,
+    /// What else a user has to know.
+    pub limitations: Option<String>,
+    /// Who answers for it.
+    pub contact: Option<String>,
     /// The unit of time. Without it, no answer claims a unit.
     pub time_unit: Option<TimeUnit>,
 }

@@ -13,6 +13,8 @@ mod numbers;
 mod page;
 mod performance;
 mod plot;
+#[cfg(feature = "cli")]
+mod review;
 pub mod tables;
 mod threshold;
 

@@ -202,6 +202,8 @@ impl Encoder {
             Input::Unreadable => Ok(UNREADABLE),
             Input::Unavailable => Ok(UNAVAILABLE),
             Input::Flag(truth) => levels.flag(truth).ok_or_else(|| refuse(&truth.to_string())),
+            Input::Text(text::UNREADABLE_RESULT, _) => Ok(UNREADABLE),
+            Input::Text(text::UNAVAILABLE_RESULT, _) => Ok(UNAVAILABLE),
             // A model from release 0.1.0 may have learnt such a word as a level.
             Input::Text(cell, _) if text::is_export_gap(cell) => Ok(levels.word(cell).unwrap_or(f64::NAN)),
             Input::Text(cell, _) if text::is_gap(cell) => Ok(f64::NAN),

@@ -33,8 +33,14 @@ fn is_one_of(text: &str, words: &[&str]) -> bool {
 
 /// Whether a cell or string stands for a missing value.
 pub fn is_gap(text: &str) -> bool {
-    is_one_of(text, &["", "na", "n/a", "nan", ".", "null", "#n/a", "<na>", "\\n"]) || is_export_gap(text)
+    is_one_of(text, &["", "na", "n/a", "nan", ".", "null", "#n/a", "<na>", "\\n"])
+        || is_export_gap(text)
+        || is_one_of(text, &[UNREADABLE_RESULT, UNAVAILABLE_RESULT])
 }
+
+/// The gaps that `fhir extract` writes for a result that exists but cannot be used, and for one of which a chart cannot say.
+pub const UNREADABLE_RESULT: &str = "[unreadable]";
+pub const UNAVAILABLE_RESULT: &str = "[unavailable]";
 
 /// Whether a cell is a gap as cBioPortal, the Genomic Data Commons or SPSS writes one.
 pub fn is_export_gap(text: &str) -> bool {

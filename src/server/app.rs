@@ -92,7 +92,7 @@ impl App {
             let entry = Entry {
                 model: pending.served.file.clone(),
                 call: call.clone(),
-                subject: pending.subject.clone(),
+                context: pending.context.clone(),
                 exploratory: pending.exploratory,
                 records: records.by_ref().take(GROUP_RECORDS).collect(),
             };
@@ -119,6 +119,15 @@ impl App {
         self.commit(call, pending).await.map(|()| answer)
     }
 
+    /// A slow issuer must not hold up the reloading of files, so its keys are fetched by a task of their own.
+    pub async fn refresh_issuer_keys(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(RELOAD_INTERVAL).await;
+            let app = self.clone();
+            drop(tokio::task::spawn_blocking(move || app.access.refresh_issuer_keys()).await);
+        }
+    }
+
     pub async fn reload_changed_files(self: Arc<Self>) {
         loop {
             tokio::time::sleep(RELOAD_INTERVAL).await;
@@ -137,7 +146,7 @@ impl App {
     }
 }
 
-fn audit_unavailable() -> ApiError {
+pub(super) fn audit_unavailable() -> ApiError {
     let detail = "the audit log cannot be written, so no prediction is given";
     ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "audit_unavailable", detail)
 }

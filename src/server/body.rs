@@ -38,6 +38,17 @@ impl<const LIMIT: usize> FromRequest<Arc<App>> for JsonBody<LIMIT> {
             let detail = "send the body with Content-Type: application/json";
             return Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "not_json", detail));
         }
+        if request
+            .headers()
+            .get(header::CONTENT_ENCODING)
+            .is_some_and(|own| !own.as_bytes().eq_ignore_ascii_case(b"identity"))
+        {
+            return Err(ApiError::new(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "compressed_body",
+                "send the body without a Content-Encoding",
+            ));
+        }
         let too_large = || ApiError::too_large(format!("the body is over this route's limit of {} MiB", LIMIT >> 20));
         let mut body = request.into_body();
         if body.size_hint().lower() > LIMIT as u64 {

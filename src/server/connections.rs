@@ -55,6 +55,7 @@ pub async fn serve(listener: TcpListener, router: Router, app: &App, stop: impl 
     loop {
         tokio::select! {
             biased;
+            () = &mut stop => break,
             accepted = listener.accept() => match accepted {
                 Ok((stream, _)) => answer(stream),
                 Err(fault) => {
@@ -62,7 +63,6 @@ pub async fn serve(listener: TcpListener, router: Router, app: &App, stop: impl 
                     tokio::time::sleep(ACCEPT_RETRY).await;
                 }
             },
-            () = &mut stop => break,
         }
     }
     drop(listener);

@@ -26,6 +26,9 @@ pub struct ApiError {
     /// Every bad field.
     #[schema(value_type = Vec<ProblemSchema>)]
     pub errors: Vec<Problem>,
+    /// For the log alone: what the caller is not told.
+    #[serde(skip)]
+    pub reason: Option<&'static str>,
 }
 
 fn number<S: Serializer>(status: &StatusCode, out: S) -> Result<S::Ok, S::Error> {
@@ -35,7 +38,7 @@ fn number<S: Serializer>(status: &StatusCode, out: S) -> Result<S::Ok, S::Error>
 impl ApiError {
     pub fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
         let title = status.canonical_reason().unwrap_or("Error");
-        Self { r#type: "about:blank", title, status, code, detail: detail.into(), errors: Vec::new() }
+        Self { r#type: "about:blank", title, status, code, detail: detail.into(), errors: Vec::new(), reason: None }
     }
 
     pub fn busy() -> Self {

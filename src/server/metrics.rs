@@ -6,11 +6,11 @@ use prometheus_client::encoding::EncodeLabelSet;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets, linear_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
 use crate::api::ModelId;
-use crate::schema::Problem;
+use crate::predict::Prediction;
 
 /// The latency buckets double from 125 microseconds, which brings the last to about 16 seconds.
 const FASTEST_BUCKET_SECONDS: f64 = 0.000_125;
@@ -32,6 +32,7 @@ pub struct Metrics {
     errors: Counters<3>,
     latency: Family<RouteLabels, Histogram, fn() -> Histogram>,
     patients: Counters<1>,
+    percentiles: Family<Labels<1>, Histogram, fn() -> Histogram>,
     imputed: Counters<2>,
     out_of_range: Counters<2>,
     reloads: Counters<2>,
@@ -53,8 +54,17 @@ impl Metrics {
             Histogram::new(exponential_buckets(FASTEST_BUCKET_SECONDS, 2.0, LATENCY_BUCKETS))
         });
         registry.register("request_duration_seconds", "Time to answer a request", latency.clone());
+        // A percentile is a whole number, so each of these buckets holds a tenth of the training cohort.
+        let percentiles: Family<_, _, fn() -> Histogram> =
+            Family::new_with_constructor(|| Histogram::new(linear_buckets(9.0, 10.0, 10)));
+        registry.register(
+            "risk_percentile",
+            "Patients' percentiles of risk in the training cohort",
+            percentiles.clone(),
+        );
         Self {
             latency,
+            percentiles,
             requests: register(&mut registry, "requests", "Requests answered"),
             errors: register(&mut registry, "errors", "Requests refused or failed, by the problem's code"),
             patients: register(&mut registry, "patients", "Patients scored, exploratory ones left out"),
@@ -81,7 +91,10 @@ impl Metrics {
         }
     }
 
-    pub fn count_patient(&self, model: &str, imputed: &[&str], warnings: &[Problem]) {
+    pub fn count_patient(&self, model: &str, Prediction { imputed, warnings, risk_percentile, .. }: &Prediction<'_>) {
+        if let Some(percentile) = *risk_percentile {
+            self.percentiles.get_or_create(&[("model", model.to_owned())]).observe(percentile.into());
+        }
         self.patients.get_or_create(&[("model", model.to_owned())]).inc();
         let labels = |field: &str| [("model", model.to_owned()), ("field", field.to_owned())];
         for field in imputed {

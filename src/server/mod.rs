@@ -9,6 +9,7 @@ mod body;
 mod calculator;
 mod connections;
 mod error;
+mod facts;
 mod metrics;
 mod middleware;
 mod models;
@@ -52,8 +53,10 @@ impl Server {
     /// Serves until `stop` completes, and then lets the requests in progress finish.
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let reloading = tokio::spawn(self.app.clone().reload_changed_files());
+        let refreshing = tokio::spawn(self.app.clone().refresh_issuer_keys());
         connections::serve(self.listener, router::build(&self.app), &self.app, stop).await;
         reloading.abort();
+        refreshing.abort();
         if let Some(audit) = &self.app.audit {
             audit.close().await;
         }

@@ -16,7 +16,6 @@ use crate::ehr::Mapping;
 use crate::error::{Error, Result};
 use crate::format;
 use crate::predict::{Predictor, Timeline, retraining_advice};
-use crate::schema::text;
 
 pub enum ModelSource {
     /// A model file, named by its stem and picked up again when it changes.
@@ -70,17 +69,15 @@ impl ModelSource {
         if let Some(advice) = retraining_advice(predictor.card()) {
             tracing::warn!(model = self.name(), "{advice}");
         }
+        let mapping = mapping.transpose()?;
+        if let Some(note) = mapping.as_ref().and_then(|own| own.never_filled.as_ref()) {
+            tracing::warn!(model = self.name(), "{note}");
+        }
         let file = ModelFile { name: self.name(), digest: predictor.digest().to_owned(), bytes };
         let with_json = |timeline: Timeline| (timeline.clone(), TimesJson::new(&timeline));
         let default_times = predictor.timeline(&predictor.card().curve_times(None)).ok().map(with_json);
         let patient_writer = PatientWriter::new(&predictor.card().fields);
-        Ok(ServedModel {
-            default_times,
-            patient_writer,
-            file: Arc::new(file),
-            predictor,
-            mapping: mapping.transpose()?,
-        })
+        Ok(ServedModel { default_times, patient_writer, file: Arc::new(file), predictor, mapping })
     }
 }
 
@@ -122,7 +119,7 @@ impl Models {
 
     pub fn get(&self, name: &str) -> std::result::Result<Arc<ServedModel>, ApiError> {
         self.0.get(name).map(Watched::get).ok_or_else(|| {
-            let detail = format!("there is no such model; the models are {}", text::listed(self.0.keys()));
+            let detail = "there is no such model; /v1/models lists them";
             ApiError::new(StatusCode::NOT_FOUND, "unknown_model", detail)
         })
     }

@@ -23,6 +23,8 @@ pub struct ServeOptions {
     pub client_header: Option<HeaderName>,
     /// The origins whose pages may call the API.
     pub cors_origins: Vec<HeaderValue>,
+    /// The origins whose pages may embed the calculator.
+    pub frame_ancestors: Vec<HeaderValue>,
     /// Either empty, or a path such as `/risk`, which starts with a slash and does not end with one.
     pub path_prefix: String,
     /// The most predictions in progress. Further ones are refused.
@@ -42,8 +44,8 @@ pub struct ServeOptions {
 pub struct JwtIssuer {
     /// The `iss` claim of its tokens.
     pub name: String,
-    /// The JWKS file of its public keys.
-    pub key_set: PathBuf,
+    /// The JWKS file of its public keys, or the HTTPS URL at which it publishes them.
+    pub key_set: String,
 }
 
 impl ServeOptions {
@@ -63,6 +65,7 @@ impl Default for ServeOptions {
             trust_gateway: false,
             client_header: None,
             cors_origins: Vec::new(),
+            frame_ancestors: Vec::new(),
             path_prefix: String::new(),
             max_in_flight: 256,
             header_timeout: Duration::from_secs(10),

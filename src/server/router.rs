@@ -20,7 +20,7 @@ use super::calculator;
 use super::error::ApiError;
 use super::middleware::authenticate::{self, Guard, Policy};
 use super::middleware::{deadline, headers, local_only, observe, operation_outcome, request_id};
-use super::routes::{batch, cds_hooks, docs, explain, fhir, health, models, predict};
+use super::routes::{batch, cards, cds_hooks, docs, explain, fhir, health, models, predict};
 
 type Routes = Router<Arc<App>>;
 type DocumentedRoutes = OpenApiRouter<Arc<App>>;
@@ -29,18 +29,22 @@ fn probes() -> DocumentedRoutes {
     OpenApiRouter::new().routes(routes!(health::healthz)).routes(routes!(health::readyz))
 }
 
-fn pages() -> Routes {
-    calculator::routes().merge(docs::routes(openapi_yaml))
+fn pages(app: &App) -> Routes {
+    calculator::routes(&app.options).route("/facts/{digest}", get(super::facts::page)).merge(docs::routes(openapi_yaml))
+}
+
+fn metrics() -> DocumentedRoutes {
+    OpenApiRouter::new().routes(routes!(health::metrics))
 }
 
 fn json_api() -> DocumentedRoutes {
     OpenApiRouter::new()
-        .routes(routes!(health::metrics))
         .routes(routes!(models::list_models))
         .routes(routes!(models::describe_model))
         .routes(routes!(predict::predict))
         .routes(routes!(batch::predict_batch))
         .routes(routes!(explain::explain))
+        .routes(routes!(cards::card_values))
 }
 
 fn fhir_metadata() -> DocumentedRoutes {
@@ -88,7 +92,8 @@ pub fn build(app: &Arc<App>) -> Router {
 fn all_routes(app: &Arc<App>) -> Routes {
     let for_ehr = |policy, routes| guarded(app, policy, routes).layer(map_response(operation_outcome::rewrite_error));
     guarded(app, Policy::Protected, not_found().merge(json_api()))
-        .merge(guarded(app, Policy::Public, pages().merge(probes())))
+        .merge(guarded(app, Policy::Public, pages(app).merge(probes())))
+        .merge(guarded(app, Policy::Metrics, metrics().into()))
         .merge(for_ehr(Policy::Public, fhir_metadata().into()))
         .merge(for_ehr(Policy::Protected, fhir_operations().into()))
         .merge(for_ehr(Policy::CdsHooks, cds_services().into()))
@@ -141,7 +146,7 @@ pub fn openapi_yaml() -> String {
     let mut document = Document::openapi();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
-    for group in [probes(), json_api(), fhir_metadata(), fhir_operations(), cds_services()] {
+    for group in [json_api(), probes(), metrics(), fhir_metadata(), fhir_operations(), cds_services()] {
         document.merge(group.into_openapi());
     }
     document.to_yaml().unwrap_or_default()

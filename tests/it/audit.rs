@@ -13,7 +13,7 @@ pub fn export(folder: &Folder, flags: &str) -> Vec<Value> {
         .collect()
 }
 
-fn execute(folder: &Folder, sql: &'static str) {
+pub fn execute(folder: &Folder, sql: &'static str) {
     let url = format!("sqlite://{}", folder.path("riskforest-audit.db").display());
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         sqlx::raw_sql(sql).execute(&mut sqlx::SqliteConnection::connect(&url).await.unwrap()).await.unwrap();

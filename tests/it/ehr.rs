@@ -7,57 +7,57 @@ use crate::support::*;
 const MAPPING: &str = include_str!("../../examples/pbc/pbc-routine.fhir.toml");
 const PREDICT: &str = "/fhir/RiskAssessment/$predict";
 
-fn routine() -> Folder {
+pub fn routine() -> Folder {
     let folder = Folder::new();
     folder.write("r.toml", include_str!("../../examples/pbc/pbc-routine.toml")).write("r.fhir.toml", MAPPING);
     folder.run("train pbc.csv --config r.toml --trees 60 --out r.rf").ok();
     folder
 }
 
-fn days_ago(days: i64) -> String {
+pub fn days_ago(days: i64) -> String {
     (jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days)).strftime("%Y-%m-%dT06:00:00Z").to_string()
 }
 
 /// A resource with some members replaced, and those set to null removed.
-fn with(mut resource: Value, changes: Value) -> Value {
+pub fn with(mut resource: Value, changes: Value) -> Value {
     let members = resource.as_object_mut().unwrap();
     members.extend(changes.as_object().unwrap().clone());
     members.retain(|_, value| !value.is_null());
     resource
 }
 
-fn concept(system: &str, code: &str) -> Value {
+pub fn concept(system: &str, code: &str) -> Value {
     json!({"coding": [{"system": "urn:local", "code": "x"}, {"system": system, "code": code}]})
 }
 
-fn result(code: &str, value: f64, unit: &str, days: i64) -> Value {
+pub fn result(code: &str, value: f64, unit: &str, days: i64) -> Value {
     json!({"resourceType": "Observation", "id": format!("o{code}-{days}"), "status": "final", "code": concept("http://loinc.org", code),
         "subject": {"reference": "https://ehr.example.org/fhir/Patient/p1"}, "effectiveDateTime": days_ago(days), "valueQuantity": {"value": value, "code": unit}})
 }
 
-fn person() -> Value {
+pub fn person() -> Value {
     json!({"resourceType": "Patient", "id": "p1", "gender": "female", "birthDate": &days_ago(21_915)[..10]})
 }
 
-fn condition() -> Value {
+pub fn condition() -> Value {
     json!({"resourceType": "Condition", "id": "c1", "code": concept("http://snomed.info/sct", "31712002"), "subject": {"reference": "Patient/p1"}})
 }
 
-fn bundle(resources: &[Value]) -> Value {
+pub fn bundle(resources: &[Value]) -> Value {
     json!({"resourceType": "Bundle", "type": "searchset", "entry": resources.iter().map(|resource| json!({"resource": resource})).collect::<Vec<_>>()})
 }
 
-fn chart(more: &[Value]) -> Value {
+pub fn chart(more: &[Value]) -> Value {
     bundle(
         &[&[person(), condition(), result("1975-2", 3.2, "mg/dL", 9), result("1751-7", 3.1, "g/dL", 9)], more].concat(),
     )
 }
 
-fn predict(server: &Server, data: &Value) -> Reply {
+pub fn predict(server: &Server, data: &Value) -> Reply {
     server.post(PREDICT, json!({"resourceType": "Parameters", "parameter": [{"name": "model", "valueString": "r"}, {"name": "data", "resource": data}]}))
 }
 
-fn call(server: &Server, changes: Value) -> Reply {
+pub fn call(server: &Server, changes: Value) -> Reply {
     let mut prefetch = json!({"patient": person(), "conditions": bundle(&[condition()]), "bili": bundle(&[result("1975-2", 3.2, "mg/dL", 9)]),
         "albumin": bundle(&[result("1751-7", 3.1, "g/dL", 9)]), "ast": null, "platelet": bundle(&[])});
     let members = prefetch.as_object_mut().unwrap();
@@ -116,7 +116,7 @@ fn a_chart_gives_exactly_the_json_result_in_either_system_of_units_and_is_audite
 }
 
 /// What `fhir show` says of one field.
-fn shown(folder: &Folder, data: &Value, field: &str) -> String {
+pub fn shown(folder: &Folder, data: &Value, field: &str) -> String {
     let output = folder.write("b.json", data.to_string()).run("fhir show r.rf b.json");
     let line = output.out.lines().find(|line| line.starts_with(field)).unwrap_or_else(|| panic!("{}", output.notes));
     line.split_whitespace().skip(1).collect::<Vec<_>>().join(" ")

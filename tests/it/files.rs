@@ -188,7 +188,7 @@ fn a_column_that_would_make_nonsense_is_refused_with_its_row_and_a_remedy() {
     let folder = Folder::new();
     let added = |cell: &dyn Fn(usize, &[String]) -> String| with_column(PBC, "extra", cell);
     let cases = [
-        (PBC.replacen(",14.5,", ",<0.1,", 1), vec!["row 2", "bili", "<0.1", "--ignore"]),
+        (PBC.replacen(",14.5,", ",<0.1,", 1), vec!["row 2", "bili", "<0.1", "stands_for"]),
         (PBC.replacen(",1718,", ",\"1,718\",", 1), vec!["row 2", "alk.phos", "thousands"]),
         (added(&|row, _| format!("2020-{:02}-{:02}", 1 + row % 12, 1 + row % 5)), vec!["row 2", "extra", "date"]),
         (added(&|row, _| format!("seen again in clinic number {}", row % 300)), vec!["row 2", "extra", "free text"]),
@@ -203,15 +203,15 @@ fn a_column_that_would_make_nonsense_is_refused_with_its_row_and_a_remedy() {
         ),
         (
             added(&|_, cells| format!("{:.1}", cells[0].parse::<f64>().unwrap() / 365.25)),
-            vec!["extra", "follows the time"],
+            vec!["extra", "gives the outcome away"],
         ),
         (
             added(&|_, cells| format!("{:.0}", cells[0].parse::<f64>().unwrap() / 365.25)),
-            vec!["extra", "follows the time"],
+            vec!["extra", "gives the outcome away"],
         ),
         (
             added(&|row, cells| if row % 3 == 0 { row.to_string() } else { cells[0].clone() }),
-            vec!["extra", "follows the time"],
+            vec!["extra", "gives the outcome away"],
         ),
         (
             added(&|row, cells| if cells[1] == "1" && row % 9 > 0 { ["liver", "other"][row % 2] } else { "" }.into()),

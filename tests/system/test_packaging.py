@@ -114,3 +114,7 @@ def test_cargo_install_gives_a_demo_that_works_in_any_folder(source, start, tmp_
     start(tmp_path / "bin/riskforest", "demo", "--listen", f"127.0.0.1:{port}", cwd="/")
     wait_ready(port)
     assert call(port, PREDICT, PATIENT)[0] == 200
+
+
+def test_each_alert_is_quiet_in_health_and_fires_on_its_fault():
+    assert "SUCCESS" in run(TOOLS / "prometheus/bin/promtool", "test", "rules", ROOT / "tests/system/alerts_test.yaml")

@@ -18,6 +18,14 @@ pub struct AboutFlags {
     time_origin: Option<String>,
     #[arg(skip)]
     population: Option<String>,
+    #[arg(skip)]
+    intended_use: Option<String>,
+    #[arg(skip)]
+    exclusions: Option<String>,
+    #[arg(skip)]
+    limitations: Option<String>,
+    #[arg(skip)]
+    contact: Option<String>,
     /// The unit of time; without it, nothing claims a unit
     #[arg(long, value_name = "U", ignore_case = true)]
     time_unit: Option<TimeUnitFlag>,
@@ -41,6 +49,10 @@ impl From<AboutFlags> for About {
             competing_outcome: flags.competing_outcome,
             time_origin: flags.time_origin,
             population: flags.population,
+            intended_use: flags.intended_use,
+            exclusions: flags.exclusions,
+            limitations: flags.limitations,
+            contact: flags.contact,
             time_unit: flags.time_unit.map(Into::into),
         }
     }

@@ -20,8 +20,8 @@ pub struct Flags {
     /// A file of hashed API keys, made by `riskforest keys add`
     #[arg(long, env = "RISKFOREST_API_KEYS", value_name = "FILE")]
     api_keys: Option<PathBuf>,
-    /// Accept JWTs from this issuer, signed with a key in this JWKS file
-    #[arg(long, env = "RISKFOREST_JWT_ISSUER", value_name = "ISSUER=FILE", value_delimiter = ',', value_parser = issuer)]
+    /// Accept JWTs from this issuer, signed with a key in this JWKS file or at this HTTPS URL
+    #[arg(long, env = "RISKFOREST_JWT_ISSUER", value_name = "ISSUER=FILE|URL", value_delimiter = ',', value_parser = issuer)]
     jwt_issuer: Vec<JwtIssuer>,
     /// An audience that a JWT may be for
     #[arg(long, env = "RISKFOREST_JWT_AUDIENCE", value_name = "AUD", value_delimiter = ',')]
@@ -38,6 +38,9 @@ pub struct Flags {
     /// An origin whose pages may call the API, such as https://ehr.example.org
     #[arg(long, env = "RISKFOREST_CORS_ORIGIN", value_name = "ORIGIN", value_delimiter = ',', value_parser = origin)]
     cors_origin: Vec<HeaderValue>,
+    /// An origin whose pages may embed the calculator, such as https://ehr.example.org
+    #[arg(long, env = "RISKFOREST_FRAME_ANCESTOR", value_name = "ORIGIN", value_delimiter = ',', value_parser = origin)]
+    frame_ancestor: Vec<HeaderValue>,
     /// Serve under this path, such as /risk, for a gateway that does not strip it
     #[arg(long, env = "RISKFOREST_PATH_PREFIX", value_name = "PATH", default_value = "", hide_default_value = true, value_parser = prefix)]
     path_prefix: String,
@@ -70,6 +73,7 @@ impl From<Flags> for ServeOptions {
             trust_gateway: flags.trust_gateway,
             client_header: flags.client_header,
             cors_origins: flags.cors_origin,
+            frame_ancestors: flags.frame_ancestor,
             path_prefix: flags.path_prefix,
             max_in_flight: flags.max_in_flight,
             header_timeout: flags.header_timeout.0,
@@ -96,8 +100,12 @@ pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 fn issuer(text: &str) -> Result<JwtIssuer, &'static str> {
-    let (issuer, file) =
-        text.rsplit_once('=').filter(|(issuer, _)| !issuer.is_empty()).ok_or("expected ISSUER=FILE")?;
+    let (issuer, file) = text
+        .find("=https://")
+        .map(|at| (&text[..at], &text[at + 1..]))
+        .or(text.rsplit_once('='))
+        .filter(|(issuer, _)| !issuer.is_empty())
+        .ok_or("expected ISSUER=FILE")?;
     Ok(JwtIssuer { name: issuer.into(), key_set: file.into() })
 }
 
@@ -107,7 +115,7 @@ fn public_url(text: &str) -> Result<String, &'static str> {
 }
 
 fn origin(text: &str) -> Result<HeaderValue, &'static str> {
-    let origin = public_url(text).ok().filter(|url| url.matches('/').count() == 2 && !url.contains('*'));
+    let origin = public_url(text).ok().filter(|url| url.matches('/').count() == 2 && !url.contains(['*', ';', ',']));
     origin
         .and_then(|origin| origin.to_lowercase().parse().ok())
         .ok_or("expected one origin, such as https://ehr.example.org")

@@ -1,17 +1,18 @@
-//! JSON Web Tokens, checked against mounted key sets. No URL in a token is ever fetched.
+//! JSON Web Tokens, checked against the issuers' key sets. No URL in a token is ever fetched.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::Path;
+
 use std::sync::{Mutex, PoisonError};
 
-use jsonwebtoken::jwk::{JwkSet, PublicKeyUse};
-use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation};
+use jsonwebtoken::Validation;
+use jsonwebtoken::errors::ErrorKind;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use crate::error::{Error, Place, Result};
+use super::Scope;
+use super::key_set::KeySet;
+use crate::error::{Error, Result};
 use crate::server::options::{JwtIssuer, ServeOptions};
-use crate::server::watch::Watched;
 
 /// How far the issuer's clock may differ from the server's.
 const CLOCK_LEEWAY_SECONDS: u64 = 30;
@@ -31,11 +32,8 @@ pub enum TokenUse<'a> {
     CdsHook { path: &'a str },
 }
 
-/// Public keys, each with its id.
-type KeySet = Vec<(Option<String>, DecodingKey)>;
-
 pub struct Issuers {
-    key_sets: BTreeMap<String, Watched<KeySet>>,
+    key_sets: BTreeMap<String, KeySet>,
     audiences: Vec<String>,
     public_url: Option<String>,
     used: Mutex<UsedTokens>,
@@ -48,6 +46,11 @@ struct Claims {
     iat: Option<f64>,
     jti: Option<String>,
     sub: Option<String>,
+    /// Words between spaces or, from some issuers, a list.
+    #[serde(default)]
+    scope: serde_json::Value,
+    #[serde(default)]
+    scp: serde_json::Value,
 }
 
 impl Issuers {
@@ -59,9 +62,7 @@ impl Issuers {
         }
         let mut key_sets = BTreeMap::new();
         for JwtIssuer { name: issuer, key_set: file } in &options.jwt_issuers {
-            let file = file.clone();
-            if key_sets.insert(issuer.clone(), Watched::new(vec![file.clone()], move || load_key_set(&file))?).is_some()
-            {
+            if key_sets.insert(issuer.clone(), KeySet::new(file)?).is_some() {
                 return Err(Error::Options(format!("the issuer {issuer} is given twice; put its keys in one file")));
             }
         }
@@ -73,11 +74,14 @@ impl Issuers {
         })
     }
 
-    /// The client that a valid token names: its issuer, and its subject if it has one.
-    pub fn client(&self, token: &str, purpose: TokenUse<'_>) -> Option<String> {
-        let header = jsonwebtoken::decode_header(token).ok()?;
-        let issuer = jsonwebtoken::dangerous::insecure_decode_claims::<Claims>(token).ok()?.iss;
-        let keys = self.key_sets.get(&issuer)?.get();
+    /// The client that a valid token names, by its issuer and any subject, and its scope. Or else why it is refused.
+    pub fn client(&self, token: &str, purpose: TokenUse<'_>) -> std::result::Result<(String, Scope), &'static str> {
+        let header = jsonwebtoken::decode_header(token).map_err(|_| "it is neither a known key nor a token")?;
+        let issuer = jsonwebtoken::dangerous::insecure_decode_claims::<Claims>(token)
+            .map_err(|_| "the token lacks iss or exp")?
+            .iss;
+        let key_set = self.key_sets.get(&issuer).ok_or("the token's issuer is unknown")?;
+        let keys = key_set.get();
         let mut validation = Validation::new(header.alg);
         (validation.leeway, validation.validate_nbf) = (CLOCK_LEEWAY_SECONDS, true);
         validation.set_required_spec_claims(&["iss", "aud", "exp"]);
@@ -88,35 +92,51 @@ impl Issuers {
         });
         validation.set_audience(&self.audiences.iter().chain(&own).collect::<Vec<_>>());
         // The keys are all asymmetric, and the library refuses an algorithm of another family than the key's.
-        let mut named = keys.iter().filter(|(id, _)| header.kid.is_none() || *id == header.kid);
-        let claims = named.find_map(|(_, key)| jsonwebtoken::decode::<Claims>(token, key, &validation).ok())?.claims;
+        let named = keys.iter().filter(|(id, _)| header.kid.is_none() || *id == header.kid);
+        let tries = named.map(|(_, key)| jsonwebtoken::decode::<Claims>(token, key, &validation));
+        let Some(decoded) = tries.reduce(|first, next| if first.is_ok() { first } else { next }) else {
+            key_set.note_unknown_key();
+            return Err("the token's key is unknown");
+        };
+        let claims = decoded
+            .map_err(|fault| match fault.kind() {
+                ErrorKind::ExpiredSignature => "the token has expired",
+                ErrorKind::ImmatureSignature => "the token is not valid yet",
+                ErrorKind::InvalidAudience | ErrorKind::MissingRequiredClaim(_) => "the token is for another audience",
+                _ => "the token's signature or algorithm is wrong",
+            })?
+            .claims;
         if let TokenUse::CdsHook { .. } = purpose {
-            let now = jsonwebtoken::get_current_timestamp();
-            let timely = claims.iat? as u64 <= now + CLOCK_LEEWAY_SECONDS
-                && claims.exp as u64 <= now + MAX_HOOK_TOKEN_SECONDS + CLOCK_LEEWAY_SECONDS;
-            let id = Sha256::digest(format!("{issuer}\n{}", claims.jti?)).into();
-            let mut used = self.used.lock().unwrap_or_else(PoisonError::into_inner);
-            (timely && used.first_use(id, claims.exp as u64 + CLOCK_LEEWAY_SECONDS + 1, now)).then_some(())?;
+            let (now, (issued, id)) = (
+                jsonwebtoken::get_current_timestamp(),
+                claims.iat.zip(claims.jti).ok_or("the token lacks iat or jti")?,
+            );
+            if issued as u64 > now + CLOCK_LEEWAY_SECONDS
+                || claims.exp as u64 > now + MAX_HOOK_TOKEN_SECONDS + CLOCK_LEEWAY_SECONDS
+            {
+                return Err("the token is from the future, or lasts over an hour");
+            }
+            let (id, mut used) = (
+                Sha256::digest(format!("{issuer}\n{id}")).into(),
+                self.used.lock().unwrap_or_else(PoisonError::into_inner),
+            );
+            used.first_use(id, claims.exp as u64 + CLOCK_LEEWAY_SECONDS + 1, now)
+                .then_some(())
+                .ok_or("the token has been used before")?;
         }
+        let lists =
+            [&claims.scope, &claims.scp].map(|own| own.as_array().map_or(std::slice::from_ref(own), Vec::as_slice));
+        let words: Vec<&str> = lists.into_iter().flatten().filter_map(serde_json::Value::as_str).collect();
         let client = claims.sub.map_or_else(|| issuer.clone(), |subject| format!("{issuer} {subject}"));
-        Some(client.chars().filter(|c| !c.is_control()).take(MAX_CLIENT_CHARS).collect())
+        Ok((
+            client.chars().filter(|c| !c.is_control()).take(MAX_CLIENT_CHARS).collect(),
+            Scope::parse(&words.join(" ")),
+        ))
     }
 
-    pub fn reload(&self) -> impl Iterator<Item = Result<()>> {
-        self.key_sets.values().filter_map(|keys| Some(keys.reload()?.map(drop)))
+    pub fn key_sets(&self) -> impl Iterator<Item = &KeySet> {
+        self.key_sets.values()
     }
-}
-
-fn load_key_set(file: &Path) -> Result<KeySet> {
-    let wrong = |fault: &dyn std::fmt::Display| {
-        Place::file(&file.display().to_string()).error(format!("not a usable JWKS: {fault}"))
-    };
-    let json = std::fs::read(file).map_err(|cause| Error::io(file, cause))?;
-    let set: JwkSet = serde_json::from_slice(&json).map_err(|fault| wrong(&fault))?;
-    let signing = set.keys.iter().filter(|key| key.common.public_key_use != Some(PublicKeyUse::Encryption));
-    let usable = signing.filter_map(|key| Some((key.common.key_id.clone(), DecodingKey::from_jwk(key).ok()?)));
-    let keys: KeySet = usable.filter(|(_, key)| key.family() != AlgorithmFamily::Hmac).collect();
-    if keys.is_empty() { Err(wrong(&"it holds no public signing key")) } else { Ok(keys) }
 }
 
 /// The ids of the CDS Hooks tokens that have been used and have not yet expired.

@@ -1,7 +1,9 @@
 //! Who may call the server. Without access control, it starts only on a loopback address.
 
 mod jwt;
+mod key_set;
 pub mod keys;
+pub(super) mod scope;
 
 use std::net::IpAddr;
 
@@ -10,7 +12,9 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 
 use self::jwt::Issuers;
 pub(super) use self::jwt::TokenUse;
+use self::key_set::KeySet;
 use self::keys::Keys;
+pub use self::scope::Scope;
 use super::error::ApiError;
 use super::options::ServeOptions;
 use super::watch::Watched;
@@ -66,18 +70,21 @@ impl Access {
         &self,
         headers: &HeaderMap,
         purpose: TokenUse<'_>,
-    ) -> std::result::Result<Option<String>, ApiError> {
+    ) -> std::result::Result<(Option<String>, Scope), ApiError> {
         let named = self.client_named_by_gateway(headers);
         if self.keys.is_none() && self.issuers.is_none() {
-            return Ok(named);
+            return Ok((named, Scope::default()));
         }
         let by_key = |token| self.keys.as_ref()?.get().client(token);
-        let by_jwt = |token| self.issuers.as_ref()?.client(token, purpose);
-        match bearer_token(headers).and_then(|token| by_key(token).or_else(|| by_jwt(token))) {
-            Some(client) => Ok(named.or(Some(client))),
-            None => {
+        let by_jwt = |token| self.issuers.as_ref().ok_or("the key is unknown")?.client(token, purpose);
+        let token = bearer_token(headers).ok_or("there is no bearer token");
+        match token.and_then(|token| by_key(token).map_or_else(|| by_jwt(token), Ok)) {
+            Ok((client, scope)) => Ok((named.or(Some(client)), scope)),
+            Err(reason) => {
                 let detail = "send a valid key or token as Authorization: Bearer";
-                Err(ApiError::new(StatusCode::UNAUTHORIZED, "unauthorized", detail))
+                let mut refusal = ApiError::new(StatusCode::UNAUTHORIZED, "unauthorized", detail);
+                refusal.reason = Some(reason);
+                Err(refusal)
             }
         }
     }
@@ -102,10 +109,14 @@ impl Access {
         }
     }
 
+    pub fn refresh_issuer_keys(&self) {
+        self.issuers.iter().flat_map(Issuers::key_sets).for_each(KeySet::refresh);
+    }
+
     /// Picks up changed key and JWKS files.
     pub fn reload(&self) {
         let keys = self.keys.iter().filter_map(|keys| Some(keys.reload()?.map(drop)));
-        for outcome in keys.chain(self.issuers.iter().flat_map(Issuers::reload)) {
+        for outcome in keys.chain(self.issuers.iter().flat_map(Issuers::key_sets).filter_map(KeySet::reload)) {
             match outcome {
                 Ok(()) => tracing::info!("credentials reloaded"),
                 Err(fault) => tracing::error!(%fault, "changed credentials refused; the old ones stay in force"),

@@ -26,7 +26,7 @@
  *   being_measured: {field: string, measured: boolean | null, contribution: number}[],
  *   missing: {field: string, risk_low: number, risk_high: number}[]}} Explanation
  * @typedef {Map<string, string>} Values
- * @typedef {{values: Values, from: number | null}} Patient
+ * @typedef {{values: Values, gaps: Map<string, object>, from: number | null}} Patient
  */
 
 /** A server that has not answered by then is taken to be out of reach. */
@@ -86,6 +86,15 @@ export function describeModel(name) {
 }
 
 /**
+ * The values behind a card of the EHR. A gap is an object that says whether the field was measured.
+ * @param {string} id
+ * @returns {Promise<{model: string, patient: Record<string, string | number | object>, from: number | null}>}
+ */
+export function cardValues(id) {
+  return call(`v1/cards/${encodeURIComponent(id)}`);
+}
+
+/**
  * @template T
  * @param {Model} model
  * @param {"predict" | "explain"} route
@@ -94,9 +103,9 @@ export function describeModel(name) {
  * @param {AbortSignal} signal
  * @returns {Promise<T>}
  */
-function ask(model, route, { values, from }, members, signal) {
+function ask(model, route, { values, gaps, from }, members, signal) {
   // Values are sent exactly as typed, because the server reads decimal commas and refuses what is ambiguous.
-  const request = { patient: Object.fromEntries(values), from, model_digest: model.digest, exploratory: true };
+  const request = { patient: Object.fromEntries([...gaps, ...values]), from, model_digest: model.digest, exploratory: true };
   return call(`v1/models/${encodeURIComponent(model.name)}/${route}`, { ...request, ...members }, signal);
 }
 

@@ -3,7 +3,7 @@
 /** @import { Horizon, Model } from "./api.js" */
 /** @import { Actions, Assessment } from "./results.js" */
 import { about } from "./about.js";
-import { Refusal, describeModel, explain, listModels, predict, useKey } from "./api.js";
+import { Refusal, cardValues, describeModel, explain, listModels, predict, useKey } from "./api.js";
 import { button, byId, card, fill, html } from "./dom.js";
 import { PatientForm } from "./form.js";
 import { refusal } from "./refusal.js";
@@ -214,7 +214,19 @@ async function start() {
   if (state) return refresh(0);
   fill(choice, ...models.map(({ name }) => html("option", { value: name, selected: name === choice.value }, name)));
   byId("model-choice", HTMLElement).hidden = models.length < 2;
+  const cardId = new URLSearchParams(location.hash.slice(1)).get("card");
+  const linked = cardId ? await cardValues(cardId) : null;
+  if (linked) choice.value = linked.model;
   await open();
+  if (!linked) return;
+  // The next patient on this page is not the card's, so a reload must not bring it back.
+  history.replaceState(null, "", location.pathname);
+  edit((form) => {
+    const entries = Object.entries(linked.patient);
+    form.set(({ name }) => (typeof linked.patient[name] === "object" ? "" : String(linked.patient[name] ?? "")));
+    form.gaps = new Map(entries.flatMap(([name, value]) => (typeof value === "object" ? [[name, value]] : [])));
+    form.from.control.value = String(linked.from ?? "");
+  });
 }
 
 /** A result must not stay on the page when its model is no longer served. */
@@ -238,7 +250,8 @@ async function attempt(step) {
     await step();
   } catch (fault) {
     if (fault instanceof Refusal && fault.status === 401) return askForKey();
-    failure.textContent = `${describe(fault)} Reload the page to try again.`;
+    const isGone = fault instanceof Refusal && fault.status === 404;
+    failure.textContent = `${describe(fault)}${isGone ? "" : " Reload the page to try again."}`;
     failure.hidden = false;
   }
 }
@@ -299,5 +312,6 @@ const listeners = [
 for (const [id, event, listener] of listeners) byId(id, HTMLElement).addEventListener(event, listener);
 document.addEventListener("submit", (event) => event.preventDefault());
 window.addEventListener("resize", showResults);
+window.addEventListener("hashchange", () => location.reload());
 setInterval(checkModel, MODEL_CHECK_MS);
 attempt(start);

@@ -9,7 +9,7 @@ use axum::routing::get;
 use super::app::App;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; \
-                      base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+                      base-uri 'none'; form-action 'none'; frame-ancestors";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 const FILES: [(&str, &str, &str); 15] = [
@@ -30,12 +30,18 @@ const FILES: [(&str, &str, &str); 15] = [
     ("/assets/words.js", SCRIPT, include_str!("words.js")),
 ];
 
-pub fn routes() -> Router<Arc<App>> {
+/// The pages' content security policy. Only the origins that the operator lists may embed them.
+pub fn policy(options: &super::ServeOptions) -> String {
+    let origins: Vec<&str> = options.frame_ancestors.iter().flat_map(|origin| origin.to_str()).collect();
+    format!("{POLICY} {}", if origins.is_empty() { "'none'".into() } else { origins.join(" ") })
+}
+
+pub fn routes(options: &super::ServeOptions) -> Router<Arc<App>> {
     FILES.into_iter().fold(Router::new(), |router, (path, content_type, content)| {
         let headers = [
-            (header::CONTENT_TYPE, content_type),
-            (header::CONTENT_SECURITY_POLICY, POLICY),
-            (header::REFERRER_POLICY, "no-referrer"),
+            (header::CONTENT_TYPE, content_type.to_owned()),
+            (header::CONTENT_SECURITY_POLICY, policy(options)),
+            (header::REFERRER_POLICY, "no-referrer".to_owned()),
         ];
         router.route(path, get(async move || (headers, content)))
     })

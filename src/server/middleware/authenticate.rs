@@ -6,7 +6,7 @@ use axum::extract::{OriginalUri, Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
 
-use crate::server::access::TokenUse;
+use crate::server::access::{Scope, TokenUse, scope};
 use crate::server::app::App;
 use crate::server::error::ApiError;
 
@@ -17,6 +17,8 @@ pub enum Policy {
     Public,
     /// The caller needs a key or a token.
     Protected,
+    /// The same, and one that is limited has to be for the metrics.
+    Metrics,
     /// The caller needs a key, or a token that meets the stricter rules of CDS Hooks.
     CdsHooks,
 }
@@ -36,15 +38,19 @@ pub async fn check(
     mut request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    let client = match policy {
-        Policy::Public => app.access.client_named_by_gateway(request.headers()),
-        Policy::Protected => app.access.authenticate(request.headers(), TokenUse::Api)?,
+    let (client, scope) = match policy {
+        Policy::Public => (app.access.client_named_by_gateway(request.headers()), Scope::default()),
+        Policy::Protected | Policy::Metrics => app.access.authenticate(request.headers(), TokenUse::Api)?,
         Policy::CdsHooks => {
             let called = request.extensions().get().map_or(request.uri(), |OriginalUri(uri)| uri).path();
             let path = called.strip_prefix(&app.options.path_prefix).unwrap_or(called);
             app.access.authenticate(request.headers(), TokenUse::CdsHook { path })?
         }
     };
+    if scope != Scope::default() {
+        scope::require(if matches!(policy, Policy::Metrics) { scope.has_metrics() } else { scope.has_any_model() })?;
+        request.extensions_mut().insert(scope);
+    }
     let Some(client) = client.map(Client) else { return Ok(next.run(request).await) };
     request.extensions_mut().insert(client.clone());
     let mut response = next.run(request).await;

@@ -31,6 +31,12 @@ pub async fn report(State(app): State<Arc<App>>, request: Request, next: Next) -
     let in_path = in_path.filter(|name| app.models.contains(name));
     let (method, request_id) = (parts.method.clone(), parts.headers.get(REQUEST_ID).cloned());
 
+    // W3C Trace Context gives it 55 characters, of hexadecimal digits and dashes. Anything else is only the caller's text.
+    let is_trace = |own: &&axum::http::HeaderValue| {
+        own.len() == 55 && own.as_bytes().iter().all(|&byte| byte.is_ascii_hexdigit() || byte == b'-')
+    };
+    let trace = parts.headers.get("traceparent").filter(is_trace).cloned();
+
     let mut response = next.run(Request::from_parts(parts, body)).await;
 
     let (status, took) = (response.status().as_u16(), started.elapsed());
@@ -46,6 +52,8 @@ pub async fn report(State(app): State<Arc<App>>, request: Request, next: Next) -
             client = notes.get().map(|Client(name)| name),
             status,
             error,
+            reason = notes.get::<ApiError>().and_then(|error| error.reason),
+            traceparent = trace.as_ref().and_then(|own| own.to_str().ok()),
             micros = took.as_micros() as u64,
             "request"
         );

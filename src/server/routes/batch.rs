@@ -17,9 +17,11 @@ use utoipa::ToSchema;
 
 use super::batch_reader::BatchReader;
 use super::predict::{CurveTimes, write_answer};
-use super::request::{InputRefusals, NamedModel, PatientSchema, Refusals, RequestOptions, begin_audit, json_response};
+use super::request::{
+    InputRefusals, NamedModel, PatientSchema, Refusals, RequestOptions, begin_audit, check_subject, json_response,
+};
 use crate::api::PredictionAnswer;
-use crate::audit::{Call, Kind};
+use crate::audit::{Call, Record};
 use crate::limits::{MAX_BATCH_BODY_BYTES, MAX_BATCH_PATIENTS, MAX_BATCH_POINTS};
 use crate::predict::{Patient, Predictor};
 use crate::schema::Problem;
@@ -51,6 +53,9 @@ struct BatchRequest {
     /// One reference for the whole batch.
     #[schema(max_length = 200, example = "clinic-list-1")]
     subject: Option<String>,
+    /// One reference for each patient, in place of `subject`.
+    #[schema(max_items = 10_000, example = json!(null))]
+    subjects: Option<Vec<String>>,
     #[schema(example = json!(null))]
     model_digest: Option<String>,
     exploratory: Option<bool>,
@@ -142,34 +147,50 @@ fn answer_batch(
 ) -> Result<(Vec<String>, PendingAudit), ApiError> {
     let predictor = &served.predictor;
     let (request, count, patients) = read(predictor, body)?;
-    let BatchRequest { times, from, interval, subject, model_digest, exploratory, .. } = request;
+    let BatchRequest { times, from, interval, subject, subjects, model_digest, exploratory, .. } = request;
+    if subjects.as_ref().is_some_and(|all| all.len() != count || subject.is_some()) {
+        return Err(Problem::new(
+            "bad_subject",
+            Some("subjects"),
+            "give one for each patient, and no subject beside them",
+        )
+        .into());
+    }
+    subjects.iter().flatten().try_for_each(|own| check_subject(own))?;
     let mut pending = begin_audit(app, served, RequestOptions { subject, model_digest, exploratory })?;
     let times = CurveTimes::new(served, times.as_deref(), from, interval)?;
     if count > MAX_BATCH_PATIENTS || count * times.timeline.times().len() > MAX_BATCH_POINTS {
         let limits = format!("{MAX_BATCH_PATIENTS} patients, and {MAX_BATCH_POINTS} curve points in all");
         return Err(ApiError::too_large(format!("a batch has at most {limits}; split it")));
     }
+    let block_size = count.div_ceil(rayon::current_num_threads()).clamp(MIN_BLOCK_PATIENTS, Predictor::BLOCK);
     let answer_block = |(block, patients): (usize, Vec<Accepted>)| {
         let accepted: Vec<&Patient> = patients.iter().flatten().collect();
         let mut predictions = predictor.predict_all(&accepted, &times.timeline).into_iter();
         let (mut results, mut records) = (String::new(), Vec::new());
-        for patient in patients {
+        for (patient, at) in patients.into_iter().zip(block * block_size..) {
+            let subject = subjects.as_ref().map(|all| all[at].as_str()).or(pending.subject.as_deref());
             let result = match patient {
                 Ok(patient) => {
                     let prediction = predictions.next().ok_or_else(ApiError::internal)?;
-                    let answer = write_answer(app, &pending, &prediction, &times.json)?;
-                    records.extend(pending.record(answer.id, Kind::Prediction, &patient, &answer.json));
+                    let answer = write_answer(app, &pending, subject, &patient, &prediction, &times)?;
+                    records.extend(answer.record);
                     answer.json
                 }
-                Err(problems) => serde_json::to_string(&BatchResult::Refused { error: problems.into() })?,
+                Err(problems) => {
+                    let error = ApiError::from(problems);
+                    let record = pending.refusal(uuid::Uuid::now_v7(), error.code, &error.errors);
+                    records.extend(record.map(|own| Record { subject: subject.map(str::to_owned), ..own }));
+                    serde_json::to_string(&BatchResult::Refused { error })?
+                }
             };
             results.extend([if block == 0 && results.is_empty() { "" } else { "," }, &result]);
         }
         Ok::<_, ApiError>((results, records))
     };
-    let block = count.div_ceil(rayon::current_num_threads()).clamp(MIN_BLOCK_PATIENTS, Predictor::BLOCK);
+
     let blocks: Vec<_> =
-        patients.into_par_iter().chunks(block).enumerate().map(answer_block).collect::<Result<_, _>>()?;
+        patients.into_par_iter().chunks(block_size).enumerate().map(answer_block).collect::<Result<_, _>>()?;
     let mut parts = vec![r#"{"results":["#.to_owned()];
     for (results, records) in blocks {
         parts.push(results);

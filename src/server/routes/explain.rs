@@ -52,7 +52,7 @@ pub fn record_explanation(
         subject: pending.subject.as_deref(),
         explanation: explanation.into(),
     })?;
-    pending.add(id, Kind::Explanation, patient, &json);
+    pending.extend(pending.record(id, Kind::Explanation, Some(patient), || (json.clone(), None)));
     Ok(json)
 }
 

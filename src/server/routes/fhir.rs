@@ -8,17 +8,18 @@ use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::predict::record_prediction;
+use super::predict::{CurveTimes, record_prediction};
 use super::request::{RequestOptions, begin_audit};
-use crate::api::TimesJson;
 use crate::audit::Call;
 use crate::ehr::{self, Chart, ChartPrediction, FHIR_JSON, Mapping, Reading, Refusal, Request};
 use crate::limits::MAX_CHART_BODY_BYTES;
+use crate::server::access::Scope;
 use crate::server::app::App;
 use crate::server::body::JsonBody;
 use crate::server::error::ApiError;
 use crate::server::middleware::observe::ModelNamedInBody;
 use crate::server::models::ServedModel;
+use crate::server::pending_audit::PendingAudit;
 
 /// A FHIR R4 resource.
 #[derive(ToSchema, serde::Serialize)]
@@ -70,6 +71,17 @@ pub async fn fhir_operation(State(app): State<Arc<App>>) -> Response {
     fhir(&ehr::operation_definition(app.options.public_url.as_deref()))
 }
 
+/// Says in the audit log how a chart was read. `visit` has the user and the encounter, if the call names them.
+pub fn note_chart(pending: &mut PendingAudit, mapping: &Mapping, reading: Option<&Reading>, visit: [Option<&str>; 2]) {
+    /// A longer reference is cut, so that it cannot bloat the log.
+    const MAX_CHARS: usize = 400;
+    let [user, encounter] =
+        visit.map(|own| own.map(|own| own.chars().filter(|c| !c.is_control()).take(MAX_CHARS).collect::<String>()));
+    let (as_of, resources) = reading.map(|own| (own.at.written(), own.basis())).unzip();
+    let context = serde_json::json!({"as_of": as_of, "user": user, "encounter": encounter, "resources": resources, "mapping_digest": mapping.chart.digest});
+    pending.context = Some(context.to_string());
+}
+
 fn example() -> Value {
     serde_json::from_str(include_str!("../../../examples/pbc/predict-request.json")).unwrap_or_default()
 }
@@ -88,14 +100,15 @@ fn example() -> Value {
 pub async fn fhir_predict(
     State(app): State<Arc<App>>,
     call: Call,
+    scope: Scope,
     body: JsonBody<MAX_CHART_BODY_BYTES>,
 ) -> Result<Response, ApiError> {
     let shared = app.clone();
     let work = move || {
         let request = Request::parse(body.parse()?)?;
         let served = match (&request.model, shared.models.mapped().as_slice()) {
-            (Some(name), _) => shared.models.get(name)?,
-            (None, [only]) => only.clone(),
+            (Some(name), _) => scope.require_model(name).and_then(|()| shared.models.get(name))?,
+            (None, [only]) => scope.require_model(only.name()).map(|()| only.clone())?,
             (None, _) => {
                 return Err(Refusal::Malformed(
                     "a bare Bundle does only when one model has a mapping; send Parameters".into(),
@@ -103,29 +116,39 @@ pub async fn fhir_predict(
                 .into());
             }
         };
-        let (predictor, mapping) = (&served.predictor, mapping_of(&served, StatusCode::UNPROCESSABLE_ENTITY)?);
-        let reading = Reading::of_chart(&Chart::from_bundle(request.bundle)?, mapping, request.at)?;
-        let (patient, timeline) = (reading.patient(predictor)?, mapping.timeline(predictor, &reading)?);
-        let mut pending =
-            begin_audit(&shared, &served, RequestOptions { subject: reading.subject.clone(), ..Default::default() })?;
-        let mut prediction = predictor.predict(&patient, &timeline);
-        prediction
-            .warnings
-            .extend(reading.outside_population().map(|reason| crate::Problem::new("outside_population", None, reason)));
-        let id = record_prediction(&shared, &mut pending, &patient, &prediction, &TimesJson::new(&timeline))?.id;
-        let scored = ChartPrediction {
-            id,
-            model: served.id(),
-            predictor,
-            mapping,
-            reading: &reading,
-            patient: &patient,
-            timeline: &timeline,
-            prediction: &prediction,
-        };
-        let mut response = fhir(&ehr::risk_assessment(&scored));
+        let mapping = mapping_of(&served, StatusCode::UNPROCESSABLE_ENTITY)?;
+        let chart = Chart::from_bundle(request.bundle);
+        let subject = chart.as_ref().ok().and_then(|own| own.patient().ok()??.reference());
+        let reading = chart.and_then(|chart| Reading::of_chart(&chart, &mapping.chart, request.at));
+        let mut pending = begin_audit(&shared, &served, RequestOptions { subject, ..Default::default() })?;
+        note_chart(&mut pending, mapping, reading.as_ref().ok(), [None; 2]);
+        let answer =
+            reading.map_err(ApiError::from).and_then(|reading| assess(&shared, &mut pending, mapping, &reading));
+        if let Err(refusal) = &answer {
+            pending.refuse(refusal.code, &refusal.errors);
+        }
+        let mut response = answer.into_response();
         response.extensions_mut().insert(ModelNamedInBody(served.name().to_owned()));
         Ok((response, pending))
     };
     app.answer_off_thread(call, work).await
+}
+
+fn assess(app: &App, pending: &mut PendingAudit, mapping: &Mapping, reading: &Reading) -> Result<Response, ApiError> {
+    let served = pending.served.clone();
+    let (model, predictor) = (served.id(), &served.predictor);
+    let (patient, timeline) = (&reading.patient(predictor)?, &mapping.timeline(predictor, reading)?);
+    let mut prediction = predictor.predict(patient, timeline);
+    prediction.warnings.extend(reading.warnings(predictor));
+    let id = record_prediction(app, pending, patient, &prediction, &CurveTimes::of(timeline))?.id;
+    Ok(fhir(&ehr::risk_assessment(&ChartPrediction {
+        id,
+        model,
+        predictor,
+        mapping,
+        reading,
+        patient,
+        timeline,
+        prediction: &prediction,
+    })))
 }

@@ -2,6 +2,7 @@
 
 pub mod batch;
 mod batch_reader;
+pub mod cards;
 pub mod cds_hooks;
 pub mod docs;
 pub mod explain;

@@ -27,9 +27,9 @@ struct ModelSummary<'a> {
 
 /// The models being served
 #[utoipa::path(get, path = "/v1/models", tag = "models", responses((status = 200, description = "The models, by name", body = ModelList), Refusals))]
-pub async fn list_models(State(app): State<Arc<App>>) -> Response {
+pub async fn list_models(State(app): State<Arc<App>>, scope: crate::server::access::Scope) -> Response {
     let all = app.models.all();
-    let summaries = all.iter().map(|served| ModelSummary {
+    let summaries = all.iter().filter(|own| scope.has_model(own.name())).map(|served| ModelSummary {
         name: served.name(),
         digest: &served.file.digest,
         about: About::from(&served.predictor.card().about),

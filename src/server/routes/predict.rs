@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::request::{InputRefusals, NamedModel, PatientSchema, Refusals, RequestOptions, begin_audit, json_response};
 use crate::api::{PredictionAnswer, TimesJson};
-use crate::audit::{Call, Kind};
+use crate::audit::{Call, Kind, Record, pack};
 use crate::limits::MAX_PATIENT_BODY_BYTES;
 use crate::predict::{Patient, Prediction, Timeline, TimelineOptions};
 use crate::schema::Problem;
@@ -53,6 +53,10 @@ pub struct CurveTimes<'a> {
 }
 
 impl<'a> CurveTimes<'a> {
+    pub fn of(timeline: &'a Timeline) -> Self {
+        Self { timeline: Cow::Borrowed(timeline), json: Cow::Owned(TimesJson::new(timeline)) }
+    }
+
     /// The times that the caller asked for, or else the model's default ones.
     pub fn new(
         served: &'a ServedModel,
@@ -87,33 +91,45 @@ pub fn patient_and_times<T>(
 pub struct WrittenAnswer {
     pub id: Uuid,
     pub json: String,
+    /// `None` if the audit log is off.
+    pub record: Option<Record>,
 }
 
-/// Writes a prediction's answer, and counts it in the metrics.
+/// Writes a prediction's answer and its record, and counts it in the metrics.
 pub fn write_answer(
     app: &App,
     pending: &PendingAudit,
+    subject: Option<&str>,
+    patient: &Patient,
     prediction: &Prediction<'_>,
-    times: &TimesJson,
+    times: &CurveTimes<'_>,
 ) -> Result<WrittenAnswer, ApiError> {
     let served = &pending.served;
     if !pending.exploratory {
-        app.metrics.count_patient(served.name(), &prediction.imputed, &prediction.warnings);
+        app.metrics.count_patient(served.name(), prediction);
     }
-    let answer = PredictionAnswer::new(served.name(), &served.predictor, prediction, times, pending.subject.as_deref());
-    Ok(WrittenAnswer { id: answer.id, json: answer.to_json()? })
+    let answer = PredictionAnswer::new(served.name(), &served.predictor, prediction, &times.json, subject);
+    let json = answer.to_json()?;
+    let result = || {
+        pack(&json, times.timeline.times(), prediction)
+            .map_or_else(|| (json.clone(), None), |(rest, curve)| (rest, Some(curve)))
+    };
+    let record = pending
+        .record(answer.id, Kind::Prediction, Some(patient), result)
+        .map(|own| Record { subject: subject.map(str::to_owned), ..own });
+    Ok(WrittenAnswer { id: answer.id, json, record })
 }
 
-/// Does what [`write_answer`] does, and adds the answer to the request's audit records.
+/// Does what [`write_answer`] does, and adds the record to the request's.
 pub fn record_prediction(
     app: &App,
     pending: &mut PendingAudit,
     patient: &Patient,
     prediction: &Prediction<'_>,
-    times: &TimesJson,
+    times: &CurveTimes<'_>,
 ) -> Result<WrittenAnswer, ApiError> {
-    let answer = write_answer(app, pending, prediction, times)?;
-    pending.add(answer.id, Kind::Prediction, patient, &answer.json);
+    let mut answer = write_answer(app, pending, pending.subject.as_deref(), patient, prediction, times)?;
+    pending.extend(answer.record.take());
     Ok(answer)
 }
 
@@ -133,17 +149,25 @@ pub async fn predict(
     let PredictRequest { patient, times, from, interval, subject, model_digest, exploratory } = body.parse()?;
     let mut pending = begin_audit(&app, &served, RequestOptions { subject, model_digest, exploratory })?;
     let predictor = &served.predictor;
-    let (patient, times) = patient_and_times(
+    let accepted = patient_and_times(
         predictor.accept(patient.encode(predictor.encoder())),
         CurveTimes::new(&served, times.as_deref(), from, interval),
-    )?;
+    );
+    let (patient, times) = match accepted {
+        Ok(accepted) => accepted,
+        Err(refusal) => {
+            let _slot = app.reserve_slot()?;
+            pending.refuse(refusal.code, &refusal.errors);
+            return app.commit(call, pending).await.and(Err(refusal));
+        }
+    };
     // Under load, this lets the other waiting requests be parsed before any is scored. Doing one kind of work for many
     // requests keeps its tables in the processor's cache, which answers 2 to 7% more requests a second.
     tokio::task::yield_now().await;
     let slot = app.reserve_slot()?;
     // One prediction takes some tens of microseconds, which is less than handing it to another thread would cost.
     let prediction = predictor.predict(&patient, &times.timeline);
-    let answer = record_prediction(&app, &mut pending, &patient, &prediction, &times.json)?;
+    let answer = record_prediction(&app, &mut pending, &patient, &prediction, &times)?;
     app.commit(call, pending).await?;
     drop(slot);
     if app.audit.is_none() {

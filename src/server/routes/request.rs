@@ -14,6 +14,7 @@ use utoipa::openapi::{self, Content, Ref, RefOr, ResponseBuilder};
 
 use crate::audit::Call;
 use crate::schema::Problem;
+use crate::server::access::Scope;
 use crate::server::app::App;
 use crate::server::error::{ApiError, PROBLEM_JSON};
 use crate::server::middleware::authenticate::Client;
@@ -32,7 +33,9 @@ impl FromRequestParts<Arc<App>> for NamedModel {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
         let name = Path::<String>::from_request_parts(parts, app).await.map(|Path(name)| name);
-        app.models.get(&name.unwrap_or_default()).map(Self)
+        let name = name.unwrap_or_default();
+        Scope::of(&parts.extensions).require_model(&name)?;
+        app.models.get(&name).map(Self)
     }
 }
 
@@ -46,6 +49,14 @@ impl FromRequestParts<Arc<App>> for Call {
             client: parts.extensions.remove().map(|Client(name)| name),
             request_id: request_id::of(&parts.headers).to_owned(),
         })
+    }
+}
+
+impl FromRequestParts<Arc<App>> for Scope {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Arc<App>) -> Result<Self, Infallible> {
+        Ok(Self::of(&parts.extensions).clone())
     }
 }
 
@@ -67,15 +78,23 @@ pub fn begin_audit(
         let detail = format!("another model is serving under this name; its digest is {}", served.file.digest);
         return Err(ApiError::new(StatusCode::CONFLICT, "other_model", detail));
     }
-    if subject
-        .as_ref()
-        .is_some_and(|subject| subject.chars().count() > MAX_SUBJECT_CHARS || subject.contains(char::is_control))
-    {
-        let message = format!("a subject has at most {MAX_SUBJECT_CHARS} characters, and no control characters");
-        return Err(Problem::new("bad_subject", Some("subject"), message).into());
-    }
+    subject.as_deref().map_or(Ok(()), check_subject)?;
     let records = app.audit.as_ref().map(|_| Vec::new());
-    Ok(PendingAudit { served: served.clone(), subject, exploratory: exploratory.unwrap_or(false), records })
+    Ok(PendingAudit {
+        served: served.clone(),
+        subject,
+        exploratory: exploratory.unwrap_or(false),
+        context: None,
+        records,
+    })
+}
+
+pub fn check_subject(subject: &str) -> Result<(), Problem> {
+    if subject.chars().count() <= MAX_SUBJECT_CHARS && !subject.contains(char::is_control) {
+        return Ok(());
+    }
+    let message = format!("a subject has at most {MAX_SUBJECT_CHARS} characters, and no control characters");
+    Err(Problem::new("bad_subject", Some("subject"), message))
 }
 
 pub fn json_response(json: impl Into<Body>) -> Response {
@@ -122,7 +141,10 @@ impl utoipa::IntoResponses for Refusals {
     fn responses() -> BTreeMap<String, RefOr<openapi::Response>> {
         problems([
             ("401", "The server wants a key or token"),
-            ("403", "A foreign Host or Origin, on a server without access control"),
+            (
+                "403",
+                "The key or token is not for this, or a server without access control got a foreign Host or Origin",
+            ),
             ("404", "There is no such model"),
             ("503", "The server is full, or its audit log cannot be written; see Retry-After"),
         ])
