@@ -4,4 +4,4 @@ kind: Kustomization
 resources: [riskforest.yaml, postgres.yaml]
 images:
   - name: riskforest
-    newTag: 0.1.0
+    newTag: 0.2.0

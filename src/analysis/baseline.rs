@@ -35,7 +35,7 @@ fn row(cohort: &Cohort, field: &Field, column: &Column) -> BaselineRow {
             .iter()
             .zip(&cohort.outcomes)
             .filter(|(_, outcome)| event.is_none_or(|event| event == outcome.is_event()));
-        Column { values: column.values.clone(), ranks: rows.map(|(&rank, _)| rank).collect() }
+        Column { values: column.values.clone(), ranks: rows.map(|(&rank, _)| rank).collect(), ..Column::default() }
     });
     let counts = parts.each_ref().map(Column::counts);
     let rows_where = |holds: &dyn Fn(f64) -> bool| {

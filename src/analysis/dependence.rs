@@ -42,7 +42,7 @@ pub fn partial_dependence(model: &Model, cohort: &Cohort, field: usize, times: &
     };
     let mut copies = cohort.subset(&sample.repeat(values.len()));
     let ranks = (0..values.len() as u32).flat_map(|rank| std::iter::repeat_n(rank, sample.len())).collect();
-    copies.columns[field] = Arc::new(Column { values: values.clone(), ranks });
+    copies.columns[field] = Arc::new(Column { values: values.clone(), ranks, ..Column::default() });
     let scores = scoring::scores(model, &copies, times)?;
     let means =
         |all: &[f64]| all.chunks(sample.len()).map(|part| part.iter().sum::<f64>() / part.len() as f64).collect();

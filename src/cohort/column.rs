@@ -1,5 +1,7 @@
 //! One field's values in a cohort, as ranks.
 
+use crate::schema::{gap_value, was_measured};
+
 /// One field's encoded values.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Column {
@@ -7,6 +9,8 @@ pub struct Column {
     pub values: Vec<f64>,
     /// For each row, the position of its value in `values`, or [`Column::GAP`].
     pub ranks: Vec<u32>,
+    /// For each row, whether the field was measured, if that is known. It is empty when every gap was not measured.
+    pub measured: Vec<Option<bool>>,
 }
 
 impl Column {
@@ -19,13 +23,17 @@ impl Column {
         values.dedup();
         let rank = |value: &f64| if value.is_nan() { Self::GAP } else { values.partition_point(|v| v < value) as u32 };
         let ranks: Vec<u32> = dictionary.iter().map(rank).collect();
+        let has_other_gaps = dictionary.iter().any(|&value| value.is_nan() && was_measured(value) != Some(false));
+        let of_row = |&code: &u32| was_measured(dictionary[code as usize]);
+        let measured = if has_other_gaps { codes.iter().map(of_row).collect() } else { Vec::new() };
         codes.iter_mut().for_each(|code| *code = ranks[*code as usize]);
-        Self { values, ranks: codes }
+        Self { values, ranks: codes, measured }
     }
 
     /// A row's value, NaN for a gap.
     pub fn value(&self, row: usize) -> f64 {
-        self.values.get(self.ranks[row] as usize).copied().unwrap_or(f64::NAN)
+        let gap = || gap_value(self.measured.get(row).copied().unwrap_or(Some(false)));
+        self.values.get(self.ranks[row] as usize).copied().unwrap_or_else(gap)
     }
 
     /// How many rows hold each of the values.
@@ -61,9 +69,14 @@ impl Column {
         shares.into_iter().filter_map(|share| quantile(&counted, share)).collect()
     }
 
-    /// The ranks of some rows.
-    pub(super) fn pick(&self, rows: &[u32]) -> Vec<u32> {
-        rows.iter().map(|&row| self.ranks[row as usize]).collect()
+    /// The column of some rows.
+    pub(super) fn of_rows(&self, rows: &[u32]) -> Self {
+        let measured = rows.iter().map_while(|&row| self.measured.get(row as usize).copied()).collect();
+        Self {
+            values: self.values.clone(),
+            ranks: rows.iter().map(|&row| self.ranks[row as usize]).collect(),
+            measured,
+        }
     }
 }
 

@@ -61,7 +61,7 @@ impl Cohort {
             };
             cohort_order(own, other).then_with(by_values).then_with(by_design).then(a.cmp(&b))
         });
-        predictors.par_iter_mut().for_each(|(_, column)| column.ranks = column.pick(&order));
+        predictors.par_iter_mut().for_each(|(_, column)| *column = column.of_rows(&order));
         let (fields, columns) = predictors.into_iter().map(|(field, column)| (field, Arc::new(column))).unzip();
         let mut outcomes: Vec<Outcome> = order.iter().map(|&row| outcomes[row as usize]).collect();
         scale_weights(&mut outcomes);
@@ -165,7 +165,7 @@ impl Cohort {
 
     /// The cohort of some rows, given in rising order. Its fields still describe the whole.
     pub fn subset(&self, rows: &[u32]) -> Self {
-        let pick = |column: &Arc<Column>| Arc::new(Column { values: column.values.clone(), ranks: column.pick(rows) });
+        let pick = |column: &Arc<Column>| Arc::new(column.of_rows(rows));
         Self {
             fields: self.fields.clone(),
             columns: self.columns.par_iter().map(pick).collect(),

@@ -201,7 +201,8 @@ impl Predictors {
         found
     }
 
-    /// `--na 99` would also take the age of a patient of 99, so such a code has to be given for its own field.
+    /// `--na 99` would also take the age of a patient of 99, so such a code has to be given for its own field. A
+    /// small one may be real in a later patient even if it is in none of these.
     fn mark_codes_that_are_real_elsewhere(&mut self) {
         for objection in &mut self.objections {
             if let Remedy::Recode { gaps, is_real_elsewhere, .. } = &mut objection.remedy {
@@ -212,7 +213,9 @@ impl Predictors {
                     field.range.is_some_and(is_within)
                         || field.levels.iter().any(|level| gap.parse::<f64>().is_ok() && level.value == *gap)
                 };
-                *is_real_elsewhere = self.fields.iter().any(|(field, _)| gaps.iter().any(|gap| accepts(field, gap)));
+                let is_small = |gap: &String| gap.parse().is_ok_and(|code: f64| (0.0..998.0).contains(&code));
+                *is_real_elsewhere = gaps.iter().any(is_small)
+                    || self.fields.iter().any(|(field, _)| gaps.iter().any(|gap| accepts(field, gap)));
             }
         }
     }

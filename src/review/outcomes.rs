@@ -224,9 +224,12 @@ impl Outcomes {
 }
 
 fn cell(field: &crate::schema::Field, value: f64) -> String {
-    field
-        .level_of(value)
-        .map_or_else(|| if value.is_nan() { String::new() } else { value.to_string() }, |level| level.value.clone())
+    match was_measured(value) {
+        None => text::UNAVAILABLE_RESULT.into(),
+        Some(false) => String::new(),
+        Some(true) if value.is_nan() => text::UNREADABLE_RESULT.into(),
+        Some(true) => field.level_of(value).map_or_else(|| value.to_string(), |level| level.value.clone()),
+    }
 }
 
 /// The chance of being spared the event, and the competing risk, at some times after a prediction. A model answers a

@@ -34,6 +34,11 @@ pub fn was_measured(value: f64) -> Option<bool> {
     (value.to_bits() != UNAVAILABLE.to_bits()).then(|| !value.is_nan() || value.to_bits() == UNREADABLE.to_bits())
 }
 
+/// The encoded gap of which [`was_measured`] says this.
+pub fn gap_value(measured: Option<bool>) -> f64 {
+    measured.map_or(UNAVAILABLE, |measured| if measured { UNREADABLE } else { f64::NAN })
+}
+
 impl Input<'_> {
     /// The gap for a field that was measured, was not, or may have been.
     pub fn gap(measured: Option<bool>) -> Self {

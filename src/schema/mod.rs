@@ -15,7 +15,7 @@ pub mod text;
 pub mod written;
 
 pub use columns::{LeftOut, OutcomeCoding, Reason, RowChoice, TimeSource};
-pub use encoder::{Encoder, Input, was_measured};
+pub use encoder::{Encoder, Input, gap_value, was_measured};
 pub use field::{Field, Kind, Level, Range, Recoding};
 pub use patient::PatientBuilder;
 pub use problem::Problem;

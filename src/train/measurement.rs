@@ -1,8 +1,9 @@
 //! Finds the fields for which being measured at all says something about risk, as with a test that is ordered mainly
 //! in the sick. That depends on one site's habits, so it is used only where the cohort shows it clearly.
 
-use crate::cohort::{Cohort, Column};
+use crate::cohort::Cohort;
 use crate::model::MeasurementEffect;
+use crate::schema::was_measured;
 
 /// A field needs this many rows with a value, and as many without.
 const MIN_ROWS: usize = 20;
@@ -28,7 +29,7 @@ pub struct GapPattern {
 /// The fields that have enough gaps to be tested, and that the user has not excluded. `rows` are rows of the cohort.
 pub fn candidates(cohort: &Cohort, rows: &[u32]) -> Vec<GapPattern> {
     let pattern = |field: usize| {
-        let is_gap = |&at: &u32| cohort.columns[field].ranks[rows[at as usize] as usize] == Column::GAP;
+        let is_gap = |&at: &u32| was_measured(cohort.columns[field].value(rows[at as usize] as usize)) == Some(false);
         GapPattern { field, unmeasured: (0..rows.len() as u32).filter(is_gap).collect() }
     };
     let allowed = |&field: &usize| cohort.fields[field].gap_may_carry_risk && cohort.fields[field].missing_rows > 0;

@@ -74,7 +74,7 @@ fn every_answer_is_recorded_exported_and_replayed() {
     assert!(folder.run("audit replay").refused(1, &["2 of 1102"]).out.contains("curve differs"));
     assert!(folder.run("audit prune --before 2020-01-01").ok().out.starts_with("0 "));
     assert!(
-        folder.run("audit prune --before 2999-01-01").ok().out.starts_with("1102 ") && export(&folder, "").is_empty()
+        folder.run("audit prune --before 2999-01-01").ok().out.starts_with("1104 ") && export(&folder, "").is_empty()
     );
     assert!(!folder.read("riskforest-audit.db").windows(7).any(|bytes| bytes == b"o'x; --"));
 }

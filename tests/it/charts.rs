@@ -128,7 +128,7 @@ fn a_card_follows_its_policy_and_its_link_and_feedback_lead_to_its_record() {
     assert_eq!(server.post("/cds-services/r/feedback", feedback).status, 200);
     let records = export(&folder, "--subject Patient/p1");
     assert!(records[records.len() - 2]["kind"] == "card_opened" && records[records.len() - 1]["kind"] == "feedback");
-    crate::audit::execute(&folder, "UPDATE predictions SET time = '2026-01-01T00:00:00Z'");
+    crate::audit::execute(&folder, "UPDATE predictions SET recorded_at = recorded_at - 601000000");
     assert_eq!(server.get(&format!("/v1/cards/{id}")).status, 404);
 
     assert_eq!(predict(&server, &crate::ehr::bundle(&[person(), condition()])).status, 422);

@@ -103,3 +103,25 @@ fn a_key_can_be_limited_to_metrics_or_to_models() {
     assert_eq!(server.get("/metrics").status, 401);
     assert!(server.stop().contains("there is no bearer token"));
 }
+
+#[test]
+fn an_unreadable_result_counts_as_measured_in_training_and_judging_as_it_does_in_serving() {
+    // x1 is measured only in the sick, and one result in two cannot be read.
+    let csv = |unreadable: &'static str| {
+        edit(&simulate(5, 3000, 3, |x| if x[2] > 0.5 { 1.0 } else { -0.5 }), move |row, cells| {
+            let is_sick = cells.pop().unwrap().parse().is_ok_and(|x: f64| x > 0.5);
+            if row > 0 && !(is_sick && row % 2 == 0) {
+                cells[3] = if is_sick { unreadable } else { "" }.into();
+            }
+        })
+    };
+    let folder = Folder::new();
+    folder.train(csv("[unreadable]"), "").ok();
+    folder.write("later.csv", csv("[unreadable]").lines().take(2000).collect::<Vec<_>>().join("\n"));
+    let survival = folder.run("predict m.rf later.csv --times 0.5").ok().numbers("survival_0.5");
+    let served = 1.0 - survival.iter().sum::<f64>() / survival.len() as f64;
+    // The risks of the two halves are 0.74 and 0.26.
+    assert_near(served, 0.5, 0.03);
+    let judged = folder.run("evaluate m.rf later.csv --times 0.5 --json").json();
+    assert_near(number(&judged["horizons"][0]["expected_risk"]), served, 0.005);
+}

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -173,3 +174,43 @@ def test_endless_input_is_refused_under_a_cap_on_memory_and_time(producer, limit
     command = f"({producer}) | (ulimit -d 1500000; timeout 30 {BINARY} train - --time time --event status --threads 2 --out m.rf)"
     done = subprocess.run(["bash", "-c", command], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 1 and limit in done.stderr, done.stderr
+
+
+def sql(url, statement):
+    return run("psql", "-qAt", "-v", "ON_ERROR_STOP=1", url, "-c", statement).strip()
+
+
+def test_prune_keeps_newer_records_under_a_danish_collation(postgres, serve):
+    sql(postgres.url, "CREATE DATABASE danish TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'da'")
+    url, port = postgres.url.removesuffix("postgres") + "danish", free_port()
+    serve(port, url)
+    wait_ready(port)
+    assert call(port, PREDICT, PATIENT)[0] == 200
+    # This id is later than the day below, whose ids start with 01aa. Danish puts "aa" after every other letter.
+    sql(url, "UPDATE predictions SET id = '01ab0000-0000-7000-8000-000000000000'")
+    before = datetime.fromtimestamp(0x01AA80000000 / 1000, UTC).date().isoformat()
+    assert run(BINARY, "audit", "prune", "--before", before, "--audit", url).startswith("0 ")
+
+
+def test_a_role_that_cannot_create_tables_serves_through_pgbouncer(postgres, serve, start):
+    run(BINARY, "audit", "migrate", "--audit", postgres.url)
+    sql(postgres.url, "CREATE ROLE server LOGIN; GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA public TO server")
+    pooled, port, folder = free_port(), free_port(), Path(postgres.folder)
+    (folder / "users").write_text('"server" ""\n')
+    (folder / "pool.ini").write_text(
+        f"[databases]\npostgres = host=127.0.0.1 port={postgres.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+        f"listen_port = {pooled}\nunix_socket_dir =\nauth_type = trust\nauth_file = {folder}/users\n"
+        "pool_mode = transaction\nignore_startup_parameters = extra_float_digits\n"
+    )
+    start("/usr/sbin/pgbouncer", folder / "pool.ini", user="postgres")
+    url = f"postgres://server@127.0.0.1:{pooled}/postgres"
+    wait_until(lambda: subprocess.run(["pg_isready", "-q", "-d", url], check=False).returncode == 0)
+    ports = [port, free_port()]
+    for own in ports:
+        serve(own, url)
+        wait_ready(own)
+    with Load(ports[0]) as first, Load(ports[1]) as second:
+        first.wait_for_answers(200)
+        second.wait_for_answers(200)
+    assert not first.failures + second.failures
+    assert_all_logged(postgres.url, first.answers + second.answers)

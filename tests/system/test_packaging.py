@@ -117,4 +117,6 @@ def test_cargo_install_gives_a_demo_that_works_in_any_folder(source, start, tmp_
 
 
 def test_each_alert_is_quiet_in_health_and_fires_on_its_fault():
-    assert "SUCCESS" in run(TOOLS / "prometheus/bin/promtool", "test", "rules", ROOT / "tests/system/alerts_test.yaml")
+    assert "SUCCESS" in run(
+        TOOLS / "prometheus/usr/bin/promtool", "test", "rules", ROOT / "tests/system/alerts_test.yaml"
+    )

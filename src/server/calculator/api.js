@@ -105,7 +105,12 @@ export function cardValues(id) {
  */
 function ask(model, route, { values, gaps, from }, members, signal) {
   // Values are sent exactly as typed, because the server reads decimal commas and refuses what is ambiguous.
-  const request = { patient: Object.fromEntries([...gaps, ...values]), from, model_digest: model.digest, exploratory: true };
+  const request = {
+    patient: Object.fromEntries([...gaps, ...values]),
+    from,
+    model_digest: model.digest,
+    exploratory: true,
+  };
   return call(`v1/models/${encodeURIComponent(model.name)}/${route}`, { ...request, ...members }, signal);
 }
 

@@ -85,8 +85,8 @@ export class PatientForm {
   /** @param {Model} model */
   constructor({ fields, cohort, time_unit: timeUnit }) {
     /** @type {Map<string, object>} What a chart said of the fields that it gave no value for. */
- this.gaps = new Map();
- this.from = { control: byId("from", HTMLInputElement), note: byId("from-note", HTMLElement) };
+    this.gaps = new Map();
+    this.from = { control: byId("from", HTMLInputElement), note: byId("from-note", HTMLElement) };
     byId("from-unit", HTMLElement).textContent = timeUnit;
     byId("from-hint", HTMLElement).textContent = cohort.entry
       ? "Required. On the model's own time scale"
@@ -106,7 +106,9 @@ export class PatientForm {
     const filled = this.entries.filter(({ control }) => control.value.trim() !== "");
     const from = this.from.control.value.trim();
     return {
-      values: new Map(filled.map(({ field, control }) => [field.name, control.value.trim()])), gaps: this.gaps, from: from ? typedNumber(from) : null,
+      values: new Map(filled.map(({ field, control }) => [field.name, control.value.trim()])),
+      gaps: this.gaps,
+      from: from ? typedNumber(from) : null,
     };
   }
 
@@ -115,7 +117,7 @@ export class PatientForm {
    * @param {(field: Field) => string | null} valueOf
    */
   set(valueOf) {
- this.gaps = new Map();
+    this.gaps = new Map();
     this.entries.forEach((entry) => enter(entry, valueOf(entry.field) ?? ""));
     this.from.control.value = byId("pasted", HTMLTextAreaElement).value = "";
     byId("paste-note", HTMLElement).textContent = "";
