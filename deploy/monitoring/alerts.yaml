@@ -14,7 +14,7 @@ groups:
       - alert: RiskforestFieldOutOfRange
         expr: >
           sum by (model, field) (increase(riskforest_field_out_of_range_total[1d]))
-          / on (model) group_left (sum by (model) (increase(riskforest_patients_total[1d])) > 100) > 0.2
+          / on (model) group_left () (sum by (model) (increase(riskforest_patients_total[1d])) > 100) > 0.2
         labels: { severity: warning }
         annotations: { summary: "A field is often outside its training range. Its unit may have changed." }
       - alert: RiskforestRisksShifted

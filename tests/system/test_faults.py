@@ -195,6 +195,7 @@ def test_prune_keeps_newer_records_under_a_danish_collation(postgres, serve):
 def test_a_role_that_cannot_create_tables_serves_through_pgbouncer(postgres, serve, start):
     run(BINARY, "audit", "migrate", "--audit", postgres.url)
     sql(postgres.url, "CREATE ROLE server LOGIN; GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA public TO server")
+    sql(postgres.url, "GRANT UPDATE ON heartbeat TO server")
     pooled, port, folder = free_port(), free_port(), Path(postgres.folder)
     (folder / "users").write_text('"server" ""\n')
     (folder / "pool.ini").write_text(
