@@ -135,3 +135,11 @@ fn a_released_audit_log_exports_and_replays_every_record() {
     let replayed = folder.run("audit replay --audit sqlite://audit.db").ok().out;
     assert!(replayed.starts_with(&format!("{} records replayed", pinned.len())), "{replayed}");
 }
+
+#[test]
+fn models_of_format_2_replay_from_a_log_of_migration_2() {
+    let (folder, pinned) = (Folder::new(), json_lines(include_str!("../released/v2-outputs/audit.jsonl")));
+    folder.write("riskforest-audit.db", include_bytes!("../released/v2-outputs/audit.db"));
+    assert_holds_json(&crate::audit::export(&folder, "").into(), &pinned.into(), "audit.jsonl");
+    assert!(folder.run("audit replay").ok().out.starts_with("23 records replayed"));
+}
