@@ -5,8 +5,9 @@ mod routine;
 
 use std::sync::LazyLock;
 
+use riskforest::api::ModelId;
 use riskforest::ehr::{self, Assessment, Chart, ChartPrediction, HookCall, Mapping, Reading, Request};
-use riskforest::predict::ModelId;
+
 use routine::PREDICTOR;
 
 static MAPPING: LazyLock<Mapping> =

@@ -31,6 +31,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         assert!(
             prediction.relative_risk.is_finite() && prediction.survival.iter().all(|share| (0.0..=1.0).contains(share))
         );
-        predictor.explain(&patient, &predictor.timeline(&[predictor.main_horizon()]).unwrap());
+        let options = riskforest::TimelineOptions { from, ..Default::default() };
+        predictor.explain(&patient, &predictor.timeline_with(&[predictor.card().main_horizon(from)], options).unwrap());
     }
 });
