@@ -12,6 +12,8 @@ pub struct Findings {
     pub equation: Option<String>,
     pub notes: Vec<String>,
     pub(super) plots: Vec<Markup>,
+    /// Sections that take the page's whole width, after the plots.
+    pub(super) sections: Markup,
 }
 
 pub struct FindingsTable {
@@ -38,7 +40,15 @@ impl Findings {
         notes: Vec<String>,
     ) -> Self {
         let facts = facts.into_iter().filter_map(|(label, value)| Some([label.to_owned(), value?])).collect();
-        Self { title: title.to_owned(), facts, tables: Vec::new(), equation: None, notes, plots: Vec::new() }
+        Self {
+            title: title.to_owned(),
+            facts,
+            tables: Vec::new(),
+            equation: None,
+            notes,
+            plots: Vec::new(),
+            sections: Markup::default(),
+        }
     }
 
     pub(super) fn with_table<const COUNT: usize>(
@@ -55,6 +65,7 @@ impl Findings {
             (facts(self.facts.iter().cloned()))
             @if let Some(equation) = &self.equation { pre { (equation) } }
             (grid(2, self.plots.iter().cloned()))
+            (self.sections)
             @for shown in &self.tables { (shown.markup()) }
             (notes(&self.notes))
         };

@@ -49,7 +49,7 @@ impl Findings {
         findings.tables = vec![volume(&review.months), drift(&review.months)];
         if let Some(study) = study {
             findings.tables.extend([tables::horizons(&study.validation), tables::subgroups(study, str::to_owned)]);
-            findings.plots.push(performance::sections(card, study));
+            findings.sections = performance::sections(card, study);
         }
         findings
     }
