@@ -49,7 +49,9 @@ impl Cohort {
         order.par_sort_unstable_by(|&a, &b| {
             let (a, b) = (a as usize, b as usize);
             let by_values = || {
-                let mut orders = predictors.iter().map(|(_, column)| column.ranks[a].cmp(&column.ranks[b]));
+                let mut orders = predictors.iter().map(|(_, Column { ranks, measured, .. })| {
+                    ranks[a].cmp(&ranks[b]).then_with(|| measured.get(a).cmp(&measured.get(b)))
+                });
                 orders.find(|order| order.is_ne()).unwrap_or(std::cmp::Ordering::Equal)
             };
             let (own, other) = (&outcomes[a], &outcomes[b]);

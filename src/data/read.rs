@@ -154,6 +154,9 @@ pub fn survey(source: Source, options: &ReadOptions) -> Result<Survey> {
     Ok(Survey { cohort, objections, header, notes: origin.notes.clone(), origin })
 }
 
+/// Codes under this, such as 9 and 99, are ordinary values of many fields.
+const LEAST_LARGE_CODE: f64 = 998.0;
+
 /// What the columns other than the outcome's make.
 #[derive(Default)]
 struct Predictors {
@@ -213,7 +216,8 @@ impl Predictors {
                     field.range.is_some_and(is_within)
                         || field.levels.iter().any(|level| gap.parse::<f64>().is_ok() && level.value == *gap)
                 };
-                let is_small = |gap: &String| gap.parse().is_ok_and(|code: f64| (0.0..998.0).contains(&code));
+                let is_small =
+                    |gap: &String| gap.parse().is_ok_and(|code: f64| (0.0..LEAST_LARGE_CODE).contains(&code));
                 *is_real_elsewhere = gaps.iter().any(is_small)
                     || self.fields.iter().any(|(field, _)| gaps.iter().any(|gap| accepts(field, gap)));
             }

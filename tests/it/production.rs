@@ -125,3 +125,14 @@ fn an_unreadable_result_counts_as_measured_in_training_and_judging_as_it_does_in
     let judged = folder.run("evaluate m.rf later.csv --times 0.5 --json").json();
     assert_near(number(&judged["horizons"][0]["expected_risk"]), served, 0.005);
 }
+
+#[test]
+fn rows_that_differ_only_in_their_kind_of_gap_give_one_cohort_in_any_order() {
+    let row =
+        |at: usize| format!("{},{},{}\n", 1 + at % 7, at % 2, ["", "[unreadable]", "[unavailable]", "1", "2"][at % 5]);
+    let kinds = |rows: String| {
+        let cohort = cohort(&format!("time,status,x\n{rows}"));
+        (0..cohort.rows()).flat_map(|at| cohort.row(at)).map(f64::to_bits).collect::<Vec<_>>()
+    };
+    assert_eq!(kinds((0..210).map(row).collect()), kinds((0..210).rev().map(row).collect()));
+}
