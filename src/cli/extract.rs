@@ -157,19 +157,20 @@ impl Index {
         table.next_batch(&mut batch)?;
         while !batch.is_empty() {
             for row in &batch {
-                let (place, written) = (table.place().row(row.number), text::trim(row.cell(as_of)));
+                let (place, written) = (table.place().row(row.number), row.cell(as_of));
+                let written = text::trim(&written);
                 Table::width_mismatch(row, table.header.len())
                     .map_or(Ok(()), |fault| Err(place.clone().error(fault)))?;
                 let at = Assessment::at(written).map_err(|_| {
                     place.column("as_of").error("write a day such as 2026-01-31, or a time with its zone")
                 })?;
-                let id = text::trim(row.cell(subject)).trim_start_matches("Patient/").to_owned();
+                let id = text::trim(&row.cell(subject)).trim_start_matches("Patient/").to_owned();
                 index.by_id.entry(id.clone()).or_default().push(index.rows.len());
                 index.rows.push(IndexRow {
                     id,
                     as_of: written.to_owned(),
                     at,
-                    copied: others.iter().map(|&at| row.cell(at).to_owned()).collect(),
+                    copied: others.iter().map(|&at| row.cell(at).into_owned()).collect(),
                 });
             }
             table.next_batch(&mut batch)?;

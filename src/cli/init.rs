@@ -45,7 +45,7 @@ pub fn run(Args { training, out }: Args) -> Result<()> {
     Replacement::write(&path, format!("{written}\n").as_bytes())?;
     let cohort = &draft.survey.cohort;
     let counts = format!(
-        "{} rows; {} fields are used, and {} columns left out",
+        "{} rows; fields used: {}; columns left out: {}",
         cohort.rows(),
         cohort.fields().len(),
         draft.survey.left_out().len()

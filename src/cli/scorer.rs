@@ -4,8 +4,8 @@ use anyhow::Result;
 use csv::ByteRecord;
 use riskforest::data::{Row, Table, identifier_columns, locate_fields};
 use riskforest::predict::{Explanation, Patient, Prediction, Predictor, Timeline, TimelineOptions};
-use riskforest::schema::number::{self, Notation};
-use riskforest::schema::{Input, Problem, Recoder, Recoding, RowChoice, text};
+use riskforest::schema::number::Notation;
+use riskforest::schema::{Problem, Recoder, Recoding, RowChoice, text};
 use riskforest::{Card, Error};
 
 use super::console::{self, escape_formula};
@@ -237,17 +237,16 @@ impl<'a> Scorer<'a> {
         Table::width_mismatch(row, self.width).map_or(Ok(()), Err)?;
         let mut builder = self.predictor.encoder().patient();
         for &(field, Cell { column, notation }) in &self.fields {
-            builder.set(
-                field,
-                Input::Text(self.gaps.meant_by_cell(row.cell(column), notation).unwrap_or(row.cell(column)), notation),
-            );
+            builder.set(field, self.gaps.recode(row.input(column, notation)));
         }
         self.predictor.accept(builder).map_err(|problems| Problem::summary(&problems))
     }
 
     fn timelines_of_row(&self, row: &Row, Cell { column, notation }: Cell) -> Result<Timelines, String> {
-        let from = number::parse(row.cell(column), notation)
-            .map_err(|_| format!("from: {} is not a time", text::quoted(row.cell(column))))?;
+        let from = row
+            .input(column, notation)
+            .number()
+            .map_err(|_| format!("from: {} is not a time", text::quoted(&row.cell(column))))?;
         self.timelines_from(Some(from), from).map_err(|problem| problem.to_string())
     }
 
@@ -263,7 +262,7 @@ impl<'a> Scorer<'a> {
         let mut tally = Tally::new(self.predictor.card().fields.len());
         for (row, patient) in rows.iter().zip(&patients) {
             cells.clear();
-            cells.extend(self.copied.iter().map(|&column| escape_formula(row.cell(column))));
+            cells.extend(self.copied.iter().map(|&column| escape_formula(&row.cell(column))));
             let answered = patient.as_ref().map_err(String::clone).and_then(|patient| {
                 tally.add(patient.values());
                 match (&self.timelines, predictions.next()) {

@@ -6,8 +6,9 @@ use arrow::array::{Array, ArrayRef, AsArray, Float32Array, Float64Array, Int64Ar
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, TimeUnit};
 
-use super::reader_thread::{RowSink, SECONDS_PER_DAY, Typed};
+use super::reader_thread::RowSink;
 use super::row::Variable;
+use super::typed::{SECONDS_PER_DAY, Typed};
 use crate::schema::text;
 
 /// One column of a batch, in one of the few forms that all of Arrow's types are brought to.

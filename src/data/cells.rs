@@ -1,5 +1,6 @@
 //! A table's columns in memory, dictionary-encoded: each distinct text is stored once, and so is parsed only once.
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 use string_interner::backend::StringBackend;
 use string_interner::symbol::SymbolU32;
@@ -7,11 +8,13 @@ use string_interner::{StringInterner, Symbol};
 
 use super::row::{Row, Variable};
 use super::table::Table;
+use super::typed;
 use crate::error::{Place, Result};
 use crate::limits::MAX_ROWS;
-use crate::schema::number::Notation;
+use crate::schema::number::{Notation, Unreadable};
+use crate::schema::{Input, Recoder};
 
-/// One column, as text.
+/// One column.
 #[derive(Clone)]
 pub struct Cells {
     pub name: String,
@@ -20,6 +23,8 @@ pub struct Cells {
     pub notation: Notation,
     pub variable: Variable,
     texts: StringInterner<StringBackend<SymbolU32>>,
+    /// By the position of its text, each number that the file held as a number. It ends with the last of them.
+    typed_numbers: Vec<Option<f64>>,
     /// For each row, the position of its text among the distinct ones.
     pub codes: Vec<u32>,
 }
@@ -28,6 +33,19 @@ impl Cells {
     /// The distinct texts, in order of first appearance.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         self.texts.iter().map(|(_, text)| text)
+    }
+
+    /// The distinct values, in the same order. A typed number is itself, and is not read back from its text.
+    pub fn inputs(&self) -> impl Iterator<Item = Input<'_>> {
+        self.texts().enumerate().map(|(code, text)| match self.typed_numbers.get(code) {
+            Some(&Some(number)) => Input::Number(number),
+            _ => Input::Text(text, self.notation),
+        })
+    }
+
+    /// The distinct values as numbers.
+    pub fn numbers(&self) -> impl Iterator<Item = std::result::Result<f64, Unreadable>> {
+        self.inputs().map(Input::number)
     }
 
     /// How many rows hold each distinct text.
@@ -49,21 +67,56 @@ impl Cells {
 
     /// Keeps these rows alone.
     pub fn retain(&mut self, rows: &[usize]) {
-        let (old, mut texts) = (self.rows(), StringInterner::new());
-        let codes = rows.iter().map(|&row| Symbol::to_usize(texts.get_or_intern(old[row])) as u32).collect();
-        (self.codes, self.texts) = (codes, texts);
+        let (inputs, mut kept): (Vec<Input<'_>>, _) = (self.inputs().collect(), self.emptied());
+        kept.codes = rows.iter().map(|&row| kept.intern(inputs[self.codes[row] as usize])).collect();
+        *self = kept;
     }
 
-    /// Puts another text in the place of each one for which `meant` gives one.
-    pub fn recode<'m>(&mut self, meant: impl Fn(&str) -> Option<&'m str>) {
-        let mut texts = StringInterner::new();
-        let by_text: Vec<u32> =
-            self.texts().map(|own| Symbol::to_usize(texts.get_or_intern(meant(own).unwrap_or(own))) as u32).collect();
-        (self.codes, self.texts) = (self.by_row(&by_text), texts);
+    /// Puts another text in the place of each value that `recoder` has one for.
+    pub fn recode(&mut self, recoder: &Recoder) {
+        let mut recoded = self.emptied();
+        let by_text: Vec<u32> = self.inputs().map(|input| recoded.intern(recoder.recode(input))).collect();
+        recoded.codes = self.by_row(&by_text);
+        *self = recoded;
     }
 
-    fn extend(&mut self, rows: &[Row]) {
-        self.codes.extend(rows.iter().map(|row| self.texts.get_or_intern(row.cell(self.position)).to_usize() as u32));
+    fn emptied(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            variable: self.variable.clone(),
+            texts: StringInterner::new(),
+            typed_numbers: Vec::new(),
+            codes: Vec::new(),
+            ..*self
+        }
+    }
+
+    /// The code of a value, which is added if it is new.
+    #[inline]
+    fn intern(&mut self, input: Input<'_>) -> u32 {
+        let mut code_of = |text: &str| self.texts.get_or_intern(text).to_usize();
+        let code = match input {
+            Input::Text(text, _) => code_of(text),
+            Input::Number(number) => {
+                let code = typed::spell(number, code_of);
+                self.typed_numbers.resize(self.typed_numbers.len().max(code + 1), None);
+                self.typed_numbers[code] = Some(number);
+                code
+            }
+            _ => code_of(""),
+        };
+        code as u32
+    }
+
+    /// `known` has the code of each typed number so far, by its bits, so that a number is spelled only once.
+    fn extend(&mut self, rows: &[Row], known: &mut HashMap<u64, u32>) {
+        for row in rows {
+            let code = match row.input(self.position, self.notation) {
+                input @ Input::Number(number) => *known.entry(number.to_bits()).or_insert_with(|| self.intern(input)),
+                input => self.intern(input),
+            };
+            self.codes.push(code);
+        }
     }
 }
 
@@ -99,11 +152,13 @@ pub fn load(mut table: Table, positions: &[usize]) -> Result<(Vec<Cells>, Origin
         notation: table.notations[position],
         variable: table.variables[position].clone(),
         texts: StringInterner::new(),
+        typed_numbers: Vec::new(),
         codes: Vec::new(),
     };
     let mut columns: Vec<Cells> = positions.iter().map(start).collect();
     let mut origin = Origin { file: table.place(), row_numbers: Vec::new(), notes: Vec::new() };
     let (mut batch, mut next) = (Vec::new(), Vec::new());
+    let mut codes_of_numbers = vec![HashMap::default(); columns.len()];
     table.next_batch(&mut batch)?;
     while !batch.is_empty() {
         for row in &batch {
@@ -116,7 +171,9 @@ pub fn load(mut table: Table, positions: &[usize]) -> Result<(Vec<Cells>, Origin
             return Err(table.place().error(format!("more than the limit of {MAX_ROWS} rows")));
         }
         // One batch is added to the columns while the next is read.
-        let intern = || columns.par_iter_mut().for_each(|column| column.extend(&batch));
+        let intern = || {
+            columns.par_iter_mut().zip(&mut codes_of_numbers).for_each(|(column, known)| column.extend(&batch, known))
+        };
         rayon::join(|| table.next_batch(&mut next), intern).0?;
         std::mem::swap(&mut batch, &mut next);
     }

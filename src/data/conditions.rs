@@ -40,7 +40,7 @@ impl Conditions {
     /// A row that is too short to tell is kept, so that it is refused for its length.
     pub fn hold_for(&self, row: &Row) -> bool {
         self.0.iter().all(|(&column, (notation, wanted))| {
-            row.cells.get(column).is_none_or(|cell| wanted.contains(&LevelKey::of_label(cell, *notation)))
+            column >= row.cells.len() || wanted.contains(&LevelKey::of_label(&row.cell(column), *notation))
         })
     }
 }

@@ -1,4 +1,4 @@
-//! What `init` makes of a field that passed every check. These are guesses from names, so training never acts on them.
+//! What `init` makes of a field that passed every check. These are guesses from names, so training never acts on them unasked.
 
 use crate::schema::{Field, Kind, text};
 
@@ -70,13 +70,12 @@ pub fn reason_to_leave_out(field: &Field, rows: usize) -> Option<String> {
         .then(|| format!("only {given} of {rows} rows have a value"))
 }
 
+pub fn is_gap_word(word: &str) -> bool {
+    GAP_WORDS.contains(&&*text::key(word))
+}
+
 pub fn gap_levels(field: &Field) -> Vec<String> {
-    field
-        .levels
-        .iter()
-        .map(|level| level.value.clone())
-        .filter(|value| GAP_WORDS.contains(&&*text::key(value)))
-        .collect()
+    field.levels.iter().map(|level| level.value.clone()).filter(|value| is_gap_word(value)).collect()
 }
 
 /// Whether a field's numbers are more likely labels than amounts.

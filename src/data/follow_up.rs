@@ -21,8 +21,7 @@ pub struct FollowUp {
 
 /// Each row's number from the first of the columns that has one. It must not be negative.
 pub fn read_numbers(columns: &[&Cells], what: &str, remedy: &Remedy, faults: &mut RowFaults<'_>) -> Vec<f64> {
-    let parse =
-        |cells: &&Cells| cells.texts().map(|cell| number::parse(cell, cells.notation).unwrap_or(f64::NAN)).collect();
+    let parse = |cells: &&Cells| cells.numbers().map(|number| number.unwrap_or(f64::NAN)).collect();
     let (by_text, texts): (Vec<Vec<f64>>, Vec<Vec<&str>>) =
         columns.iter().map(|cells| (parse(cells), cells.texts().collect())).unzip();
     let of_row = |row: usize| {

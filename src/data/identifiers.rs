@@ -6,8 +6,7 @@ use super::cells::Cells;
 use super::table::Table;
 
 use crate::model::Card;
-use crate::schema::number::{self, Notation};
-use crate::schema::{Reason, text};
+use crate::schema::{Input, Reason, text};
 
 /// Names, without their punctuation, of a column that should hold each patient once.
 const PATIENT_NAMES: &[&str] = &["id", "mrn", "pid", "eid", "ssn", "subject", "patient", "participant", "usubjid"];
@@ -47,19 +46,19 @@ pub fn is_identifier_name(name: &str, position: usize) -> bool {
     let words = text::words(name);
     (position == 0 && name.is_empty())
         || is_patient_id_name(name)
- // `fhir extract` writes this beside each subject.
- || name == "as_of"
+        // `fhir extract` writes this beside each subject.
+        || name == "as_of"
         || ROW_NAMES.contains(&words.concat().as_str())
         || words.last().is_some_and(|word| word == "id" || word == "mrn")
 }
 
 /// Whether cells that are known to be all different are mostly text, or are record numbers.
-fn look_like_identifiers<'a>(cells: impl Iterator<Item = &'a str>, notation: Notation) -> bool {
+fn look_like_identifiers<'a>(cells: impl Iterator<Item = Input<'a>>) -> bool {
     let (mut words, mut numbers) = (0, Vec::new());
     for cell in cells {
-        match number::parse(cell, notation) {
+        match cell.number() {
             Ok(number) => numbers.push(number),
-            Err(_) if text::is_gap(cell) => return false,
+            Err(_) if matches!(cell, Input::Text(cell, _) if text::is_gap(cell)) => return false,
             Err(_) => words += 1,
         }
     }
@@ -81,7 +80,7 @@ fn are_record_numbers(numbers: &[f64]) -> bool {
 }
 
 pub fn holds_identifiers(cells: &Cells) -> bool {
-    cells.texts().count() == cells.codes.len() && look_like_identifiers(cells.texts(), cells.notation)
+    cells.texts().count() == cells.codes.len() && look_like_identifiers(cells.inputs())
 }
 
 /// The identifier columns of a table of patients to score, which `predict` copies to its output. They are those that
@@ -98,10 +97,10 @@ pub fn identifier_columns(table: &Table, card: &Card) -> Vec<usize> {
         card.cohort.left_out.iter().map(|column| (text::key(&column.name), column.reason)).collect();
     let identifies = |&column: &usize| {
         let (name, mut seen) = (&table.header[column], HashSet::default());
-        let cells = table.preview().map(|row| row.cell(column));
+        let cells = table.preview().map(|row| row.input(column, table.notations[column]));
         is_identifier_name(name, column)
             || reasons.get(&text::key(name)) == Some(&Reason::Identifier)
-            || (cells.clone().all(|cell| seen.insert(cell)) && look_like_identifiers(cells, table.notations[column]))
+            || (table.preview().all(|row| seen.insert(row.cell(column))) && look_like_identifiers(cells))
     };
     (0..table.header.len())
         .filter(|&column| !used.contains(&text::key(&table.header[column])))

@@ -2,6 +2,7 @@
 
 use super::cells::{Cells, Origin};
 use super::dates::looks_like_date;
+use super::doubts::is_gap_word;
 use super::levels::{DistinctCell, apply_stated_levels};
 use super::missing_codes;
 use super::objection::{Checked, Remedy, count_rows};
@@ -16,6 +17,8 @@ use crate::schema::{Field, Kind, text};
 const MAX_NUMBERS_AMONG_LEVELS: usize = 10;
 /// A word among numbers is a slip, and not a level, if fewer rows than this hold words.
 const MIN_WORD_ROWS: usize = 5;
+/// With more distinct numbers than this, a word such as UNK would cost the column its order by becoming a level.
+const MAX_CODES_BESIDE_GAP_WORD: usize = 2;
 /// Among numbers, more distinct words than this are not all ways to write a gap.
 const MAX_GAP_WORDS: usize = 6;
 /// A cell with more words than this reads as a sentence.
@@ -28,8 +31,8 @@ const MIN_ROWS_PER_CODE: usize = 5;
 /// The field that a column makes. It has no levels and no range if the column is empty. The values of a column that
 /// `is_kept` are taken as real.
 pub fn field(cells: &Cells, stated: &FieldOptions, is_kept: bool, origin: &Origin) -> Checked<Field> {
-    let mut seen: Vec<DistinctCell<'_>> = (cells.texts().zip(cells.counts()).enumerate())
-        .map(|(code, (text, rows))| DistinctCell { code, text, number: number::parse(text, cells.notation), rows })
+    let mut seen: Vec<DistinctCell<'_>> = (cells.texts().zip(cells.numbers()).zip(cells.counts()).enumerate())
+        .map(|(code, ((text, number), rows))| DistinctCell { code, text, number, rows })
         .filter(|seen| seen.number.is_ok() || !text::is_gap(seen.text))
         .collect();
     let may_be_numeric = stated.kind.is_none_or(|kind| kind == Kind::Numeric);
@@ -123,7 +126,8 @@ fn kind(cells: &Cells, seen: &[DistinctCell<'_>], stated: &FieldOptions, origin:
     let is_bounded = numbers.len() > MAX_CODES && words.iter().any(|seen| bound(seen.text, cells.notation).is_some());
     let is_stray = is_bounded
         || numbers.len() > MAX_NUMBERS_AMONG_LEVELS
-        || (numbers.len() > words.len() && word_rows < MIN_WORD_ROWS);
+        || (numbers.len() > words.len() && word_rows < MIN_WORD_ROWS)
+        || (numbers.len() > MAX_CODES_BESIDE_GAP_WORD && words.iter().all(|seen| is_gap_word(seen.text)));
     if stated.kind == Some(Kind::Numeric) || (is_stray && !is_yes_or_no) {
         let others =
             if words.len() > 1 { format!(", and nor are {} other texts", words.len() - 1) } else { String::new() };

@@ -36,17 +36,17 @@ pub fn rows(text: impl Read + Send + 'static) -> io::Result<RowReader> {
     let (mut header, mut number) = (Some(header), 0);
     Ok(Box::new(move |row: &mut Row| {
         if let Some(cells) = header.take() {
-            *row = Row { number: 0, cells };
+            *row = Row::of_texts(0, cells);
             return Ok(true);
         }
         let Some(line) = ahead.pop_front().map_or_else(&mut next_line, |line| Ok(Some(line)))? else {
             return Ok(false);
         };
         number += 1;
-        *row = Row {
+        *row = Row::of_texts(
             number,
-            cells: if line.trim().is_empty() { csv::StringRecord::new() } else { cells(&line, &columns)? },
-        };
+            if line.trim().is_empty() { csv::StringRecord::new() } else { cells(&line, &columns)? },
+        );
         Ok(true)
     }))
 }

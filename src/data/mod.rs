@@ -34,6 +34,7 @@ mod stata;
 mod status;
 mod stream;
 mod table;
+mod typed;
 mod workbook;
 
 pub use draft::{Draft, draft};

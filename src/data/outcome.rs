@@ -13,7 +13,7 @@ use super::status::{self, Meanings};
 use crate::cohort::set_clusters;
 use crate::error::Result;
 use crate::schema::levels::LevelKey;
-use crate::schema::{OutcomeCoding, Recoder, Recoding, RowChoice, TimeSource, number, text};
+use crate::schema::{OutcomeCoding, Recoder, Recoding, RowChoice, TimeSource, text};
 use crate::survival::{Outcome, Status};
 
 /// What the outcome's columns say.
@@ -95,14 +95,13 @@ fn choice_with_trained(given: &RowChoice, trained: Option<&OutcomeCoding>) -> Ro
 /// The column with the words of `na` made gaps. Outside a status, a number is one only if no value is greater: a
 /// follow-up of 999 days is real, whatever 999 means in a laboratory's column.
 fn with_stated_gaps(cells: &Cells, na: &[String], is_status: bool) -> Cells {
-    let greatest =
-        || cells.texts().filter_map(|cell| number::parse(cell, cells.notation).ok()).fold(f64::MIN, f64::max);
+    let greatest = || cells.numbers().flatten().fold(f64::MIN, f64::max);
     let applies =
         |word: &&String| is_status || word.parse::<f64>().ok().is_none_or(|code| code < 0.0 || code >= greatest());
     let (recoder, mut own) =
         (Recoder::new(&na.iter().filter(applies).map(|word| Recoding::gap(word)).collect::<Vec<_>>()), cells.clone());
     if !recoder.is_empty() {
-        own.recode(|cell| recoder.meant_by_cell(cell, cells.notation));
+        own.recode(&recoder);
     }
     own
 }

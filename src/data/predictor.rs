@@ -8,7 +8,7 @@ use super::options::FieldOptions;
 use super::{dates, identifiers, infer};
 use crate::cohort::Column;
 use crate::schema::levels::LevelKey;
-use crate::schema::{Encoder, Field, Input, Kind, Reason, Recoder, Recoding, text};
+use crate::schema::{Encoder, Field, Kind, Reason, Recoder, Recoding, text};
 
 /// Dates can be all different too. A column is taken for dates, not identifiers, if this many first cells are dates.
 const DATE_SAMPLE_CELLS: usize = 20;
@@ -37,17 +37,17 @@ pub fn predictor(mut cells: Cells, told: &Told<'_>, origin: &Origin) -> Checked<
         return Ok(Err(Reason::Unnamed));
     }
     let recodings = recodings(told, &cells);
-    let (recoder, notation) = (Recoder::new(&recodings), cells.notation);
+    let recoder = Recoder::new(&recodings);
     if !recoder.is_empty() {
-        cells.recode(|cell| recoder.meant_by_cell(cell, notation));
+        cells.recode(&recoder);
     }
     let field = infer::field(&cells, &with_file_labels(told.stated, &cells), told.is_kept, origin)?;
     let encoder = Encoder::new(vec![field.clone()]);
-    let encode = |(code, cell)| {
-        let value = encoder.encode(0, Input::Text(cell, notation));
+    let encode = |(code, input)| {
+        let value = encoder.encode(0, input);
         value.map_err(|problem| origin.first(&cells, code).objection(problem.message, Remedy::Stated))
     };
-    let dictionary = cells.texts().enumerate().map(encode).collect::<Checked<Vec<f64>>>()?;
+    let dictionary = cells.inputs().enumerate().map(encode).collect::<Checked<Vec<f64>>>()?;
     let column = Column::from_dictionary(&dictionary, cells.codes);
     Ok(match column.values.len() {
         0 => Err(Reason::Empty),

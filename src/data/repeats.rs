@@ -7,7 +7,7 @@ use super::cells::{Cells, Origin};
 use super::identifiers::is_patient_id_name;
 use super::objection::{Objection, Remedy};
 use crate::cohort::Cohort;
-use crate::schema::{number, text};
+use crate::schema::text;
 use crate::survival::Outcome;
 
 /// Whatever its name, a column may name patients if it has this many values, with at most this many rows each on average.
@@ -53,8 +53,8 @@ pub fn repeated_patients(
         let is_named = is_patient_id_name(&cells.name)
             && distinct > 1
             && (has_many || !text::key(&cells.name).starts_with("study"));
-        let is_label = |cell: &str| number::parse(cell, cells.notation).ok().is_none_or(|own| own.fract() == 0.0);
-        if !is_named && (is_kept(cells) || distinct < MIN_PATIENTS || !has_many || !cells.texts().all(is_label)) {
+        let are_labels = || cells.numbers().flatten().all(|own| own.fract() == 0.0);
+        if !is_named && (is_kept(cells) || distinct < MIN_PATIENTS || !has_many || !are_labels()) {
             return None;
         }
         let mut pairs = repeated_pairs(cells);
@@ -108,8 +108,7 @@ fn names_patients(cells: &Cells, pairs: &[(usize, usize)], columns: &[Cells], ou
 /// Whether a column is a smooth function of another's numbers or a grouping of them, as an age group is of an age.
 fn follows_from(other: &Cells, cells: &Cells) -> bool {
     let numbers = |cells: &Cells| -> Vec<f64> {
-        let of_text = |(code, cell): (usize, &str)| number::parse(cell, cells.notation).unwrap_or(code as f64);
-        cells.by_row(&cells.texts().enumerate().map(of_text).collect::<Vec<_>>())
+        cells.by_row(&cells.numbers().enumerate().map(|(code, own)| own.unwrap_or(code as f64)).collect::<Vec<_>>())
     };
     let mut points: Vec<(f64, f64)> = numbers(cells).into_iter().zip(numbers(other)).collect();
     points.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));

@@ -14,7 +14,7 @@ use super::table::Table;
 use crate::cohort::{Cohort, Column, OtherColumn, RowProblem, SampleFile};
 use crate::error::{Error, Result};
 use crate::model::Card;
-use crate::schema::{Encoder, Field, Input, Problem, Recoding, text};
+use crate::schema::{Encoder, Field, Problem, Recoding, text};
 
 /// The message about absent columns suggests a `--missing` flag with at most this many names, to stay readable.
 const MAX_SUGGESTED_FIELDS: usize = 20;
@@ -142,7 +142,7 @@ pub fn read_sample(source: Source, card: &Card, fields: &[Field], options: &Samp
 fn encode(encoder: &Encoder, field: usize, cells: Option<&Cells>, rows: usize) -> (Column, Vec<RowProblem>) {
     let Some(cells) = cells else { return (Column::from_dictionary(&[f64::NAN], vec![0; rows]), Vec::new()) };
     let by_text: Vec<std::result::Result<f64, Problem>> =
-        cells.texts().map(|cell| encoder.encode(field, Input::Text(cell, cells.notation))).collect();
+        cells.inputs().map(|input| encoder.encode(field, input)).collect();
     let problem =
         |(row, &code): (usize, &u32)| Some(RowProblem { row, problem: by_text[code as usize].as_ref().err()?.clone() });
     let dictionary: Vec<f64> = by_text.iter().map(|value| *value.as_ref().unwrap_or(&f64::NAN)).collect();

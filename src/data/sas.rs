@@ -7,8 +7,9 @@ use std::ops::ControlFlow;
 use sas_xport::sas::xport::{XportReader, XportValue};
 use sas7bdat::{CellValue, Dataset};
 
-use super::reader_thread::{SECONDS_FROM_1960, SECONDS_PER_DAY, Typed, read_in_thread, unreadable};
+use super::reader_thread::{read_in_thread, unreadable};
 use super::row::{Rows, Variable};
+use super::typed::{SECONDS_FROM_1960, SECONDS_PER_DAY, Typed};
 
 const DATA_SET: &str = "SAS data set";
 const TRANSPORT: &str = "SAS transport file";

@@ -6,8 +6,9 @@ use std::io::{self, BufReader, Seek};
 use ambers::MissingSpec;
 
 use super::arrow_cells::{self, ArrowColumn};
-use super::reader_thread::{Typed, read_in_thread, unreadable};
+use super::reader_thread::{read_in_thread, unreadable};
 use super::row::{Rows, Variable};
+use super::typed::Typed;
 
 const FORMAT: &str = "SPSS file";
 

@@ -9,8 +9,9 @@ use dta::stata::dta::value::Value;
 use dta::stata::dta::value_label_table::ValueLabelTable;
 use dta::stata::temporal::TemporalKind;
 
-use super::reader_thread::{RowSink, SECONDS_FROM_1960, SECONDS_PER_DAY, Typed, read_in_thread, unreadable};
+use super::reader_thread::{RowSink, read_in_thread, unreadable};
 use super::row::{Rows, Variable};
+use super::typed::{SECONDS_FROM_1960, SECONDS_PER_DAY, Typed};
 
 const FORMAT: &str = "Stata file";
 const DAYS_PER_YEAR: f64 = 365.25;

@@ -125,7 +125,7 @@ impl Table {
             if row.filled_width() > 0 && !self.conditions.hold_for(row) {
                 self.unchosen_rows += 1;
             } else if row.filled_width() > 0 {
-                bytes += row.cells.as_slice().len() + row.cells.len();
+                bytes += row.bytes();
                 rows += 1;
             } else if !row.cells.is_empty() {
                 self.blank_rows += 1;
@@ -161,7 +161,7 @@ impl Table {
             return Err(self.place().error("the file is empty"));
         };
         let header_row = row.number;
-        self.header = row.cells.iter().take(row.filled_width()).map(text::tidy).collect();
+        self.header = (0..row.filled_width()).map(|column| text::tidy(&row.cell(column))).collect();
         self.preview.drain(..=position);
         if self.has_row_names() {
             self.header.insert(0, String::new());
@@ -185,7 +185,7 @@ impl Table {
         !self.header.first().is_some_and(|name| is_identifier_name(name, 0))
             && rows.clone().any(|row| row.filled_width() > self.header.len())
             && rows.all(|row| {
-                row.cells.len() == self.header.len() + 1 && !is_measurement(row.cell(0)) && names.insert(row.cell(0))
+                row.cells.len() == self.header.len() + 1 && !is_measurement(&row.cell(0)) && names.insert(row.cell(0))
             })
     }
 
@@ -210,7 +210,7 @@ fn notations(preview: &VecDeque<Row>, width: usize, decimal_comma_likely: bool) 
         return vec![Notation::Plain; width];
     }
     let evidence: Vec<Vec<Notation>> = (0..width)
-        .map(|column| preview.iter().filter_map(|row| number::evidence(row.cell(column))).collect())
+        .map(|column| preview.iter().filter_map(|row| number::evidence(row.cells.get(column)?)).collect())
         .collect();
     let decimal_comma = |seen: &Notation| matches!(seen, Notation::DecimalComma | Notation::PointGroups);
     let mut all = evidence.iter().flatten().peekable();

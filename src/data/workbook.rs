@@ -5,12 +5,12 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 
 use calamine::{DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsx};
-use csv::StringRecord;
 use foldhash::{HashMap, HashSet};
 
 use super::compression::check_expansion;
-use super::reader_thread::{Typed, read_in_thread, unreadable, write_cell};
+use super::reader_thread::{read_in_thread, unreadable};
 use super::row::{HEADER_ROWS, Row, Rows};
+use super::typed::Typed;
 use crate::limits::MAX_COLUMNS;
 use crate::schema::text;
 
@@ -109,7 +109,7 @@ impl Workbook {
             if place.is_none_or(|(number, _)| number != row.number) && !row.cells.is_empty() {
                 // A sheet does not store the empty cells at the end of a row.
                 width = width.max(row.cells.len());
-                row.cells.extend(std::iter::repeat_n("", width - row.cells.len()));
+                row.pad_to(width);
                 push(merged.fill(std::mem::take(&mut row)))?;
                 rows += 1;
             }
@@ -126,24 +126,24 @@ impl Workbook {
             };
             if value != DataRef::Empty {
                 row.number = number;
-                row.cells.extend(std::iter::repeat_n("", column - row.cells.len()));
-                write_value(&value, &mut row.cells);
-                merged.note(cell.pos, row.cell(column), matches!(value, DataRef::Float(_)));
+                row.pad_to(column);
+                write_value(&value, &mut row);
+                merged.note(cell.pos, &row, matches!(value, DataRef::Float(_)));
             }
         }
         Ok(())
     }
 }
 
-fn write_value(value: &DataRef<'_>, cells: &mut StringRecord) {
+fn write_value(value: &DataRef<'_>, row: &mut Row) {
     match value {
-        DataRef::Float(number) => write_cell(Typed::Number(*number), cells),
+        DataRef::Float(number) => row.push(Typed::Number(*number)),
         DataRef::DateTime(time) if time.is_datetime() => {
             let (year, month, day, hour, minute, second, _) = time.to_ymd_hms_milli();
             let date = format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}");
-            cells.push_field(date.trim_end_matches("T00:00:00"));
+            row.push(Typed::Text(date.trim_end_matches("T00:00:00")));
         }
-        other => cells.push_field(&calamine::Data::from(other.clone()).to_string()),
+        other => row.push(Typed::Text(&calamine::Data::from(other.clone()).to_string())),
     }
 }
 
@@ -151,15 +151,17 @@ fn write_value(value: &DataRef<'_>, cells: &mut StringRecord) {
 #[derive(Default)]
 struct MergedCells {
     by_corner: HashMap<(u32, u32), Dimensions>,
-    /// By its first column, each range that the rows have reached, with its value.
-    open: BTreeMap<usize, (Dimensions, String)>,
+    /// By its first column, each range that the rows have reached, with its value as a row of one cell.
+    open: BTreeMap<usize, (Dimensions, Row)>,
 }
 
 impl MergedCells {
     /// Text that spans one row is a title or a heading, and stays in its corner.
-    fn note(&mut self, place: (u32, u32), value: &str, is_number: bool) {
+    fn note(&mut self, place: (u32, u32), row: &Row, is_number: bool) {
         if let Some(&range) = self.by_corner.get(&place).filter(|range| is_number || range.end.0 > range.start.0) {
-            self.open.insert(place.1 as usize, (range, value.to_owned()));
+            let mut value = Row::default();
+            value.push_copy(row, place.1 as usize);
+            self.open.insert(place.1 as usize, (range, value));
         }
     }
 
@@ -168,10 +170,13 @@ impl MergedCells {
         if self.open.is_empty() {
             return row;
         }
-        let filled = |column: usize| match self.open.range(..=column).next_back() {
-            Some((_, (range, value))) if column <= range.end.1 as usize => value.as_str(),
-            _ => row.cell(column),
-        };
-        Row { number: row.number, cells: (0..row.cells.len()).map(filled).collect() }
+        let mut filled = Row::of_texts(row.number, csv::StringRecord::new());
+        for column in 0..row.cells.len() {
+            match self.open.range(..=column).next_back() {
+                Some((_, (range, value))) if column <= range.end.1 as usize => filled.push_copy(value, 0),
+                _ => filled.push_copy(&row, column),
+            }
+        }
+        filled
     }
 }

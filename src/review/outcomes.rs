@@ -62,7 +62,7 @@ impl Outcomes {
             for row in batch.drain(..) {
                 let place = || table.place().row(row.number);
                 Table::width_mismatch(&row, table.header.len()).map_or(Ok(()), |fault| Err(place().error(fault)))?;
-                if wanted.0.insert(text::trim(row.cell(subject)).to_owned(), None).is_some() {
+                if wanted.0.insert(text::trim(&row.cell(subject)).to_owned(), None).is_some() {
                     return Err(place().column("subject").error("this subject is in an earlier row too"));
                 }
                 rows.push(row);
@@ -73,7 +73,7 @@ impl Outcomes {
     }
 
     fn first<'f>(&self, row: &Row, first: &'f FirstPredictions) -> Option<&'f FirstPrediction> {
-        first.0.get(text::trim(row.cell(self.subject)))?.as_ref()
+        first.0.get(text::trim(&row.cell(self.subject)))?.as_ref()
     }
 
     /// The rows that have a prediction, as CSV: the file's columns, the added ones, and the values that were used. Each
@@ -99,7 +99,7 @@ impl Outcomes {
                     .map_or(String::new(), |at| cell(&model.card().fields[at], given.values[at]))
             });
             writer.write_record(
-                own.iter().map(|&at| row.cell(at).to_owned()).chain(more.into_iter().take(added.len())).chain(values),
+                own.iter().map(|&at| row.cell(at).into_owned()).chain(more.into_iter().take(added.len())).chain(values),
             )?;
         }
         writer.into_inner().map_err(|fault| fault.into_error().into())

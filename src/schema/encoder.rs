@@ -40,6 +40,16 @@ pub fn gap_value(measured: Option<bool>) -> f64 {
 }
 
 impl Input<'_> {
+    /// The number that it is, or that it spells.
+    #[inline]
+    pub fn number(self) -> Result<f64, Unreadable> {
+        match self {
+            Self::Number(value) => number::canonical(value).ok_or(Unreadable::NotANumber),
+            Self::Text(cell, notation) => number::parse(cell, notation),
+            Self::Missing | Self::Unreadable | Self::Unavailable | Self::Flag(_) => Err(Unreadable::NotANumber),
+        }
+    }
+
     /// The gap for a field that was measured, was not, or may have been.
     pub fn gap(measured: Option<bool>) -> Self {
         match measured {
@@ -182,12 +192,7 @@ impl Encoder {
 
     #[inline]
     fn encode_value(&self, position: usize, input: Input<'_>) -> Result<f64, Problem> {
-        let number = match input {
-            Input::Number(value) => number::canonical(value),
-            Input::Text(cell, notation) => number::parse(cell, notation).ok(),
-            Input::Missing | Input::Unreadable | Input::Unavailable | Input::Flag(_) => None,
-        };
-        match number {
+        match input.number().ok() {
             Some(number) if self.plain[position].contains(&number) => Ok(number),
             Some(number) => self.levels[position]
                 .number(number)

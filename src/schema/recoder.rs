@@ -3,7 +3,6 @@
 use foldhash::HashMap;
 
 use super::levels::LevelKey;
-use super::number::Notation;
 use super::{Input, Recoding};
 
 /// A field's [`Recoding`]s, by any spelling of what is written.
@@ -20,17 +19,15 @@ impl Recoder {
         self.0.is_empty()
     }
 
-    pub fn meant_by_cell(&self, cell: &str, notation: Notation) -> Option<&str> {
-        if self.is_empty() { None } else { self.0.get(&LevelKey::of_label(cell, notation)).map(String::as_str) }
-    }
-
+    #[inline]
     pub fn recode<'a>(&'a self, input: Input<'a>) -> Input<'a> {
         let meant = match input {
-            Input::Text(cell, notation) => self.meant_by_cell(cell, notation),
-            Input::Number(number) => self.0.get(&LevelKey::new("", Some(number))).map(String::as_str),
+            _ if self.is_empty() => None,
+            Input::Text(cell, notation) => self.0.get(&LevelKey::of_label(cell, notation)),
+            Input::Number(_) => self.0.get(&LevelKey::new("", input.number().ok())),
             _ => None,
         };
-        meant.map_or(input, Input::from)
+        meant.map_or(input, |meant| Input::from(meant.as_str()))
     }
 }
 
