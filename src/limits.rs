@@ -26,6 +26,8 @@ pub const MAX_PATIENT_BODY_BYTES: usize = 1 << 20;
 pub const MAX_BATCH_BODY_BYTES: usize = 32 << 20;
 /// Bytes in a request that carries a FHIR chart.
 pub const MAX_CHART_BODY_BYTES: usize = 64 << 20;
+/// Members of all the resources in one chart. A real chart of the largest size has about half as many.
+pub const MAX_CHART_MEMBERS: usize = 3_000_000;
 /// A compressed file may unpack to this many times its size.
 pub const MAX_EXPANSION: u64 = 200;
 /// A compressed file may unpack to this many bytes, however small it is.

@@ -18,7 +18,7 @@ pub struct BaselineRow {
     pub missing: u32,
     /// For a number: its quartiles in all rows, in those with the event, and in the censored.
     pub quartiles: Option<[Vec<f64>; 3]>,
-    /// For the commonest levels: their rows in the same three groups.
+    /// For the commonest levels, and for the others together: their rows in the same three groups.
     pub levels: Vec<(String, [u32; 3])>,
     /// The rows that have a value, in the same three groups.
     pub observed: [u32; 3],
@@ -46,13 +46,15 @@ fn row(cohort: &Cohort, field: &Field, column: &Column) -> BaselineRow {
     let observed: [u32; 3] = rows_where(&|_| true);
     let is_number = field.levels.is_empty();
     let levels = if is_number { Vec::new() } else { groups(field, column, ORDERED_RANGES, MAX_LEVELS) };
+    let others = rows_where(&|value| !is_number && !levels.iter().any(|group| group.holds(value)));
     BaselineRow {
         field: field.name.clone(),
         missing: cohort.rows() as u32 - observed[0],
         quartiles: is_number.then(|| parts.each_ref().map(|part| part.quantiles([0.25, 0.5, 0.75]))),
         levels: levels
-            .into_iter()
+            .iter()
             .map(|group| (group.label.clone(), rows_where(&|value| group.holds(value))))
+            .chain((others[0] > 0).then(|| ("other levels".to_owned(), others)))
             .collect(),
         observed,
     }

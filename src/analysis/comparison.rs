@@ -103,6 +103,7 @@ pub fn compare(
         let (terms, collinear) = if matches!(method, Method::Lasso { .. }) {
             (terms, Vec::new())
         } else {
+            terms.check_determined(&derivation)?;
             terms.without_collinear(&derivation)
         };
         let model = CoxModel::fit(&derivation, &terms, method)?;

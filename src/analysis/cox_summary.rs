@@ -40,6 +40,13 @@ pub struct CoxSummary {
 #[derive(Debug, Clone, Serialize)]
 pub struct TermSummary {
     pub term: String,
+    pub field: String,
+    /// The field's name for people.
+    pub title: String,
+    /// The level that this one is set against. A number has none.
+    pub reference: Option<String>,
+    /// What the hazard ratio is for, in words: "per mg/dL", or "male against female".
+    pub contrast: String,
     pub standard_error: Option<f64>,
     pub hazard_ratio: f64,
     pub hazard_ratio_interval: Option<[f64; 2]>,
@@ -55,6 +62,7 @@ pub fn cox_summary(cohort: &Cohort, method: Method, splines: bool) -> Result<Cox
     let (fields, design) = (Vec::from_iter(0..cohort.fields.len()), cohort.design());
     let terms = if splines { Terms::with_splines(cohort, &fields)? } else { Terms::new(cohort, fields)? };
     if !matches!(method, Method::Lasso { .. }) && cohort.events() > 1 {
+        terms.check_determined(cohort)?;
         let collinear = terms.without_collinear(cohort).1;
         if !collinear.is_empty() {
             let names = text::listed(collinear);
@@ -79,8 +87,19 @@ pub fn cox_summary(cohort: &Cohort, method: Method, splines: bool) -> Result<Cox
     let describe = |(at, term): (usize, &Term)| {
         let (value, estimate) = (model.coefficients[at], estimates.get(at).copied());
         let ends = |scale: f64| estimate.map(|estimate| estimate.interval().map(|end| libm::exp(end * scale)));
+        let field = &cohort.fields[term.field];
+        let levels = term.contrasted_levels(cohort).map(|pair| pair.map(|level| field.show(level)));
+        let contrast = match &levels {
+            Some([level, reference]) => format!("{level} against {reference}"),
+            None if term.is_curved() => "part of a curve".into(),
+            None => format!("per {}", field.unit.as_deref().unwrap_or("unit")),
+        };
         TermSummary {
             term: term.name.clone(),
+            field: field.name.clone(),
+            title: field.title().to_owned(),
+            reference: levels.map(|[_, reference]| reference),
+            contrast,
             standard_error: estimate.map(|estimate| estimate.error / term.standard_deviation),
             hazard_ratio: libm::exp(value / term.standard_deviation),
             hazard_ratio_interval: ends(1.0 / term.standard_deviation),
@@ -108,6 +127,11 @@ pub fn cox_summary(cohort: &Cohort, method: Method, splines: bool) -> Result<Cox
         cohort.fields.iter().filter(|field| field.missing_rows > 0).map(|field| &field.name).collect();
     let filled = (!incomplete.is_empty())
         .then(|| format!("gaps were filled with the median or the commonest level in {}", text::listed(incomplete)));
+    let varying: foldhash::HashSet<usize> = terms.0.iter().map(|term| term.field).collect();
+    let steady: Vec<&String> =
+        (0..cohort.fields.len()).filter(|at| !varying.contains(at)).map(|at| &cohort.fields[at].name).collect();
+    let steady = (!steady.is_empty())
+        .then(|| format!("left out, because they hardly vary once gaps are filled: {}", text::listed(steady)));
     let cautions = [
         caution,
         design.competing_events.then_some(
@@ -149,6 +173,6 @@ pub fn cox_summary(cohort: &Cohort, method: Method, splines: bool) -> Result<Cox
         proportional_hazards: tests.last().copied().flatten(),
         lambda: model.lambda,
         lambda_path: model.path.clone(),
-        notes: filled.into_iter().chain(cautions.into_iter().flatten().map(str::to_owned)).collect(),
+        notes: filled.into_iter().chain(steady).chain(cautions.into_iter().flatten().map(str::to_owned)).collect(),
     })
 }

@@ -20,6 +20,8 @@ use crate::train::scoring;
 const TESTED_SHARE: f64 = 1.0 / 3.0;
 /// This leaves 40 rows to fit and 20 to test.
 const MIN_ROWS: usize = 60;
+/// Ranking takes time by the square of the terms, and an equation has only a few of them.
+const MAX_RANKED_TERMS: usize = 1000;
 /// A term under this importance, out of 100, is not offered to MARS.
 const MIN_IMPORTANCE: f64 = 3.0;
 /// More points would only overlap in the plot.
@@ -39,7 +41,12 @@ pub struct DistillOptions {
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Distillation {
-    /// The equation for the ensemble log relative risk. In it, `[field=level]` is 1 for that level and 0 otherwise.
+    /// False for a model of the 2004 preset, whose equation follows the paper's mean of ln(theta).
+    pub is_of_served_risk: bool,
+    /// The factors by which the equation's relative risk is off for half of the tested rows, and for nine in ten.
+    pub median_factor: f64,
+    pub percentile_90_factor: f64,
+    /// The equation for the log relative risk. In it, `[field=level]` is 1 for that level and 0 otherwise.
     pub equation: String,
     /// The share of the forest's variance that the equation explains, on rows that it was not fitted to.
     pub r_squared: f64,
@@ -62,8 +69,8 @@ pub fn distill(model: &Model, cohort: &Cohort, options: &DistillOptions) -> Resu
         return Err(Error::Cohort(format!("{} rows are too few for an equation; it takes {MIN_ROWS}", cohort.rows())));
     }
     let [fitted, tested] = cohort.partition(0.0..TESTED_SHARE, options.seed).map(|rows| cohort.subset(&rows));
-    let (y, target) = (scoring::ensemble_log_risks(model, &fitted)?, scoring::ensemble_log_risks(model, &tested)?);
-    let all = Terms::new(&fitted, 0..cohort.fields.len())?;
+    let (y, target) = (scoring::explained_log_risks(model, &fitted)?, scoring::explained_log_risks(model, &tested)?);
+    let (all, of_room) = Terms::of_strongest(model, &fitted, None, MAX_RANKED_TERMS)?;
     let means = posterior_means(&all.standardised(&fitted), &y, &mut SeededRng::new(options.seed, Purpose::Sampling));
     let largest = means.iter().fold(0.0f64, |largest, mean| largest.max(mean.abs()));
     if largest < MIN_COEFFICIENT || target.iter().all(|&value| value == target[0]) {
@@ -83,13 +90,19 @@ pub fn distill(model: &Model, cohort: &Cohort, options: &DistillOptions) -> Resu
     let quadratic =
         with_products(&terms.standardised(&tested)) * least_squares(&with_products(&terms.standardised(&fitted)), &y);
     let has_gaps = terms.0.iter().any(|term| cohort.columns[term.field].ranks.contains(&crate::cohort::Column::GAP));
+    let is_of_served_risk = scoring::explains_served_risk(&model.card);
+    let mut errors: Vec<f64> = target.iter().zip(&predicted).map(|(own, other)| (own - other).abs()).collect();
+    errors.sort_unstable_by(f64::total_cmp);
     let notes = [
-        Some(
-            "the equation follows the forest's own mean of ln(theta), before calibration, and holds only within the cohort's ranges",
-        ),
+        Some("the equation holds only within the cohort's ranges"),
+(!is_of_served_risk).then_some("as in the 2004 paper, the equation follows the trees' mean of ln(theta), which is not the relative risk that `predict` gives"),
+of_room.as_deref(),
         has_gaps.then_some("for the equation, gaps were filled with the median or the commonest level"),
     ];
     Ok(Distillation {
+        is_of_served_risk,
+        median_factor: libm::exp(errors[errors.len() / 2]),
+        percentile_90_factor: libm::exp(errors[errors.len() * 9 / 10]),
         equation: equation_text(&equation, &terms, cohort),
         r_squared: variance_explained(&target, &predicted),
         quadratic_r_squared: variance_explained(&target, quadratic.as_slice()),

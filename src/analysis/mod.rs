@@ -6,6 +6,7 @@ mod convergence;
 mod correlation;
 mod cox_model;
 mod cox_summary;
+mod cut_scan;
 mod decisions;
 mod dependence;
 mod depth;

@@ -126,6 +126,21 @@ impl<'a> NestedModels<'a> {
         large_enough.into_iter().find(|&size| mean(size) >= best - CONCORDANCE_TOLERANCE).unwrap_or(0)
     }
 
+    /// Why [`NestedModels::choose`] chooses as it does, in sentences.
+    pub fn reason(&self, min_size: usize, fields: usize) -> String {
+        let (most, chosen) = (self.plan.sizes[self.plan.eligible - 1], self.plan.sizes[self.choose(min_size, None)]);
+        let needed = format!(
+            "It takes the best {min_size} to carry {:.0}% of the signal in the model of all {fields}",
+            100.0 * VARIANCE_KEPT
+        );
+        if min_size > most {
+            return format!("{needed}, which is more than are allowed, so the most are kept: {most}.");
+        }
+        format!(
+            "{needed}, so no smaller model is taken. Of the sizes from there to {most}, {chosen} is the smallest whose mean concordance over the folds is within {CONCORDANCE_TOLERANCE} of the best."
+        )
+    }
+
     /// Every row's scores by the models at one position among the sizes.
     pub fn scores_at(&self, size: usize) -> Scores {
         Scores::merge(&self.folds.iter().map(|fold| &fold.by_size[size].scores).collect::<Vec<_>>())

@@ -50,6 +50,12 @@ pub struct Panel<Cell> {
     pub cells: Vec<Vec<Cell>>,
 }
 
+impl<Cell> Panel<Option<Cell>> {
+    pub fn has_cells(&self) -> bool {
+        self.cells.iter().flatten().any(Option::is_some)
+    }
+}
+
 /// The groups into which one field divides the patients.
 struct Grouping {
     field: usize,

@@ -10,6 +10,9 @@ use crate::error::Result;
 use crate::survival::chi_squared_tail;
 use crate::survival::cox;
 
+/// A category with more levels than this is not tested: the test would have no power, and would take minutes.
+const MAX_TERMS: usize = 100;
+
 #[derive(Debug, Clone, Serialize)]
 pub struct Interaction {
     pub field: String,
@@ -21,7 +24,11 @@ pub struct Interaction {
 /// The smallest p-value comes first.
 pub fn screen(cohort: &Cohort, field: usize) -> Result<Vec<Interaction>> {
     let test = |other: usize| {
-        let x = Terms::new(cohort, [field, other])?.standardised(cohort);
+        let (terms, name) = (Terms::new(cohort, [field, other])?, cohort.fields[other].name.clone());
+        if terms.0.len() > MAX_TERMS || terms.check_determined(cohort).is_err() {
+            return Ok(Interaction { field: name, p_value: None });
+        }
+        let x = terms.standardised(cohort);
         let count = x.ncols();
         let with_products = DMatrix::from_fn(x.nrows(), 2 * count - 1, |row, at| {
             if at < count { x[(row, at)] } else { x[(row, 0)] * x[(row, at + 1 - count)] }
@@ -31,7 +38,7 @@ pub fn screen(cohort: &Cohort, field: usize) -> Result<Vec<Interaction>> {
         };
         let gain = likelihood(&with_products).zip(likelihood(&x)).filter(|_| count > 1);
         Ok(Interaction {
-            field: cohort.fields[other].name.clone(),
+            field: name,
             p_value: gain.map(|(with, without)| chi_squared_tail(2.0 * (with - without), count - 1)),
         })
     };

@@ -24,12 +24,16 @@ const MIN_EVENTS: usize = 25;
 pub struct SelectionOptions {
     /// The most fields to keep.
     pub max_fields: u32,
+    /// More times at which to keep the cross-validated predictions, for a report. They do not change the model.
+    pub times: Vec<f64>,
 }
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Selection {
     /// The best first.
     pub selected: Vec<String>,
+    /// Why that many were kept, in sentences.
+    pub reason: String,
     /// Every candidate, by the spread of its effect on ln(relative risk) in the model of all fields.
     pub ranking: Vec<RankedField>,
     /// Cross-validated figures for the best fields, by their number.
@@ -84,7 +88,7 @@ impl SelectionOptions {
 
 impl Default for SelectionOptions {
     fn default() -> Self {
-        Self { max_fields: 50 }
+        Self { max_fields: 50, times: Vec::new() }
     }
 }
 
@@ -115,7 +119,10 @@ pub fn select(
         )));
     }
     let sizes = selection.sizes(cohort.fields.len(), forced);
-    let window = scoring::calibration_window(&full, &scoring::validation_times(&full.card, &[]));
+    let own_times = scoring::validation_times(&full.card, &[]);
+    let asked: Vec<f64> =
+        selection.times.iter().copied().filter(|&time| time <= full.card.cohort.follow_up_end).collect();
+    let window = scoring::calibration_window(&full, &scoring::validation_times(&full.card, &asked));
     let settings_for = |part: &Cohort, trees: u32| -> Result<Settings> {
         // A stated mtry cannot exceed the number of fields in a smaller model.
         let mtry = options.mtry.map(|mtry| mtry.min((part.fields.len() - forced) as u32));
@@ -151,17 +158,18 @@ pub fn select(
     let mut model = train_without_validation(&small, settings_for(&small, settings.trees)?, about, Intervals::Wanted)?;
     // The same fields with the rows in the order that the folds number them in.
     let in_fold_order = cohort.view_fields(&kept);
-    let scores = calibrate_and_validate(&mut model, &in_fold_order, &models);
+    let scores = calibrate_and_validate(&mut model, &in_fold_order, &models, &own_times);
     let &TrainOptions { mtry, min_leaf_rows, min_leaf_events, .. } = options;
     let (candidates, max_fields) = (cohort.fields.clone(), selection.max_fields);
     model.selection = Some(SelectionInputs { candidates, max_fields, mtry, min_leaf_rows, min_leaf_events });
 
     let nested = |(size, &fields): (usize, &usize)| {
         let Validation { concordance, concordance_interval, crps, .. } =
-            Validation::new(Sample::HeldOut, &models.scores_at(size), []);
+            Validation::new(Sample::HeldOut, &models.scores_at(size).at_times(&own_times), []);
         NestedModel { fields, concordance, concordance_interval, crps }
     };
     let selection = Selection {
+        reason: models.reason(min_size(&ranking), cohort.fields.len()),
         selected: kept.iter().map(|&field| name(field)).collect(),
         ranking: ranking
             .iter()
@@ -175,7 +183,7 @@ pub fn select(
 
 /// Out of bag, the rows have still had a say in which fields were chosen, and would make the model overconfident. So it
 /// is calibrated and judged on the folds' rows, which the whole selection had not seen. Returns those rows' scores.
-fn calibrate_and_validate(model: &mut Model, cohort: &Cohort, models: &NestedModels<'_>) -> Scores {
+fn calibrate_and_validate(model: &mut Model, cohort: &Cohort, models: &NestedModels<'_>, times: &[f64]) -> Scores {
     let (unseen, fold_of_row) = models.unseen();
     let mut notes =
         vec![format!("the figures are from {FOLDS}-fold cross-validation that repeats the selection in each fold")];
@@ -192,7 +200,7 @@ fn calibrate_and_validate(model: &mut Model, cohort: &Cohort, models: &NestedMod
     if signal.is_none_or(|slope| slope.value < Z_95 * slope.error) {
         notes.push("on rows that it had not seen, the selection did not clearly beat chance, so the fields chosen may be noise".into());
     }
-    let mut figures = Validation::new(Sample::HeldOut, &scores, model.card.cohort.labelled_horizons());
+    let mut figures = Validation::new(Sample::HeldOut, &scores.at_times(times), model.card.cohort.labelled_horizons());
     figures.notes.extend(notes);
     model.card.validation = Some(figures);
     scores
@@ -216,6 +224,12 @@ pub fn select_again(model: &Model, cohort: &Cohort, progress: &(dyn Fn() + Sync)
         holdout: None,
         no_calibration: Some(!settings.calibrate),
     };
-    Ok(select(cohort, &options, &model.card.about, &SelectionOptions { max_fields: inputs.max_fields }, progress)?
-        .model)
+    Ok(select(
+        cohort,
+        &options,
+        &model.card.about,
+        &SelectionOptions { max_fields: inputs.max_fields, times: Vec::new() },
+        progress,
+    )?
+    .model)
 }

@@ -1,24 +1,27 @@
 //! The fields that a model leans on most, found without scoring anyone again.
 
+use foldhash::HashMap;
+
 use crate::cohort::Cohort;
 use crate::model::Model;
 
-/// The names of up to `most` fields, the strongest first: by the variance of their additive effects in the training
-/// cohort, or for an uncalibrated model by the rows that they split.
-pub fn strongest_fields<'m>(model: &'m Model, cohort: &Cohort, most: usize) -> Vec<&'m str> {
+/// The positions of the model's fields, the strongest first: by the variance of their additive effects in the cohort, or for
+/// an uncalibrated model by the rows that they split.
+pub fn strongest_first(model: &Model, cohort: &Cohort) -> Vec<usize> {
     let (card, rows_split) = (&model.card, model.rows_split_by_field());
-    let strength = |field: usize| {
-        let column =
-            cohort.fields.iter().position(|own| own.name == card.fields[field].name).map(|at| &cohort.columns[at]);
-        let effect =
-            card.calibration.as_ref().and_then(|own| own.effects.get(field)).filter(|own| !own.thresholds.is_empty());
-        let squares =
-            |(effect, column): (&crate::model::AdditiveEffect, &std::sync::Arc<crate::cohort::Column>)| -> f64 {
-                column.counted_values().iter().map(|&(value, rows)| f64::from(rows) * effect.at(value).powi(2)).sum()
-            };
-        (effect.zip(column).map_or(0.0, squares), rows_split[field], card.fields[field].name.as_str())
+    let columns: HashMap<&String, _> = cohort.fields.iter().map(|field| &field.name).zip(&cohort.columns).collect();
+    let squares = |field: usize| {
+        let effect = card.calibration.as_ref()?.effects.get(field).filter(|own| !own.thresholds.is_empty())?;
+        let counted = columns.get(&card.fields[field].name)?.counted_values();
+        Some(counted.iter().map(|&(value, rows)| f64::from(rows) * effect.at(value).powi(2)).sum())
     };
-    let mut fields: Vec<_> = (0..card.fields.len()).map(strength).collect();
-    fields.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
-    fields.iter().take(most).map(|own| own.2).collect()
+    let squares: Vec<f64> = (0..card.fields.len()).map(|field| squares(field).unwrap_or(0.0)).collect();
+    let mut fields = Vec::from_iter(0..card.fields.len());
+    fields.sort_by(|&a, &b| squares[b].total_cmp(&squares[a]).then(rows_split[b].cmp(&rows_split[a])));
+    fields
+}
+
+/// The names of the first `most` of those.
+pub fn strongest_fields<'m>(model: &'m Model, cohort: &Cohort, most: usize) -> Vec<&'m str> {
+    strongest_first(model, cohort).into_iter().take(most).map(|field| model.card.fields[field].name.as_str()).collect()
 }

@@ -159,11 +159,12 @@ pub fn study<'f>(
         selection.as_mut().and_then(|own| own.cross_validated.take()),
     ) {
         (Some(stored), Some(CrossValidated { scores, cohort })) => {
-            (stored.clone(), performance_of(&cohort, &scores, &card.cohort.labelled_horizons().collect::<Vec<_>>())?)
+            let horizons = Validation::new(Sample::HeldOut, &scores, labelled.iter().copied()).horizons;
+            (Validation { horizons, ..stored.clone() }, performance_of(&cohort, &scores, &labelled)?)
         }
         (Some(stored), None) => {
             let note = "these rows chose the model's fields, so the figures are the stored ones, and calibration and \
-                        subgroups are only in the report of `select`; any out-of-bag prediction or comparison flatters it";
+                        subgroups, and other horizons, are only in the report of `select`; any out-of-bag prediction or comparison flatters it";
             (
                 Validation { notes: [&stored.notes[..], &[note.into()]].concat(), ..stored.clone() },
                 Performance::default(),

@@ -3,14 +3,17 @@
 //! A number is one linear term, with curved ones beside it in a spline model, and a category one indicator for each level but its first. A gap gets the field's
 //! median, or its commonest level, in the rows that the terms were made from; the outcome plays no part.
 
+use foldhash::HashSet;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
+use super::strongest::strongest_first;
 use crate::cohort::Cohort;
 use crate::error::{Error, Result};
+use crate::model::Model;
 use crate::regression::linear::independent;
 use crate::regression::spline::{FOUR_KNOTS, THREE_KNOTS, curved_term, curved_terms};
-use crate::schema::Kind;
+use crate::schema::{Kind, text};
 use crate::survival::cox::{Failure, RiskSets};
 
 /// These limits keep a regression's matrix within 4 GB, and its information matrix within 800 MB.
@@ -57,6 +60,16 @@ impl Term {
         if let Shape::Curve { knots, .. } = &self.shape { Some(knots) } else { None }
     }
 
+    /// The level that a term stands for and the one that it is set against, if it is about levels.
+    pub fn contrasted_levels(&self, cohort: &Cohort) -> Option<[f64; 2]> {
+        let column = &cohort.columns[self.field];
+        match (&self.shape, column.values.as_slice()) {
+            (&Shape::Level(level), _) => Some([level, *column.commonest(usize::MAX).first()?]),
+            (Shape::Line, &[low, high]) if high - low == 1.0 => Some([high, low]),
+            _ => None,
+        }
+    }
+
     pub fn values(&self, cohort: &Cohort) -> impl Iterator<Item = f64> {
         let filled = (0..cohort.rows()).map(|row| {
             Some(cohort.columns[self.field].value(row)).filter(|value| !value.is_nan()).unwrap_or(self.fill)
@@ -76,6 +89,30 @@ impl Terms {
     /// The terms of some fields. One that is constant in these rows is left out.
     pub fn new(cohort: &Cohort, fields: impl IntoIterator<Item = usize>) -> Result<Self> {
         Self::with_knots(cohort, fields, &[])
+    }
+
+    /// The terms of a model's fields but the `excluded` one. If those are more than `most`, only the model's strongest
+    /// fields have terms, and a note says so.
+    pub fn of_strongest(
+        model: &Model,
+        cohort: &Cohort,
+        excluded: Option<usize>,
+        most: usize,
+    ) -> Result<(Self, Option<String>)> {
+        let count = |field: usize| match cohort.fields[field].kind {
+            Kind::Numeric => 1,
+            _ => cohort.columns[field].values.len().saturating_sub(1),
+        };
+        let mut fields: Vec<usize> =
+            strongest_first(model, cohort).into_iter().filter(|&field| Some(field) != excluded).collect();
+        let (all, mut left) = (fields.len(), most);
+        fields.retain(|&field| left.checked_sub(count(field)).map(|rest| left = rest).is_some());
+        fields.sort_unstable();
+        let note = format!(
+            "the regression has room for {most} terms, so it has only the model's strongest {} of {all} fields",
+            fields.len()
+        );
+        Ok((Self::new(cohort, fields.iter().copied())?, (fields.len() < all).then_some(note)))
     }
 
     /// The same, with each number as a restricted cubic spline.
@@ -124,7 +161,7 @@ impl Terms {
         if terms.len() > MAX_TERMS || terms.len() * cohort.rows() > MAX_ENTRIES {
             let limits = format!("{MAX_TERMS} terms, and {MAX_ENTRIES} terms times rows");
             return Err(Error::Cohort(format!(
-                "{} terms are too many for a regression, whose limits are {limits}",
+                "{} terms are too many for a regression, whose limits are {limits}; leave fields out with --ignore or --only, or choose some with `select`",
                 terms.len()
             )));
         }
@@ -135,7 +172,10 @@ impl Terms {
                     / weight
             };
             let centre = mean(&|value| value);
-            (term.mean, term.standard_deviation) = (centre, mean(&|value| (value - centre).powi(2)).sqrt());
+            // The squares of tiny values would vanish, so they are first brought near 1, by a power of two that rounds nothing.
+            let scale = libm::scalbn(1.0, libm::ilogb(mean(&|value| (value - centre).abs()).max(f64::MIN_POSITIVE)));
+            (term.mean, term.standard_deviation) =
+                (centre, scale * mean(&|value| ((value - centre) / scale).powi(2)).sqrt());
         });
         terms.retain(|term| term.standard_deviation > MIN_RELATIVE_DEVIATION * term.mean.abs());
         Ok(Self(terms))
@@ -159,6 +199,46 @@ impl Terms {
 
     pub fn only(&self, kept: &[usize]) -> Self {
         Self(kept.iter().map(|&at| self.0[at].clone()).collect())
+    }
+
+    /// Refuses what counting shows to have no finite fit, which the fit itself can take minutes to find.
+    pub fn check_determined(&self, cohort: &Cohort) -> Result<()> {
+        let remedy = "Leave fields out with --ignore, or use --lasso";
+        if self.0.len() >= cohort.rows() {
+            return Err(Error::Cohort(format!(
+                "{} terms cannot be determined from {} rows. {remedy}",
+                self.0.len(),
+                cohort.rows()
+            )));
+        }
+        let without_events = |terms: &[Term]| {
+            let (term, column) = (&terms[0], &cohort.columns[terms[0].field]);
+            term.contrasted_levels(cohort)?;
+            let of_row =
+                |row: usize| Some(column.value(row)).filter(|value| !value.is_nan()).unwrap_or(term.fill).to_bits();
+            let with_event: HashSet<u64> =
+                (0..cohort.rows()).filter(|&row| cohort.outcomes[row].is_event()).map(of_row).collect();
+            let lacking: Vec<f64> = column
+                .commonest(usize::MAX)
+                .into_iter()
+                .filter(|level| !with_event.contains(&level.to_bits()))
+                .collect();
+            let (field, first) = (&cohort.fields[term.field], *lacking.first()?);
+            let more = if lacking.len() > 1 {
+                format!(" (and {})", text::counted(lacking.len() - 1, "more level"))
+            } else {
+                String::new()
+            };
+            Some(format!("{}={}{more}", field.name, field.show(first)))
+        };
+        let levels: Vec<String> = self.0.par_chunk_by(|a, b| a.field == b.field).filter_map(without_events).collect();
+        if levels.is_empty() {
+            return Ok(());
+        }
+        Err(Error::Cohort(format!(
+            "separation: no patient has the event where {}, so a hazard ratio there is 0 and the fit does not converge. Merge such levels. {remedy}",
+            text::listed(levels)
+        )))
     }
 
     /// The terms that earlier ones do not determine, and the names of the others.

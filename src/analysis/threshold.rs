@@ -1,21 +1,19 @@
 //! Where a numeric field divides low risk from high: the 2004 paper's figures 1, 4 and 5, and its remark 1.
 
-use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::cut_scan::{peak, scan};
 use super::risk_groups::{observed_curve, predicted_curve};
 use super::screen::{Interaction, screen};
 use super::terms::Terms;
 use crate::cohort::Cohort;
 use crate::error::{Error, Result};
 use crate::model::Model;
-use crate::regression::column;
-use crate::regression::linear::COLLINEARITY_TOLERANCE;
 use crate::regression::loess::loess;
 use crate::schema::{Encoder, Kind, text};
 use crate::seed;
-use crate::survival::cox::{self, Fit, RiskSets};
+use crate::survival::cox;
 use crate::survival::{Outcome, count_events};
 use crate::train::scoring;
 
@@ -30,9 +28,13 @@ const CURVE_POINTS: u32 = 80;
 const CURVE_TAIL_SHARE: f64 = 0.01;
 /// With fewer events, the score statistics are too noisy for their peak to mean anything.
 const MIN_EVENTS: usize = 10;
-/// The precision of a weak normal prior on the coefficients in a bootstrap sample. It keeps the fit finite when a rare
-/// level has no events in the sample.
-const BOOTSTRAP_PRIOR_PRECISION: f64 = 0.1;
+/// The precision of a weak normal prior on the coefficients. It keeps the fit finite when a rare level has no events, as is
+/// common in a bootstrap sample.
+const PRIOR_PRECISION: f64 = 0.1;
+/// The adjustment has at most this many terms, and at most one for so many events, but never fewer than the last.
+const MAX_TERMS: usize = 500;
+const EVENTS_PER_TERM: usize = 2;
+const LEAST_MAX_TERMS: usize = 20;
 /// The 95% interval leaves out one in this many bootstrap peaks at each end. It is given only from so many peaks.
 const INTERVAL_TAIL_DIVISOR: usize = 40;
 const MIN_BOOTSTRAP_PEAKS: usize = 20;
@@ -57,7 +59,7 @@ pub struct Threshold {
     pub interval: Option<[f64; 2]>,
     /// Each cut-off with its adjusted score statistic.
     pub scan: Vec<[f64; 2]>,
-    /// Values of the field with the loess fit of the ensemble log relative risk, and where that crosses 0.
+    /// Values of the field with the loess fit of the log relative risk, and where that crosses 0.
     pub curve: Vec<[f64; 2]>,
     pub crossings: Vec<f64>,
     pub sides: [Side; 2],
@@ -80,37 +82,13 @@ pub struct Side {
     pub predicted_at_horizons: Vec<f64>,
 }
 
-/// For each cut-off, the score statistic for adding the indicator of `value <= cut` to the Cox model `fit`, whose
-/// columns are `others`.
-fn scan(outcomes: &[Outcome], values: &[f64], cuts: &[f64], others: &DMatrix<f64>, fit: &Fit) -> Vec<f64> {
-    let sets = RiskSets::new(outcomes, (others * &fit.coefficients).as_slice());
-    let indicators =
-        DMatrix::from_fn(values.len(), cuts.len(), |row, cut| f64::from(u8::from(values[row] <= cuts[cut])));
-    let (scores, cross_information) =
-        (sets.score(&indicators, |_| 1.0), sets.information(others, &indicators, |_| 1.0));
-    let (expected, means, explained) =
-        (sets.expected(|_| 1.0), sets.means(&indicators), &fit.covariance * &cross_information);
-    let statistic = |cut: usize| {
-        let own = crate::regression::dot(column(&indicators, cut), &expected) - means.column(cut).norm_squared();
-        let variance = own - cross_information.column(cut).dot(&explained.column(cut));
-        if variance > COLLINEARITY_TOLERANCE * own && own > COLLINEARITY_TOLERANCE {
-            scores[cut].powi(2) / variance
-        } else {
-            0.0
-        }
-    };
-    (0..cuts.len()).map(statistic).collect()
-}
-
-/// The cut-off with the largest statistic.
-fn peak(cuts: &[f64], statistics: &[f64]) -> f64 {
-    cuts.iter()
-        .zip(statistics)
-        .fold((f64::NAN, -1.0), |best, (&cut, &statistic)| if statistic > best.1 { (cut, statistic) } else { best })
-        .0
-}
-
-pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> Result<Threshold> {
+/// `progress` is called for each bootstrap sample.
+pub fn threshold(
+    model: &Model,
+    whole: &Cohort,
+    options: &ThresholdOptions,
+    progress: &(dyn Fn() + Sync),
+) -> Result<Threshold> {
     let field = Encoder::new(model.card.fields.clone())
         .position(&options.field)
         .filter(|&at| whole.fields[at].kind == Kind::Numeric);
@@ -141,15 +119,20 @@ pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> R
         )));
     }
 
-    let (terms, collinear) =
-        Terms::new(&cohort, (0..cohort.fields.len()).filter(|&other| other != field))?.without_collinear(&cohort);
+    let most = (cohort.events() / EVENTS_PER_TERM).clamp(LEAST_MAX_TERMS, MAX_TERMS);
+    let (terms, of_room) = Terms::of_strongest(model, &cohort, Some(field), most)?;
+    let (terms, collinear) = terms.without_collinear(&cohort);
     let others = terms.standardised(&cohort);
-    let fit =
-        cox::fit(outcomes, &others, &vec![0.0; others.ncols()], None).map_err(|failure| terms.explain(failure))?;
+    let (zeros, precisions) = (vec![0.0; others.ncols()], vec![PRIOR_PRECISION; others.ncols()]);
+    let plain = terms.check_determined(&cohort).ok().and_then(|()| cox::fit(outcomes, &others, &zeros, None).ok());
+    let is_unbounded = plain.is_none();
+    let shrunk = || cox::fit(outcomes, &others, &zeros, Some(cox::Prior { means: &zeros, precisions: &precisions }));
+    let fit = plain.map_or_else(shrunk, Ok).map_err(|failure| terms.explain(failure))?;
     let statistics = scan(outcomes, &values, &cuts, &others, &fit);
     let threshold = peak(&cuts, &statistics);
     let units = cohort.sampling_units();
     let resample = |seeds: seed::TreeSeeds| {
+        progress();
         let rows: Vec<usize> = units
             .bootstrap(seeds)
             .into_iter()
@@ -162,10 +145,7 @@ pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> R
             &outcomes,
             &others,
             fit.coefficients.as_slice(),
-            Some(cox::Prior {
-                means: fit.coefficients.as_slice(),
-                precisions: &vec![BOOTSTRAP_PRIOR_PRECISION; others.ncols()],
-            }),
+            Some(cox::Prior { means: fit.coefficients.as_slice(), precisions: &precisions }),
         )
         .ok()?;
         Some(peak(&cuts, &scan(&outcomes, &values, &cuts, &others, &fit)))
@@ -175,7 +155,7 @@ pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> R
     peaks.sort_by(f64::total_cmp);
 
     let points: Vec<[f64; 2]> =
-        values.iter().zip(scoring::ensemble_log_risks(model, &cohort)?).map(|(&value, risk)| [value, risk]).collect();
+        values.iter().zip(scoring::explained_log_risks(model, &cohort)?).map(|(&value, risk)| [value, risk]).collect();
     let ends = inner_quantiles(1, CURVE_TAIL_SHARE);
     let along = (0..=CURVE_POINTS)
         .into_par_iter()
@@ -212,7 +192,9 @@ pub fn threshold(model: &Model, whole: &Cohort, options: &ThresholdOptions) -> R
             "with weights or clusters only the place of the peak means something, and not its height".to_owned()
         }),
         (known.len() < whole.rows())
-            .then(|| format!("{} rows without {name} were left out", whole.rows() - known.len())),
+            .then(|| format!("rows without {name} were left out: {}", whole.rows() - known.len())),
+        of_room,
+ is_unbounded.then(|| "a level or a value of another field goes with no event, so the adjustment's coefficients are shrunk a little".to_owned()),
         (!collinear.is_empty())
             .then(|| format!("collinear terms were left out of the adjustment: {}", text::listed(collinear))),
         (peaks.len() < options.bootstrap as usize)

@@ -10,6 +10,8 @@ use riskforest::Error;
 use riskforest::audit::{Database, Faulty, Filter, Reader, Replayer};
 use riskforest::server::ServeOptions;
 
+use riskforest::schema::text::counted;
+
 use super::console;
 
 #[derive(clap::Subcommand)]
@@ -129,10 +131,10 @@ pub fn run(command: Command) -> Result<()> {
                 console::print(&digest)
             }
             Command::Prune { subject, before, log } => {
-                let (mut reader, _busy) = (log.open().await?, console::busy("pruning"));
+                let mut reader = log.open().await?;
                 let deleted = reader.prune(&Filter { subject, before, with_refusals: true, ..Filter::default() }).await;
                 reader.close().await;
-                console::print(&format!("{} records deleted", deleted?))
+                console::print(&format!("{} deleted", counted(deleted?, "record")))
             }
         }
     })
@@ -141,7 +143,8 @@ pub fn run(command: Command) -> Result<()> {
 async fn export(selection: Selection, with_refusals: bool) -> Result<()> {
     let (mut reader, filter) = selection.open().await?;
     let (filter, mut out, mut damaged) = (Filter { with_refusals, ..filter }, BufWriter::new(io::stdout()), 0);
-    let (mut page, _busy) = (reader.page(&filter, None).await?, console::busy_beside_output("exporting"));
+    console::make_way_for_output();
+    let mut page = reader.page(&filter, None).await?;
     while !page.is_empty() {
         for record in &page {
             match record {
@@ -155,24 +158,25 @@ async fn export(selection: Selection, with_refusals: bool) -> Result<()> {
         page = reader.page(&filter, Some(&page)).await?;
     }
     out.flush()?;
-    if damaged > 0 { bail!("{damaged} records are damaged, and all the others were exported") } else { Ok(()) }
+    if damaged > 0 { bail!("all but {} were exported", counted(damaged, "damaged record")) } else { Ok(()) }
 }
 
 async fn replay(selection: Selection) -> Result<()> {
     let (mut reader, filter) = selection.open().await?;
     let (mut replayer, mut records, mut different) = (Replayer::default(), 0, 0);
-    let (mut page, busy) = (reader.page(&filter, None).await?, console::busy("replaying"));
+    let mut page = reader.page(&filter, None).await?;
     while !page.is_empty() {
         for Faulty { id, reason } in replayer.differences(&mut reader, &page).await? {
-            busy.suspend(|| console::print(&format!("{id}: {reason}")))?;
+            console::print(&format!("{id}: {reason}"))?;
             different += 1;
         }
         records += page.len();
+        console::doing(format!("{records} records replayed"));
         page = reader.page(&filter, Some(&page)).await?;
     }
-    drop(busy);
+
     if different > 0 {
         bail!("{different} of {records} records do not replay");
     }
-    console::print(&format!("{records} records replayed, all identical"))
+    console::print(&format!("{} replayed, all identical", counted(records, "record")))
 }

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use riskforest::analysis::{SelectionOptions, compare};
-use riskforest::report::Findings;
+use riskforest::report::{Findings, Subject};
 
 use super::config::TrainingArgs;
 use super::console;
-use super::outputs::Outputs;
+use super::outputs::{Outputs, file_name};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,5 +22,6 @@ pub fn run(args: Args) -> Result<()> {
     let bar = console::progress("fitting models", SelectionOptions::default().steps(cohort.fields().len()) as u64);
     let found = compare(&cohort, &config.train, &config.about, &|| bar.inc(1))?;
     bar.finish_and_clear();
-    args.outputs.emit_findings(&found, &Findings::of_comparison(&found))
+    let subject = Subject { file: &file_name(&args.training.data), cohort: &cohort, about: &config.about, model: None };
+    args.outputs.emit_findings(&found, &Findings::of_comparison(&found, &subject))
 }

@@ -1,15 +1,19 @@
 //! Results go to standard output; notes and progress go to standard error.
 
-use std::io::{self, Write};
+use std::borrow::Cow;
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use riskforest::predict::retraining_advice;
 use riskforest::report::FindingsTable;
 use riskforest::schema::number::{self, Notation};
 use riskforest::{Card, Error};
 use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
 
 /// Replaces control characters, so that text from a file cannot send escape sequences to the terminal.
 fn printable(text: &str) -> String {
@@ -17,7 +21,7 @@ fn printable(text: &str) -> String {
 }
 
 pub fn note(text: &str) {
-    drop(writeln!(io::stderr(), "{}", printable(text)));
+    DISPLAY.suspend(|| drop(writeln!(io::stderr(), "{}", printable(text))));
 }
 
 /// Says so if training the model again would make it better.
@@ -34,33 +38,55 @@ pub fn escape_formula(cell: &str) -> String {
 }
 
 pub fn print(text: &str) -> Result<()> {
-    if text.is_empty() { Ok(()) } else { Ok(writeln!(io::stdout(), "{}", printable(text))?) }
+    if text.is_empty() { Ok(()) } else { print_line(&printable(text)) }
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+    print_line(&serde_json::to_string_pretty(value)?)
+}
+
+fn print_line(line: &str) -> Result<()> {
+    Ok(DISPLAY.suspend(|| writeln!(io::stdout(), "{line}"))?)
+}
+
+/// What is drawn on a terminal while a command works: a sign of life, and under it any bar.
+static DISPLAY: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+static SIGN_OF_LIFE: LazyLock<ProgressBar> = LazyLock::new(|| {
+    let style = ProgressStyle::with_template("{spinner} {msg}, {elapsed}");
+    DISPLAY.add(ProgressBar::new_spinner().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner())))
+});
+const TICK: Duration = Duration::from_millis(200);
+
+/// Runs a command, and on a terminal shows that it is still working.
+pub fn with_sign_of_life<T>(command: impl FnOnce() -> T) -> T {
+    if !DISPLAY.is_hidden() {
+        doing("working");
+        SIGN_OF_LIFE.enable_steady_tick(TICK);
+    }
+    let outcome = command();
+    SIGN_OF_LIFE.finish_and_clear();
+    outcome
+}
+
+/// Says beside the sign of life how far the work is.
+pub fn doing(what: impl Into<Cow<'static, str>>) {
+    SIGN_OF_LIFE.set_message(what);
+}
+
+/// For a command that writes its results as it goes. If they go to the terminal, they are its sign of life.
+pub fn make_way_for_output() {
+    if io::stdout().is_terminal() {
+        SIGN_OF_LIFE.finish_and_clear();
+        DISPLAY.remove(&SIGN_OF_LIFE);
+    }
 }
 
 /// A bar that shows only on a terminal, and clears itself.
 pub fn progress(what: &'static str, steps: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, {eta} left");
-    ProgressBar::new(steps).with_message(what).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-}
-
-/// A sign of life for work of unknown length. It shows only on a terminal, and goes when it is dropped.
-pub fn busy(what: &'static str) -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("{spinner} {msg}, {elapsed}").unwrap_or_else(|_| ProgressStyle::default_spinner());
-    let spinner = ProgressBar::new_spinner().with_message(what).with_style(style);
-    if !spinner.is_hidden() {
-        spinner.enable_steady_tick(std::time::Duration::from_millis(200));
-    }
-    spinner
-}
-
-/// The same, unless the results are going to the terminal too.
-pub fn busy_beside_output(what: &'static str) -> ProgressBar {
-    if io::IsTerminal::is_terminal(&io::stdout()) { ProgressBar::hidden() } else { busy(what) }
+    DISPLAY.add(
+        ProgressBar::new(steps).with_message(what).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())),
+    )
 }
 
 /// Rows of cells in aligned columns.
@@ -69,10 +95,14 @@ pub fn table<Row: AsRef<[String]>>(rows: impl IntoIterator<Item = Row>) -> Strin
     let mut widths = Vec::new();
     for row in rows.iter().map(AsRef::as_ref) {
         widths.resize(widths.len().max(row.len()), 0);
-        widths.iter_mut().zip(row).for_each(|(width, cell)| *width = cell.chars().count().max(*width));
+        widths.iter_mut().zip(row).for_each(|(width, cell)| *width = cell.width().max(*width));
     }
     let line = |row: &Row| {
-        let cells = row.as_ref().iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}  "));
+        let cells = row
+            .as_ref()
+            .iter()
+            .zip(&widths)
+            .map(|(cell, &width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())));
         format!("{}\n", cells.collect::<String>().trim_end())
     };
     rows.iter().map(line).collect()

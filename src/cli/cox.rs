@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use riskforest::Error;
 use riskforest::analysis::{Method, cox_summary};
-use riskforest::report::Findings;
+use riskforest::report::{Findings, Subject};
 
 use super::config::ConfigKeys;
 use super::console;
 use super::flags::{ReadFlags, Threads};
-use super::outputs::Outputs;
+use super::outputs::{Outputs, file_name};
 
 /// Penalties outside this range are in effect zero or infinite.
 const LAMBDA_RANGE: std::ops::Range<f64> = 1e-8..1e8;
@@ -50,7 +50,7 @@ pub fn run(args: Args) -> Result<()> {
         return Err(Error::Options("--lambda has to be over 0".into()).into());
     }
     console::check_outputs(&[args.outputs.report.as_deref()], &[Some(&args.data), args.config.as_deref()])?;
-    let (cohort, _) = ConfigKeys { read: args.read, threads: args.threads, ..ConfigKeys::default() }
+    let (cohort, config) = ConfigKeys { read: args.read, threads: args.threads, ..ConfigKeys::default() }
         .load(&args.data, args.config.as_deref())?;
     let method = match (args.lasso, args.stepwise) {
         (true, _) => Method::Lasso { lambda: args.lambda, seed: args.seed },
@@ -58,5 +58,6 @@ pub fn run(args: Args) -> Result<()> {
         _ => Method::AllTerms,
     };
     let found = cox_summary(&cohort, method, args.splines)?;
-    args.outputs.emit_findings(&found, &Findings::of_cox(&found))
+    let subject = Subject { file: &file_name(&args.data), cohort: &cohort, about: &config.about, model: None };
+    args.outputs.emit_findings(&found, &Findings::of_cox(&found, &subject))
 }

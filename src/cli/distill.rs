@@ -5,7 +5,7 @@ use riskforest::analysis::{DistillOptions, distill};
 use riskforest::report::Findings;
 
 use super::model_and_cohort::ModelAndCohort;
-use super::outputs::Outputs;
+use super::outputs::{Outputs, file_name};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,5 +35,8 @@ impl From<DistillFlags> for DistillOptions {
 pub fn run(args: Args) -> Result<()> {
     let (loaded, cohort) = args.subject.load(args.outputs.report.as_deref())?;
     let found = distill(&loaded.model, &cohort, &args.options.into())?;
-    args.outputs.emit_findings(&found, &Findings::of_distillation(&found))
+    args.outputs.emit_findings(
+        &found,
+        &Findings::of_distillation(&found, &loaded.subject(&file_name(&args.subject.data), &cohort)),
+    )
 }

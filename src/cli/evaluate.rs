@@ -64,7 +64,7 @@ pub fn run(args: Args) -> Result<()> {
     if let Some(path) = &args.predictions {
         predictions_file::write(path, &file, &judged, &study.times)?;
     }
-    args.outputs.emit_study(&loaded, &study, &table(&study))
+    args.outputs.emit_study(&loaded, &study, &table(loaded.model.card(), &study))
 }
 
 /// The other model, and the file with its fields and the first model's outcome.
@@ -85,7 +85,12 @@ fn read_for_other(
     Ok((other, file))
 }
 
-fn table(study: &Study) -> String {
+fn with_unit(card: &Card, name: &str) -> String {
+    let unit = card.fields.iter().find(|field| field.name == name).and_then(|field| field.unit.as_ref());
+    unit.map_or_else(|| name.to_owned(), |unit| format!("{name}, {unit}"))
+}
+
+fn table(card: &Card, study: &Study) -> String {
     let mut lines = summary::validation(&study.validation);
     lines.extend(
         study
@@ -104,6 +109,10 @@ fn table(study: &Study) -> String {
             figure(field.permutation, 4),
         ]
     });
+    let unshown = match study.importance.len().saturating_sub(SHOWN_FIELDS) {
+        0 => String::new(),
+        more => format!("and {more} more, which --json and --report give"),
+    };
     let depth = format!("Minimal depth (threshold {:.2})", study.minimal_depth_threshold);
     let halves = study.convergence.iter().flat_map(|found| &found.split_half);
     let against = study.against.iter().flat_map(|found| {
@@ -112,7 +121,7 @@ fn table(study: &Study) -> String {
             .into_iter()
             .chain(tables::against(found).map(|own| console::findings(&own)))
     });
-    let subgroups = console::findings(&tables::subgroups(study, str::to_owned));
+    let subgroups = console::findings(&tables::subgroups(study, |name| with_unit(card, name)));
     let head = [
         console::table(lines),
         summary::horizons(&study.validation),
@@ -125,7 +134,7 @@ fn table(study: &Study) -> String {
         } else {
             format!("Subgroups, with risks at {}\n{subgroups}", study.performance.subgroup_horizon)
         },
-        console::headed(["Field", "Effect (SD)", &depth, "Permutation importance"], fields),
+        console::headed(["Field", "Effect (SD)", &depth, "Permutation importance"], fields) + &unshown,
         console::headed(
             ["F", "Split-half R²"],
             halves.map(|half| [half.random_fields.to_string(), figure(half.r_squared, 3)]),

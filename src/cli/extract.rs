@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, bail};
 use riskforest::RowChoice;
 use riskforest::data::{Row, Source, Table};
-use riskforest::ehr::{Assessment, BulkExport, ChartRules, Eligibility, Reading, Refusal, export_files};
+use riskforest::ehr::{Assessment, BulkExport, ChartRules, Eligibility, Finding, Reading, Refusal, export_files};
 use riskforest::output::Replacement;
 use riskforest::report::percent;
 use riskforest::schema::text;
@@ -52,6 +53,9 @@ struct IndexRow {
 /// One patient at one moment: the position in the index, the id, and the fields' cells or why there are none.
 type Extracted = (usize, String, Result<Vec<String>, String>);
 
+/// By field and kind of gap, how many rows have it, and the reason for one of them.
+type GapReasons = BTreeMap<(usize, &'static str), (usize, String)>;
+
 pub fn run(args: Args) -> Result<()> {
     args.threads.apply()?;
     console::check_outputs(&[args.out.as_deref()], &[Some(&args.mapping), args.index.as_deref()])?;
@@ -77,8 +81,9 @@ pub fn run(args: Args) -> Result<()> {
         Some(index) => index.by_id.get(id).into_iter().flatten().map(|&row| (row, index.rows[row].at)).collect(),
         None => vec![(0, everyone_at)],
     };
+    let gaps = Mutex::default();
     let mut extracted: Vec<Extracted> =
-        export.read(moments, |id, row, reading| (row, id.to_owned(), cells(reading, rules.fields)))?;
+        export.read(moments, |id, row, reading| (row, id.to_owned(), cells(reading, rules.fields, &gaps)))?;
     bar.finish_and_clear();
     let mut is_found = vec![false; index.as_ref().map_or(1, |own| own.rows.len())];
     extracted.iter().for_each(|&(row, ..)| is_found[row] = true);
@@ -87,21 +92,39 @@ pub fn run(args: Args) -> Result<()> {
     extracted.sort_unstable();
 
     let mut file = args.out.as_deref().map(Replacement::begin).transpose()?;
+    if file.is_none() {
+        console::make_way_for_output();
+    }
     let mut stdout = std::io::stdout();
     let out: &mut dyn Write = if let Some(file) = &mut file { file.file() } else { &mut stdout };
     write(out, &names, index.as_ref(), &everyone_at.written(), &extracted)?;
     file.map(Replacement::commit).transpose()?;
-    report(&names, &extracted);
+    report(&names, &extracted, &gaps.into_inner().unwrap_or_default());
     Ok(())
 }
 
 /// A gap is written so that `predict` knows, as the server does, whether the field was measured.
-fn cells(reading: Result<Reading, Refusal>, fields: usize) -> Result<Vec<String>, String> {
+fn cells(reading: Result<Reading, Refusal>, fields: usize, gaps: &Mutex<GapReasons>) -> Result<Vec<String>, String> {
     let reading = reading.map_err(|refusal| refusal.to_string())?;
     match reading.outside_population() {
         Some(reason) => Err(reason),
         None if reading.eligibility == Eligibility::Deceased => Err("the patient is deceased".into()),
-        None => Ok(reading.findings[..fields].iter().map(|finding| finding.cell().to_owned()).collect()),
+        None => {
+            note_gaps(&reading.findings[..fields], &mut gaps.lock().unwrap_or_else(PoisonError::into_inner));
+            Ok(reading.findings[..fields].iter().map(|finding| finding.cell().to_owned()).collect())
+        }
+    }
+}
+
+/// The reason that is kept is the first by the alphabet, so that it does not depend on the order of the threads.
+fn note_gaps(findings: &[Finding], gaps: &mut GapReasons) {
+    for (field, finding) in findings.iter().enumerate().filter(|(_, finding)| finding.value.is_none()) {
+        let own = finding.remarks.first().map_or("", String::as_str);
+        let (rows, reason) = gaps.entry((field, finding.gap.gap_cell())).or_default();
+        if *rows == 0 || own < reason.as_str() {
+            own.clone_into(reason);
+        }
+        *rows += 1;
     }
 }
 
@@ -125,7 +148,7 @@ fn write(
     Ok(writer.flush()?)
 }
 
-fn report(names: &[&String], extracted: &[Extracted]) {
+fn report(names: &[&String], extracted: &[Extracted], gaps: &GapReasons) {
     let (rows, mut reasons) = (extracted.iter().flat_map(|own| &own.2).collect::<Vec<_>>(), BTreeMap::new());
     for (id, reason) in extracted.iter().filter_map(|(_, id, cells)| Some((id, cells.as_ref().err()?))) {
         console::note(&format!("left out: Patient/{id}: {reason}"));
@@ -133,15 +156,17 @@ fn report(names: &[&String], extracted: &[Extracted]) {
     }
     let coverage = names.iter().enumerate().map(|(field, name)| {
         let given = rows.iter().filter(|cells| !text::is_gap(&cells[field])).count();
-        [(*name).clone(), given.to_string(), percent(given as f64 / rows.len().max(1) as f64)]
+        let commonest = gaps.range((field, "")..(field + 1, "")).map(|(_, own)| own).max();
+        let example = commonest.map(|(_, reason)| reason.clone()).unwrap_or_default();
+        [(*name).clone(), given.to_string(), percent(given as f64 / rows.len().max(1) as f64), example]
     });
     console::note(&console::paragraphs([
-        format!("{} rows are written, and {} left out.", rows.len(), extracted.len() - rows.len()),
+        format!("Rows written: {}. Left out: {}.", rows.len(), extracted.len() - rows.len()),
         console::headed(
             ["Left out", "Why"],
             reasons.into_iter().map(|(reason, count): (_, usize)| [count.to_string(), reason.clone()]),
         ),
-        console::headed(["Field", "Rows with a value", "Coverage"], coverage),
+        console::headed(["Field", "Rows with a value", "Coverage", "One of its commonest gaps"], coverage),
     ]));
 }
 

@@ -15,6 +15,7 @@ mod health;
 mod in_sample;
 mod init;
 mod inspect;
+mod interrupt;
 mod keys;
 mod model_and_cohort;
 mod outputs;
@@ -32,6 +33,7 @@ mod verify;
 
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::Parser;
 use riskforest::Error;
 
@@ -93,6 +95,29 @@ pub fn run() -> ExitCode {
         }
     }));
     let outcome = match Command::parse() {
+        command @ (Command::Demo(_) | Command::Serve(_) | Command::Health(_)) => dispatch(command),
+        command => {
+            interrupt::discard_outputs_on_signal();
+            console::with_sign_of_life(|| dispatch(command))
+        }
+    };
+    let Err(fault) = outcome else { return ExitCode::SUCCESS };
+    // A program such as `head` has closed the pipe on purpose, so there is nothing to report.
+    if fault.downcast_ref::<std::io::Error>().is_some_and(|fault| fault.kind() == std::io::ErrorKind::BrokenPipe) {
+        return ExitCode::FAILURE;
+    }
+    let (message, status) = match fault.downcast_ref() {
+        // The library names a setting as its own options do, and each has a flag of that name.
+        Some(Error::Setting { name, fault }) => (format!("--{} {fault}", name.replace('_', "-")), USAGE_ERROR.into()),
+        Some(Error::Options(_)) => (format!("{fault:#}"), USAGE_ERROR.into()),
+        _ => (format!("{fault:#}"), ExitCode::FAILURE),
+    };
+    console::note(&format!("error: {message}"));
+    status
+}
+
+fn dispatch(command: Command) -> Result<()> {
+    match command {
         Command::Demo(args) => demo::run(args),
         Command::Init(args) => init::run(args),
         Command::Train(args) => train::run(args),
@@ -111,18 +136,5 @@ pub fn run() -> ExitCode {
         Command::Fhir(command) => fhir::run(command),
         Command::Health(args) => health::run(args),
         Command::Keys(command) => keys::run(command),
-    };
-    let Err(fault) = outcome else { return ExitCode::SUCCESS };
-    // A program such as `head` has closed the pipe on purpose, so there is nothing to report.
-    if fault.downcast_ref::<std::io::Error>().is_some_and(|fault| fault.kind() == std::io::ErrorKind::BrokenPipe) {
-        return ExitCode::FAILURE;
     }
-    let (message, status) = match fault.downcast_ref() {
-        // The library names a setting as its own options do, and each has a flag of that name.
-        Some(Error::Setting { name, fault }) => (format!("--{} {fault}", name.replace('_', "-")), USAGE_ERROR.into()),
-        Some(Error::Options(_)) => (format!("{fault:#}"), USAGE_ERROR.into()),
-        _ => (format!("{fault:#}"), ExitCode::FAILURE),
-    };
-    console::note(&format!("error: {message}"));
-    status
 }

@@ -7,6 +7,7 @@ use riskforest::analysis::{answered_rows, other_unit};
 use riskforest::cohort::SampleFile;
 use riskforest::data::{SampleOptions, Source, read_sample};
 use riskforest::format::{self, ModelFile};
+use riskforest::report::Subject;
 use riskforest::{Card, Cohort, Error, Field, Model, TimeUnit};
 
 use super::console;
@@ -43,6 +44,10 @@ impl Loaded {
     pub fn open(path: &Path) -> Result<Self> {
         let ModelFile { model, digest, .. } = ModelFile::open(path)?;
         Ok(Self { name: format::name_of(path), digest, model })
+    }
+
+    pub fn subject<'a>(&'a self, file: &'a str, cohort: &'a Cohort) -> Subject<'a> {
+        Subject { file, cohort, about: &self.model.card().about, model: Some([&self.name, &self.digest]) }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The three forms of a result: a table, JSON and a report.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use riskforest::analysis::Study;
@@ -47,8 +47,18 @@ impl Outputs {
     pub fn emit_findings(&self, result: &impl Serialize, findings: &Findings) -> Result<()> {
         let tables = findings.tables.iter().map(console::findings);
         let notes = findings.notes.iter().map(|note| format!("Note: {note}.\n")).collect();
-        let head =
-            [findings.title.clone(), console::table(&findings.facts), findings.equation.clone().unwrap_or_default()];
+        let head = [
+            findings.title.clone(),
+            format!("{}\n{}", findings.question, findings.answer).trim().to_owned(),
+            console::table(&findings.facts),
+            findings.equation.clone().unwrap_or_default(),
+        ];
         self.emit(result, || findings.report(), &console::paragraphs(head.into_iter().chain(tables).chain([notes])))
     }
+}
+
+/// How a report names a cohort's file. Its folder is left out, since a report is passed on.
+pub fn file_name(path: &Path) -> String {
+    let name = path.file_name().filter(|&name| name != "-");
+    name.map_or_else(|| "standard input".into(), |name| name.display().to_string())
 }

@@ -36,6 +36,9 @@ pub fn run(args: Args) -> Result<()> {
     let (predictor, mut table) = open(&args.model, &args.data, &options)?;
     let scorer = Scorer::new(&predictor, &table, &options)?;
     let mut file = args.out.as_deref().map(Replacement::begin).transpose()?;
+    if file.is_none() {
+        console::make_way_for_output();
+    }
     let mut stdout = io::stdout();
     let out: &mut (dyn Write + Send) = if let Some(file) = &mut file { file.file() } else { &mut stdout };
 
@@ -53,6 +56,7 @@ pub fn run(args: Args) -> Result<()> {
         let (transferred, blocks) = rayon::join(write_and_read, score);
         scored = transferred.and(blocks)?;
         rows += batch.len();
+        console::doing(format!("{rows} rows scored"));
         scored.iter().for_each(|block| tally.merge(&block.tally));
         refused += scored.iter().map(|block| block.refusals.len()).sum::<usize>();
         first_refusal = first_refusal.or_else(|| scored.iter().flat_map(|block| &block.refusals).next().cloned());
@@ -68,14 +72,14 @@ pub fn run(args: Args) -> Result<()> {
     }
     if table.unchosen_rows > 0 {
         console::note(&format!(
-            "note: {} rows do not meet --where, as given here or in training, and have no row in the output",
+            "note: rows that do not meet --where, as given here or in training, have no row in the output: {}",
             table.unchosen_rows
         ));
     }
     if table.blank_rows > 0 {
         console::note(&format!(
-            "note: {} rows of {} were wholly empty, and have no row in the output",
-            table.blank_rows, table.name
+            "note: the wholly empty rows of {} have no row in the output: {}",
+            table.name, table.blank_rows
         ));
     }
     if let Some(Refusal { row, reason }) = first_refusal {

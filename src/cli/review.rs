@@ -56,7 +56,7 @@ pub async fn run(args: Args) -> Result<()> {
     console::check_outputs(&[args.outputs.report.as_deref(), args.cohort.as_deref()], &[args.outcomes.as_deref()])?;
     let read = args.outcomes.as_deref().map(|path| Outcomes::read(Source::open(path)?, args.outcome.clone().into()));
     let (outcomes, first) = read.transpose()?.unzip();
-    let (mut first, busy) = (first.unwrap_or_default(), console::busy("reviewing"));
+    let mut first = first.unwrap_or_default();
     let filter =
         Filter { model: Some(args.model.clone()), since: args.since, before: args.before, ..Filter::default() };
     let (mut review, models) = Review::read(&mut args.log.open().await?, filter, &mut first).await?;
@@ -86,7 +86,6 @@ pub async fn run(args: Args) -> Result<()> {
         }
         study = Some(judged);
     }
-    drop(busy);
     args.outputs.emit_findings(
         &Json { review: &review, study: study.as_ref() },
         &Findings::of_review(&review, latest.card(), study.as_ref()),

@@ -18,7 +18,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let (cohort, config) = args.training.load()?;
-    let options = SelectionOptions { max_fields: args.max_fields };
+    let options = SelectionOptions { max_fields: args.max_fields, times: args.training.study.times.clone() };
     let bar = console::progress("fitting nested models", options.steps(cohort.fields().len()) as u64);
     let SelectedModel { model, cohort: small, selection } =
         select(&cohort, &config.train, &config.about, &options, &|| bar.inc(1))?;
@@ -34,6 +34,7 @@ pub fn run(args: Args) -> Result<()> {
     });
     let table = console::paragraphs([
         console::headed(["Fields", "Cross-validated concordance", "CRPS", ""], nested),
+        selection.reason.clone(),
         format!("Selected, best first: {}", selection.selected.join(", ")),
     ]);
     args.training.finish(model, small, Some(selection), &table)

@@ -47,7 +47,7 @@ pub fn serve(
     std::panic::set_hook(Box::new(|panic| tracing::error!(at = panic.location().map(ToString::to_string), "panic")));
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(async {
-        let stop = stop_signal()?;
+        let stop = super::interrupt::stop_signal()?;
         let server = Server::start(models, options).await.map_err(|fault| match fault {
             StartError::Library(fault) => anyhow::Error::from(fault),
             other => other.into(),
@@ -59,21 +59,4 @@ pub fn serve(
     });
     runtime.shutdown_background();
     outcome
-}
-
-#[cfg(unix)]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

@@ -1,6 +1,6 @@
 //! A model's validation figures as console tables, which `train`, `inspect` and `evaluate` share.
 
-use riskforest::report::{figure, figure_with_interval, tables};
+use riskforest::report::{figure, figure_with_interval, rows_and_events, tables};
 use riskforest::survival::Validation;
 
 use super::console;
@@ -12,7 +12,7 @@ pub fn line(label: &str, value: impl Into<String>) -> [String; 2] {
 pub fn validation(figures: &Validation) -> Vec<[String; 2]> {
     let mut lines = vec![line(
         "Validation",
-        format!("{}: {} rows, {} events", figures.sample.describe(), figures.rows, figures.events),
+        format!("{}: {}", figures.sample.describe(), rows_and_events(figures.rows, figures.events)),
     )];
     let estimates = [
         ("Concordance", figures.concordance, figures.concordance_interval),

@@ -5,7 +5,7 @@ use riskforest::analysis::{ThresholdOptions, threshold};
 use riskforest::report::Findings;
 
 use super::model_and_cohort::ModelAndCohort;
-use super::outputs::Outputs;
+use super::outputs::{Outputs, file_name};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,6 +40,11 @@ impl From<ThresholdFlags> for ThresholdOptions {
 
 pub fn run(args: Args) -> Result<()> {
     let (loaded, cohort) = args.subject.load(args.outputs.report.as_deref())?;
-    let found = threshold(&loaded.model, &cohort, &args.options.into())?;
-    args.outputs.emit_findings(&found, &Findings::of_threshold(&found, loaded.model.card()))
+    let bar = super::console::progress("bootstrap samples", args.options.bootstrap.into());
+    let found = threshold(&loaded.model, &cohort, &args.options.into(), &|| bar.inc(1))?;
+    bar.finish_and_clear();
+    args.outputs.emit_findings(
+        &found,
+        &Findings::of_threshold(&found, loaded.model.card(), &loaded.subject(&file_name(&args.subject.data), &cohort)),
+    )
 }

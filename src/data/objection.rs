@@ -53,7 +53,7 @@ pub type Checked<T> = std::result::Result<T, Box<Objection>>;
 
 /// Such as "1 row" and "3 rows".
 pub fn count_rows(rows: usize) -> String {
-    format!("{rows} row{}", if rows == 1 { "" } else { "s" })
+    text::counted(rows, "row")
 }
 
 impl Objection {

@@ -8,19 +8,16 @@ use std::hash::BuildHasher;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use foldhash::HashMap;
+use foldhash::fast::FixedState;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 
-use super::chart::Chart;
+use super::chart::{Chart, Coverage};
 use super::chart_rules::ChartRules;
-use super::codes::Code;
 use super::dates::Assessment;
-use super::medications::referred_id;
+use super::export_line::{ExportLine, Owner};
 use super::reading::Reading;
 use super::refusal::Refusal;
-use super::source::Source;
 use crate::error::{Error, Place, Result};
 use crate::limits::MAX_ROW_BYTES;
 
@@ -29,54 +26,18 @@ const BLOCK_BYTES: u64 = 4 << 20;
 /// There is a temporary file for this many bytes of the export, up to a number that every system can keep open.
 const BYTES_PER_BUCKET: u64 = 16 << 20;
 const MAX_BUCKETS: u64 = 500;
+const WRITE_BUFFER_BYTES: usize = 64 << 10;
 /// About how many times larger gzipped FHIR is when unpacked.
 const GZIP_RATIO: u64 = 15;
-
-/// The members that say whose a line is, and whether it matters.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct LineHead {
-    resource_type: String,
-    id: Option<String>,
-    code: Option<Box<RawValue>>,
-    subject: Option<Reference>,
-    medication_reference: Option<Reference>,
-}
-
-#[derive(Deserialize)]
-struct Reference {
-    reference: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Concept {
-    #[serde(default)]
-    coding: Vec<Coding>,
-}
-
-#[derive(Deserialize)]
-struct Coding {
-    system: Option<String>,
-    code: Option<String>,
-}
-
-/// Where a line goes.
-enum Owner {
-    Nobody,
-    /// A Medication, which any patient's records may refer to.
-    Product(String),
-    /// The patient's id, and that of the Medication that the line refers to, if any.
-    Patient(String, String),
-}
 
 /// An export whose lines are sorted into buckets.
 pub struct BulkExport<'r> {
     rules: &'r ChartRules,
     buckets: Vec<BufWriter<File>>,
     /// Each Medication, cut down to its id and its code.
-    products: HashMap<String, Box<RawValue>>,
+    products: HashMap<String, String>,
     /// The kinds of resource that the export has any of.
-    kinds: Vec<String>,
+    kinds: HashSet<&'static str>,
 }
 
 /// The NDJSON files in a folder, plain or gzipped, in order of their names.
@@ -111,9 +72,10 @@ impl<'r> BulkExport<'r> {
         let length = |path: &PathBuf| path.metadata().map_or(0, |own| own.len());
         let bytes: u64 = files.iter().map(|path| length(path) * if is_gzipped(path) { GZIP_RATIO } else { 1 }).sum();
         let buckets = (0..bytes.div_ceil(BYTES_PER_BUCKET).clamp(1, MAX_BUCKETS))
-            .map(|_| tempfile::tempfile().map(BufWriter::new));
+            .map(|_| tempfile::tempfile().map(|file| BufWriter::with_capacity(WRITE_BUFFER_BYTES, file)));
         let buckets = buckets.collect::<io::Result<_>>().map_err(scratch_fault)?;
-        let (mut export, mut done) = (Self { rules, buckets, products: HashMap::default(), kinds: Vec::new() }, 0);
+        let (mut export, mut done) =
+            (Self { rules, buckets, products: HashMap::default(), kinds: HashSet::default() }, 0);
         for path in files {
             let file = File::open(path).map_err(|cause| Error::io(path, cause))?;
             let lines: Box<dyn Read + Send> =
@@ -126,47 +88,45 @@ impl<'r> BulkExport<'r> {
     }
 
     fn add_file(&mut self, path: &Path, mut reader: impl BufRead + Send, progress: &dyn Fn()) -> Result<()> {
-        let (place, hasher, mut number) =
-            (Place::file(&path.display().to_string()), foldhash::fast::FixedState::default(), 0);
-        let mut read_block = || {
-            let mut block = Vec::with_capacity(BLOCK_BYTES as usize + (64 << 10));
-            reader.by_ref().take(BLOCK_BYTES).read_to_end(&mut block)?;
-            reader.by_ref().take(MAX_ROW_BYTES).read_until(b'\n', &mut block).map(|_| block)
+        let (place, mut lines_before) = (Place::file(&path.display().to_string()), 0);
+        let mut read_block = |block: &mut Vec<u8>| {
+            block.clear();
+            reader.by_ref().take(BLOCK_BYTES).read_to_end(block)?;
+            reader.by_ref().take(MAX_ROW_BYTES).read_until(b'\n', block)
         };
-        let mut block = read_block().map_err(|cause| Error::io(path, cause))?;
+        let (mut block, mut next) = (Vec::new(), Vec::new());
+        read_block(&mut block).map_err(|cause| Error::io(path, cause))?;
         while !block.is_empty() {
-            let lines: Vec<&[u8]> =
-                block.strip_suffix(b"\n").unwrap_or(&block).par_split(|&byte| byte == b'\n').collect();
-            let rules = self.rules;
-            let (next, owners) =
-                rayon::join(&mut read_block, || lines.par_iter().map(|line| owner_of(line, rules)).collect::<Vec<_>>());
-            for owner in owners {
-                number += 1;
-                let Some((kind, owner, json)) =
-                    owner.map_err(|fault| place.clone().error(format!("line {number}: {fault}")))?
-                else {
-                    continue;
-                };
-                if !self.kinds.contains(&kind) && self.kinds.len() < usize::from(u8::MAX) {
-                    self.kinds.push(kind);
-                }
-                match owner {
-                    Owner::Nobody => {}
-                    Owner::Product(id) => drop(
-                        self.products.insert(
-                            id,
-                            RawValue::from_string(json.into_owned())
-                                .map_err(|fault| place.clone().error(fault.to_string()))?,
-                        ),
-                    ),
-                    Owner::Patient(id, product) => {
-                        let bucket = (hasher.hash_one(&id) % self.buckets.len() as u64) as usize;
-                        writeln!(self.buckets[bucket], "{id}\t{product}\t{json}").map_err(scratch_fault)?;
-                    }
-                }
+            let fault_at =
+                |line: usize, fault: &str| place.clone().error(format!("line {}: {fault}", lines_before + line + 1));
+            let text = str::from_utf8(&block).map_err(|fault| {
+                fault_at(block[..fault.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count(), "it is not UTF-8")
+            })?;
+            let (lines, rules): (Vec<&str>, _) = (text.lines().collect(), self.rules);
+            let sort = || lines.par_iter().map(|line| ExportLine::read(line, rules)).collect::<Vec<_>>();
+            let (read, sorted) = rayon::join(|| read_block(&mut next), sort);
+            for (number, line) in sorted.into_iter().enumerate() {
+                line.map_err(|fault| fault_at(number, &fault))?
+                    .map_or(Ok(()), |line| self.add_line(line))
+                    .map_err(scratch_fault)?;
             }
-            block = next.map_err(|cause| Error::io(path, cause))?;
+            read.map_err(|cause| Error::io(path, cause))?;
+            lines_before += lines.len();
+            std::mem::swap(&mut block, &mut next);
             progress();
+        }
+        Ok(())
+    }
+
+    fn add_line(&mut self, ExportLine { kind, owner, json }: ExportLine<'_>) -> io::Result<()> {
+        self.kinds.extend(kind);
+        match owner {
+            Owner::Nobody => {}
+            Owner::Product { id, short_json } => drop(self.products.insert(id, short_json)),
+            Owner::Patient { id, product } => {
+                let bucket = (FixedState::default().hash_one(&id) % self.buckets.len() as u64) as usize;
+                writeln!(self.buckets[bucket], "{id}\t{product}\t{json}")?;
+            }
         }
         Ok(())
     }
@@ -178,7 +138,7 @@ impl<'r> BulkExport<'r> {
             self.rules.rules.iter().filter_map(|rule| rule.source.searched_kind()).chain(conditions).collect();
         kinds.sort_unstable();
         kinds.dedup();
-        kinds.retain(|kind| !self.kinds.iter().any(|own| own.starts_with(kind) && own != "Medication"));
+        kinds.retain(|kind| !self.kinds.iter().any(|own| own.starts_with(kind) && *own != "Medication"));
         kinds
     }
 
@@ -188,7 +148,7 @@ impl<'r> BulkExport<'r> {
         moments: impl Fn(&str) -> Vec<(M, Assessment)> + Sync,
         keep: impl Fn(&str, M, std::result::Result<Reading, Refusal>) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let (absent, mut kept) = (self.absent_kinds(), Vec::new());
+        let (absent, mut kept, mut text) = (self.absent_kinds(), Vec::new(), String::new());
         let doubt = |rule: &super::chart_rules::Rule| {
             rule.source
                 .searched_kind()
@@ -196,20 +156,25 @@ impl<'r> BulkExport<'r> {
                 .map(|_| "the export has no resource of that kind")
         };
         for bucket in std::mem::take(&mut self.buckets) {
-            let (mut file, mut text) =
-                (bucket.into_inner().map_err(|fault| scratch_fault(fault.into_error()))?, String::new());
+            let mut file = bucket.into_inner().map_err(|fault| scratch_fault(fault.into_error()))?;
+            text.clear();
             file.rewind().and_then(|()| file.read_to_string(&mut text)).map_err(scratch_fault)?;
-            let mut lines: Vec<(&str, &str)> = text.lines().filter_map(|line| line.split_once('\t')).collect();
+            // Lines start alike, so their hashes sort them sooner than their texts do. A line that is there twice counts once.
+            let with_hash = |line| {
+                let (id, rest) = str::split_once(line, '\t')?;
+                Some((id, FixedState::default().hash_one(rest), rest))
+            };
+            let mut lines: Vec<(&str, u64, &str)> = text.par_lines().filter_map(with_hash).collect();
             lines.par_sort_unstable();
             lines.dedup();
-            let of_patient = |lines: &[(&str, &str)]| {
+            let of_patient = |lines: &[(&str, u64, &str)]| {
                 let (id, mut chart, mut is_readable) = (lines[0].0, Chart::default(), true);
                 let moments = moments(id);
                 for (product, json) in
-                    lines.iter().filter(|_| !moments.is_empty()).filter_map(|line| line.1.split_once('\t'))
+                    lines.iter().filter(|_| !moments.is_empty()).filter_map(|line| line.2.split_once('\t'))
                 {
-                    is_readable &= serde_json::from_str(json).is_ok_and(|json| chart.add_line(json));
-                    is_readable &= self.products.get(product).is_none_or(|json| chart.add_line(json));
+                    is_readable &= chart.add(json) != Coverage::Failed;
+                    is_readable &= self.products.get(product).is_none_or(|json| chart.add(json) != Coverage::Failed);
                 }
                 let read = |at| match Reading::new(&chart, self.rules, at, doubt) {
                     _ if !is_readable => {
@@ -223,61 +188,4 @@ impl<'r> BulkExport<'r> {
         }
         Ok(kept)
     }
-}
-
-type SortedLine<'l> = (String, Owner, std::borrow::Cow<'l, str>);
-
-/// A line's kind of resource, its owner, and the JSON to keep. `None` for an empty line.
-fn owner_of<'l>(line: &'l [u8], rules: &ChartRules) -> std::result::Result<Option<SortedLine<'l>>, String> {
-    let json = str::from_utf8(line).map_err(|_| "it is not UTF-8")?.trim_start_matches('\u{feff}').trim();
-    if json.is_empty() {
-        return Ok(None);
-    }
-    // The parser's own message could quote a patient's value.
-    let head: LineHead = serde_json::from_str(json)
-        .map_err(|fault| format!("it is not one FHIR resource; see character {}", fault.column()))?;
-    let id_in = |reference: &Option<Reference>| {
-        reference.as_ref().and_then(|own| referred_id(own.reference.as_deref()?)).map(str::to_owned)
-    };
-    let is_of_other = head
-        .subject
-        .as_ref()
-        .and_then(|own| own.reference.as_ref())
-        .is_some_and(|to| ["Group/", "Device/", "Location/"].iter().any(|kind| to.contains(kind)));
-    let id = match head.resource_type.as_str() {
-        "Medication" => {
-            let short = serde_json::json!({"resourceType": "Medication", "id": head.id, "code": head.code}).to_string();
-            return Ok(Some((head.resource_type, head.id.map_or(Owner::Nobody, Owner::Product), short.into())));
-        }
-        "Patient" => Some(head.id.clone().ok_or("the Patient has no id")?),
-        kind if is_of_other || !is_read(kind, head.code.as_deref(), rules)? => None,
-        kind => Some(id_in(&head.subject).ok_or(format!("the {kind} has no subject.reference"))?),
-    };
-    let product = id_in(&head.medication_reference).unwrap_or_default();
-    if id.iter().chain([&product]).any(|own| own.contains(char::is_control)) {
-        return Err("an id holds a control character".into());
-    }
-    Ok(Some((head.resource_type, id.map_or(Owner::Nobody, |id| Owner::Patient(id, product)), json.into())))
-}
-
-/// Whether any rule could look at a resource of this kind with this code.
-fn is_read(kind: &str, code: Option<&RawValue>, rules: &ChartRules) -> std::result::Result<bool, String> {
-    if !super::chart::KINDS_READ.contains(&kind) {
-        return Ok(false);
-    }
-    let concept: Concept =
-        serde_json::from_str(code.map_or("{}", RawValue::get)).map_err(|_| "its code is not a CodeableConcept")?;
-    let codes: Vec<Code> =
-        concept.coding.iter().filter_map(|own| Some(Code::new(own.system.as_ref()?, own.code.as_ref()?))).collect();
-    let reads = |source: &Source| match source {
-        Source::Observation(own) => own.codes.has_any(&codes) || own.component.has_any(&codes),
-        Source::Condition(own) | Source::Procedure(own) => own.codes.decides(&codes) != Some(false),
-        _ => true,
-    };
-    let mut of_kind = rules
-        .rules
-        .iter()
-        .map(|rule| &rule.source)
-        .filter(|own| own.searched_kind().is_some_and(|own| kind.starts_with(own)));
-    Ok(of_kind.any(reads) || (kind == "Condition" && rules.population.conditions.has_any(&codes)))
 }

@@ -1,19 +1,17 @@
 //! The resources of one patient, pooled from Bundles. Only those that a mapping asks for are ever parsed whole.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::codes::Code;
+use super::outline::{Outline, Text};
 use super::refusal::Refusal;
 
 /// A batch of searches is a Bundle of Bundles. Deeper nesting than this is treated as a failure.
 const MAX_BUNDLE_DEPTH: usize = 3;
-/// Parsed JSON takes many times the room of its text, so one resource may have only so many members.
-const MAX_MEMBERS: usize = 20_000;
 /// Several searches can each return the same Patient. A chart with more copies than this is refused.
 const MAX_PATIENT_COPIES: usize = 20;
 pub const KINDS_READ: [&str; 8] = [
@@ -39,87 +37,41 @@ const WITHHOLDING_ISSUES: [&str; 9] = [
     "not-supported",
 ];
 
-/// The few members that are needed to sort a resource, each left as unparsed text.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ResourceHead<'a> {
-    resource_type: Option<String>,
-    #[serde(borrow)]
-    id: Option<&'a RawValue>,
-    #[serde(borrow)]
-    code: Option<&'a RawValue>,
-    #[serde(borrow)]
-    subject: Option<&'a RawValue>,
-    #[serde(borrow)]
-    patient: Option<&'a RawValue>,
-    #[serde(borrow)]
-    entry: Option<&'a RawValue>,
-    #[serde(borrow)]
-    link: Option<&'a RawValue>,
-    #[serde(borrow)]
-    total: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Entry<'a> {
-    full_url: Option<String>,
-    #[serde(borrow)]
-    resource: Option<&'a RawValue>,
-    response: Option<Response>,
-    search: Option<Search>,
-}
-
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Search {
     mode: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Response {
     status: String,
 }
 
-#[derive(Default, Deserialize)]
-struct Concept {
-    #[serde(default)]
-    coding: Vec<Token>,
-}
-
-/// A Coding or an Identifier.
 #[derive(Deserialize)]
-struct Token {
+struct Identifier {
     system: Option<String>,
-    #[serde(alias = "value")]
-    code: Option<String>,
+    value: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
 struct Subject {
     reference: Option<String>,
-    identifier: Option<Token>,
-}
-
-/// A part of a resource, or its default if it is absent. `None` if it is not what it should be, or is absurdly large.
-fn parse_part<T: DeserializeOwned + Default>(json: Option<&RawValue>) -> Option<T> {
-    let Some(json) = json.map(RawValue::get) else { return Some(T::default()) };
-    let bounded = json.len() < MAX_MEMBERS || json.matches([',', '{', '[']).count() < MAX_MEMBERS;
-    bounded.then(|| serde_json::from_str(json).ok()).flatten()
+    identifier: Option<Identifier>,
 }
 
 pub struct Resource<'a> {
     pub kind: &'static str,
-    pub id: Option<String>,
-    full_url: Option<String>,
+    pub id: Option<Cow<'a, str>>,
+    full_url: Option<Cow<'a, str>>,
     pub codes: Vec<Code>,
-    json: &'a RawValue,
+    outline: Outline<'a>,
     unreadable: Cell<bool>,
 }
 
 impl Resource<'_> {
-    /// A failure gives null, and makes [`Chart::check_readable`] refuse the chart.
+    /// The members that are not among its fields. A failure gives null, and makes [`Chart::check_readable`] refuse the chart.
     pub fn parse(&self) -> Value {
-        let parsed = parse_part(Some(self.json));
+        let parsed = self.outline.parse(&["resourceType", "id", "code", "subject"]);
         self.unreadable.set(parsed.is_none());
         parsed.unwrap_or_default()
     }
@@ -130,20 +82,26 @@ impl Resource<'_> {
             .id
             .as_ref()
             .filter(|id| !id.is_empty() && id.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)));
-        id.map(|id| format!("{}/{id}", self.kind)).or_else(|| self.full_url.clone().filter(|url| !url.is_empty()))
+        id.map(|id| format!("{}/{id}", self.kind))
+            .or_else(|| self.full_url.as_deref().filter(|url| !url.is_empty()).map(str::to_owned))
+    }
+
+    /// How a remark names it.
+    pub fn name(&self) -> String {
+        self.reference().unwrap_or_else(|| format!("a {}", self.kind))
     }
 
     /// Whether a reference, relative, absolute or `urn:uuid:`, is to this resource.
     pub fn is_target_of(&self, reference: &str) -> bool {
         let unversioned = reference.split("/_history/").next().unwrap_or(reference);
         let has_server = self.full_url.as_ref().is_some_and(|url| url.starts_with("http"));
-        let by_id = |id: &String| {
-            let before = unversioned.strip_suffix(id.as_str());
+        let by_id = |id: &str| {
+            let before = unversioned.strip_suffix(id);
             let base = before.and_then(|before| before.strip_suffix('/')?.strip_suffix(self.kind));
             before == Some("urn:uuid:")
                 || base.is_some_and(|base| base.is_empty() || (base.ends_with('/') && !has_server))
         };
-        self.full_url.as_deref() == Some(unversioned) || self.id.as_ref().is_some_and(by_id)
+        self.full_url.as_deref() == Some(unversioned) || self.id.as_deref().is_some_and(by_id)
     }
 }
 
@@ -184,18 +142,20 @@ pub struct Chart<'a> {
     pub is_withheld: bool,
     /// The subject of every resource that names one, kept or not.
     subjects: Vec<Subject>,
+    /// The JSON of the last of them. Most resources repeat it, and so need not have theirs parsed.
+    last_subject: Option<&'a str>,
     /// The number of warnings and included resources so far. They are entries of a Bundle, but not part of its `total`.
     uncounted_entries: usize,
 }
 
 impl<'a> Chart<'a> {
     /// A Bundle that has to be the patient's whole chart.
-    pub fn from_bundle(bundle: &'a RawValue) -> Result<Self, Refusal> {
+    pub fn from_bundle(bundle: Outline<'a>) -> Result<Self, Refusal> {
+        if bundle.kind().as_deref() != Some("Bundle") {
+            return Err(Refusal::Malformed("the data has to be a Bundle".into()));
+        }
         let mut chart = Self::default();
-        let head = serde_json::from_str::<ResourceHead<'_>>(bundle.get())
-            .ok()
-            .filter(|head| head.resource_type.as_deref() == Some("Bundle"));
-        match chart.add_bundle(&head.ok_or_else(|| Refusal::Malformed("the data has to be a Bundle".into()))?, 0) {
+        match chart.add_bundle(bundle, 0) {
             coverage @ (Coverage::Whole | Coverage::Withheld) => {
                 Ok(Self { is_withheld: coverage == Coverage::Withheld, ..chart })
             }
@@ -208,83 +168,82 @@ impl<'a> Chart<'a> {
         }
     }
 
-    pub fn add(&mut self, json: &'a RawValue) -> Coverage {
-        self.add_at(json, None, 0)
+    /// Adds a resource or a Bundle.
+    pub fn add(&mut self, json: &'a str) -> Coverage {
+        Outline::of(json).map_or(Coverage::Failed, |resource| self.add_at(resource, None, 0))
     }
 
-    fn add_at(&mut self, json: &'a RawValue, full_url: Option<String>, depth: usize) -> Coverage {
-        let head = serde_json::from_str::<ResourceHead<'a>>(json.get()).ok().filter(|_| json.get().starts_with('{'));
-        let Some((head, kind)) = head.as_ref().and_then(|head| Some((head, head.resource_type.as_deref()?))) else {
-            return Coverage::Failed;
-        };
-        match kind {
-            "Bundle" if depth < MAX_BUNDLE_DEPTH => self.add_bundle(head, depth),
+    fn add_at(&mut self, resource: Outline<'a>, full_url: Option<Cow<'a, str>>, depth: usize) -> Coverage {
+        let Some(kind) = resource.kind() else { return Coverage::Failed };
+        match kind.as_ref() {
+            "Bundle" if depth < MAX_BUNDLE_DEPTH => self.add_bundle(resource, depth),
             // Inside a search's Bundle, a warning says that nothing was found, or that something is withheld. In place of the Bundle, it means
             // that the search failed.
             "OperationOutcome" if depth > 0 => {
                 self.uncounted_entries += 1;
-                parse_part(Some(json)).map_or(Coverage::Failed, |outcome| coverage_by(&outcome))
+                resource.parse(&[]).map_or(Coverage::Failed, |outcome| coverage_by(&outcome))
             }
             "Bundle" | "OperationOutcome" => Coverage::Failed,
             _ => match KINDS_READ.into_iter().find(|&kept| kept == kind) {
-                Some(kind) => self.keep(kind, head, json, full_url).map_or(Coverage::Failed, |()| Coverage::Whole),
+                Some(kind) => self.keep(kind, resource, full_url).map_or(Coverage::Failed, |()| Coverage::Whole),
                 None => {
-                    let is_patient =
-                        |subject: &Subject| subject.reference.as_ref().is_some_and(|to| to.contains("Patient/"));
-                    self.subjects.extend(parse_part(head.subject.or(head.patient)).filter(is_patient));
+                    let member = if resource.json("subject").is_some() { "subject" } else { "patient" };
+                    // These may be about a group or a device, and their subject may be of any shape.
+                    if resource.json(member).is_some_and(|subject| subject.contains("Patient")) {
+                        let _ = self.note_subject(&resource, member, |to| to.is_some_and(|to| to.contains("Patient/")));
+                    }
                     if depth == 0 { Coverage::Unrelated } else { Coverage::Whole }
                 }
             },
         }
     }
 
-    fn keep(
+    /// Notes whom a resource is about, if its reference `counts`. `None` if that cannot be read.
+    fn note_subject(
         &mut self,
-        kind: &'static str,
-        head: &ResourceHead<'a>,
-        json: &'a RawValue,
-        full_url: Option<String>,
+        resource: &Outline<'a>,
+        member: &str,
+        counts: impl Fn(Option<&str>) -> bool,
     ) -> Option<()> {
-        let whole = |token: Token| Some(Code::new(&token.system?, &token.code?));
-        let codes = parse_part::<Concept>(head.code)?.coding.into_iter().filter_map(whole).collect();
-        self.subjects.push(parse_part(head.subject)?);
-        self.resources.push(Resource {
-            kind,
-            id: parse_part(head.id)?,
-            full_url,
-            codes,
-            json,
-            unreadable: Cell::new(false),
-        });
+        if resource.json(member) != self.last_subject {
+            let subject: Subject = resource.part(member)?;
+            if counts(subject.reference.as_deref()) {
+                self.subjects.push(subject);
+                self.last_subject = resource.json(member);
+            }
+        }
         Some(())
     }
 
-    fn add_bundle(&mut self, bundle: &ResourceHead<'a>, depth: usize) -> Coverage {
-        let listed = bundle.entry.map_or("[]", RawValue::get);
-        let entries = serde_json::from_str::<Vec<&'a RawValue>>(listed).ok();
-        let (Some(entries), Some(links), Some(total)) =
-            (entries, parse_part::<Value>(bundle.link), parse_part::<usize>(bundle.total))
-        else {
+    fn keep(&mut self, kind: &'static str, outline: Outline<'a>, full_url: Option<Cow<'a, str>>) -> Option<()> {
+        self.note_subject(&outline, "subject", |_| true)?;
+        let (id, codes) = (outline.part::<Option<Text<'a>>>("id")?.map(|Text(id)| id), Code::all_in(&outline)?);
+        self.resources.push(Resource { kind, id, full_url, codes, outline, unreadable: Cell::new(false) });
+        Some(())
+    }
+
+    fn add_entry(&mut self, mut entry: Outline<'a>, depth: usize) -> Option<Coverage> {
+        let (response, search): (Response, Search) = (entry.part("response")?, entry.part("search")?);
+        if response.status.starts_with(['4', '5']) {
+            return None;
+        }
+        let Some(resource) = entry.children.pop() else { return Some(Coverage::Whole) };
+        self.uncounted_entries += usize::from(search.mode.as_deref() == Some("include"));
+        Some(self.add_at(resource, entry.text("fullUrl"), depth + 1))
+    }
+
+    fn add_bundle(&mut self, bundle: Outline<'a>, depth: usize) -> Coverage {
+        let Some((links, total)) = bundle.part::<Value>("link").zip(bundle.part::<usize>("total")) else {
             return Coverage::Failed;
         };
-        let uncounted_before = self.uncounted_entries;
-        let add = |entry: &&'a RawValue| match serde_json::from_str(entry.get()) {
-            Ok(Entry { response: Some(response), .. }) if response.status.starts_with(['4', '5']) => Coverage::Failed,
-            Ok(Entry { resource: Some(resource), full_url, search, .. }) => {
-                self.uncounted_entries +=
-                    usize::from(search.is_some_and(|search| search.mode.as_deref() == Some("include")));
-                self.add_at(resource, full_url, depth + 1)
-            }
-            Ok(_) => Coverage::Whole,
-            Err(_) => Coverage::Failed,
-        };
-        let contents = entries.iter().map(add).fold(Coverage::Whole, Coverage::max);
+        let (entries, uncounted_before) = (bundle.children.len(), self.uncounted_entries);
+        let add = |entry| self.add_entry(entry, depth).unwrap_or(Coverage::Failed);
+        let contents = bundle.children.into_iter().map(add).fold(Coverage::Whole, Coverage::max);
         let link = |relation: &str| items(&links).find(|link| link["relation"] == relation);
         let asked =
             |part: &str| link("self").and_then(|link| link["url"].as_str()).is_some_and(|url| url.contains(part));
         let sorted = asked("_sort=-date");
-        let paged =
-            link("next").is_some() || total > entries.len().saturating_sub(self.uncounted_entries - uncounted_before);
+        let paged = link("next").is_some() || total > entries.saturating_sub(self.uncounted_entries - uncounted_before);
         contents.max(match (link("previous").or(link("prev")), paged) {
             (None, false) if asked("encounter=") || asked("encounter-diagnosis") && !asked("problem-list") => {
                 Coverage::Withheld
@@ -293,11 +252,6 @@ impl<'a> Chart<'a> {
             (None, true) if sorted => Coverage::NewestPage,
             _ => Coverage::Page,
         })
-    }
-
-    /// Adds a resource that comes alone, as a line of a bulk export does. False if it cannot be read.
-    pub fn add_line(&mut self, json: &'a RawValue) -> bool {
-        self.add(json) != Coverage::Failed
     }
 
     pub fn check_readable(&self) -> Result<(), Refusal> {
@@ -323,11 +277,11 @@ impl<'a> Chart<'a> {
                 .all(|key| theirs[key] == record[key]);
             agrees && other.id == patient.id && (other.id.is_some() || other.full_url == patient.full_url)
         };
-        let contradicts = |given: &Token| {
+        let contradicts = |given: &Identifier| {
             let mut own = items(&record["identifier"])
                 .filter(|own| given.system.is_some() && own["system"].as_str() == given.system.as_deref())
                 .peekable();
-            own.peek().is_some() && own.all(|own| own["value"].as_str() != given.code.as_deref())
+            own.peek().is_some() && own.all(|own| own["value"].as_str() != given.value.as_deref())
         };
         let belongs = |subject: &Subject| {
             subject.reference.as_ref().is_none_or(|to| copies.iter().any(|copy| copy.is_target_of(to)))

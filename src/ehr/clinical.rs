@@ -3,23 +3,34 @@
 use serde_json::Value;
 
 use super::chart::{Chart, Resource, items};
-use super::codes::CodeSet;
+use super::codes::{Code, CodeSet};
 use super::dates::{Assessment, Interval};
 use super::finding::Finding;
 use super::source::{Presence, Visits};
+use crate::schema::text;
 
 pub const NOT_CERTAIN: &str = "the chart's record of it is not certain";
 pub const NOT_DATED: &str = "the chart does not say when it ended, so it may still have held then";
-const NOT_CODED: &str = "the chart has a record without a code that the mapping can read, which may be it";
 
 /// What a record says about a Condition, medication or Procedure. Where records disagree, the later variant here wins.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ClinicalStatus {
     NotRecorded,
     /// The chart cannot tell, for this reason.
-    Uncertain(&'static str),
+    Uncertain(String),
     /// With the reference of the record.
     Present(Option<String>),
+}
+
+impl ClinicalStatus {
+    /// For a record whose codes are all of systems that the mapping does not use.
+    pub fn of_foreign_codes(record: &Resource<'_>, codes: &[Code]) -> Self {
+        let coding = match codes.first() {
+            Some(code) => format!("is coded in {}, of which the mapping lists no code", text::quoted(&code.system)),
+            None => "is given only as text".to_owned(),
+        };
+        Self::Uncertain(format!("{} {coding}, and may be it", record.name()))
+    }
 }
 
 /// A status, whether it is a code or a CodeableConcept.
@@ -45,7 +56,8 @@ fn strongest(
     let of_resource = |resource: &Resource<'_>| match codes.decides(&resource.codes) {
         Some(false) => ClinicalStatus::NotRecorded,
         Some(true) => of_record(resource),
-        None => of_record(resource).min(ClinicalStatus::Uncertain(NOT_CODED)),
+        None if of_record(resource) == ClinicalStatus::NotRecorded => ClinicalStatus::NotRecorded,
+        None => ClinicalStatus::of_foreign_codes(resource, &resource.codes),
     };
     chart.of_kind(kind).map(of_resource).max().unwrap_or(ClinicalStatus::NotRecorded)
 }
@@ -65,16 +77,16 @@ pub fn condition(chart: &Chart<'_>, codes: &CodeSet, counts_past: bool, at: &Ass
         match (status(&record["verificationStatus"]), status(&record["clinicalStatus"])) {
             (Some("refuted" | "entered-in-error"), _) => ClinicalStatus::NotRecorded,
             _ if is_later(onset) || (is_later(recorded) && !at.is_present) => ClinicalStatus::NotRecorded,
-            (Some(other), _) if other != "confirmed" => ClinicalStatus::Uncertain(NOT_CERTAIN),
-            _ if !record["modifierExtension"].is_null() => ClinicalStatus::Uncertain(NOT_CERTAIN),
+            (Some(other), _) if other != "confirmed" => ClinicalStatus::Uncertain(NOT_CERTAIN.into()),
+            _ if !record["modifierExtension"].is_null() => ClinicalStatus::Uncertain(NOT_CERTAIN.into()),
             _ if is_later(end) => present,
             (_, None | Some("active" | "recurrence" | "relapse")) if !has_ended => present,
             (_, None | Some("active" | "inactive" | "remission" | "resolved")) => match () {
                 () if counts_past => present,
                 () if end.is_some() || was_over_by(&record, at) => ClinicalStatus::NotRecorded,
-                () => ClinicalStatus::Uncertain(NOT_DATED),
+                () => ClinicalStatus::Uncertain(NOT_DATED.into()),
             },
-            _ => ClinicalStatus::Uncertain(NOT_CERTAIN),
+            _ => ClinicalStatus::Uncertain(NOT_CERTAIN.into()),
         }
     })
 }
@@ -92,13 +104,13 @@ pub fn procedure(chart: &Chart<'_>, presence: &Presence, at: &Assessment) -> Cli
             (Some("entered-in-error" | "not-done" | "preparation"), _) => ClinicalStatus::NotRecorded,
             (_, Some(when)) if at.is_before(when) || is_too_old(when.last) => ClinicalStatus::NotRecorded,
             (own, _) if own != Some("completed") || !record["modifierExtension"].is_null() => {
-                ClinicalStatus::Uncertain(NOT_CERTAIN)
+                ClinicalStatus::Uncertain(NOT_CERTAIN.into())
             }
             (_, Some(when)) if !is_too_old(when.first) => ClinicalStatus::Present(resource.reference()),
             (_, None) if presence.within_days.is_none() && was_over_by(&record, at) => {
                 ClinicalStatus::Present(resource.reference())
             }
-            _ => ClinicalStatus::Uncertain("the chart does not say closely enough when it was done"),
+            _ => ClinicalStatus::Uncertain("the chart does not say closely enough when it was done".into()),
         }
     })
 }

@@ -1,9 +1,12 @@
 //! Codes as a mapping lists them, and as a chart may spell them.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use serde_json::Value;
+
+use super::outline::{Outline, Text};
 
 /// The code systems that also arrive under their OIDs, from FHIR R4's list of them.
 const SYSTEMS: [(&str, &str); 9] = [
@@ -24,8 +27,23 @@ const FLAT_SYSTEMS: usize = 3;
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Code {
-    pub system: String,
+    /// It comes first because it tells two codes apart sooner than their long systems do.
     pub code: String,
+    pub system: Cow<'static, str>,
+}
+
+#[derive(Default, Deserialize)]
+struct Concept<'a> {
+    #[serde(default, borrow)]
+    coding: Vec<Coding<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Coding<'a> {
+    #[serde(borrow)]
+    system: Option<Text<'a>>,
+    #[serde(borrow)]
+    code: Option<Text<'a>>,
 }
 
 impl Code {
@@ -36,8 +54,9 @@ impl Code {
             bare.strip_prefix("urn:oid:") == Some(oid)
                 || bare.split_once("://").map(|own| own.1) == url.strip_prefix("http://")
         };
+        let known = SYSTEMS.iter().find(|(url, _)| *url == system).or_else(|| SYSTEMS.iter().find(is_named));
         Self {
-            system: SYSTEMS.iter().find(is_named).map_or(system.trim(), |own| own.0).to_owned(),
+            system: known.map_or_else(|| system.trim().to_owned().into(), |own| own.0.into()),
             code: code.trim().to_owned(),
         }
     }
@@ -49,6 +68,12 @@ impl Code {
     /// The codes of a CodeableConcept. Display text never counts.
     pub fn all_of(concept: &Value) -> Vec<Self> {
         super::chart::items(&concept["coding"]).filter_map(Self::of_coding).collect()
+    }
+
+    /// The codes of a resource's `code`. `None` if that is not a CodeableConcept.
+    pub fn all_in(resource: &Outline<'_>) -> Option<Vec<Self>> {
+        let whole = |coding: Coding<'_>| Some(Self::new(&coding.system?.0, &coding.code?.0));
+        Some(resource.part::<Concept<'_>>("code")?.coding.into_iter().filter_map(whole).collect())
     }
 
     /// What the codes that it stands for start with, if it ends in a star. `I50.*` stands for `I50` too.
@@ -86,7 +111,7 @@ pub struct CodeSet {
     pub listed: Vec<Code>,
     exact: BTreeSet<Code>,
     prefixes: Vec<Code>,
-    systems: BTreeSet<String>,
+    systems: BTreeSet<Cow<'static, str>>,
 }
 
 impl From<Vec<Code>> for CodeSet {

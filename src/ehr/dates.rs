@@ -88,7 +88,10 @@ impl Assessment {
             10 => ("", Span::new().days(1)),
             _ => return written.parse().ok().map(|time| Interval { first: time, last: time }),
         };
-        let start = Date::strptime("%Y-%m-%d", format!("{written}{rest}")).ok().filter(|day| day.year() > 0)?;
+        // ISO 8601 has other spellings of these lengths, which FHIR does not take.
+        let day = Some([written, rest].concat())
+            .filter(|day| matches!(day.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _]))?;
+        let start = day.parse::<Date>().ok().filter(|day| day.year() > 0)?;
         let midnight = |day: Date| self.offset.to_timestamp(day.into()).ok();
         let last = midnight(start.checked_add(length).ok()?)?.checked_sub(SignedDuration::from_nanos(1)).ok()?;
         Some(Interval { first: midnight(start)?, last })

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::schema::{Input, text};
+use crate::schema::Input;
 
 /// One field's value, or the lack of one.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -25,17 +25,7 @@ pub struct Finding {
     pub may_be_outdated: bool,
     /// What the lack of a value says about the field.
     #[serde(skip)]
-    pub gap: GapKind,
-}
-
-#[derive(Debug, Clone, Copy, Default)]
-pub enum GapKind {
-    #[default]
-    NotMeasured,
-    /// There is a result, but it cannot be used.
-    Unreadable,
-    /// The mapping does not look for it, or the chart cannot say.
-    Unavailable,
+    pub gap: Input<'static>,
 }
 
 impl Finding {
@@ -46,27 +36,17 @@ impl Finding {
 
     /// The field was measured, but the result cannot be used.
     pub(super) fn unreadable(reason: String) -> Self {
-        Self { gap: GapKind::Unreadable, ..Self::unknown(reason) }
+        Self { gap: Input::Unreadable, ..Self::unknown(reason) }
     }
 
     /// What the model is given.
     pub(super) fn input(&self) -> Input<'_> {
-        match (self.value.as_deref(), self.gap) {
-            (Some(value), _) => value.into(),
-            (None, GapKind::NotMeasured) => Input::Missing,
-            (None, GapKind::Unreadable) => Input::Unreadable,
-            (None, GapKind::Unavailable) => Input::Unavailable,
-        }
+        self.value.as_deref().map_or(self.gap, Input::from)
     }
 
     /// The same as a table's cell.
     pub fn cell(&self) -> &str {
-        match (self.value.as_deref(), self.gap) {
-            (Some(value), _) => value,
-            (None, GapKind::NotMeasured) => "",
-            (None, GapKind::Unreadable) => text::UNREADABLE_RESULT,
-            (None, GapKind::Unavailable) => text::UNAVAILABLE_RESULT,
-        }
+        self.value.as_deref().unwrap_or(self.gap.gap_cell())
     }
 
     /// The chart has no record on the matter.
@@ -76,7 +56,7 @@ impl Finding {
 
     /// The chart cannot say.
     pub(super) fn unavailable(reason: impl Into<String>) -> Self {
-        Self { gap: GapKind::Unavailable, ..Self::unknown(reason) }
+        Self { gap: Input::Unavailable, ..Self::unknown(reason) }
     }
 
     pub(super) fn known(value: String, basis: Option<String>) -> Self {

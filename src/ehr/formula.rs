@@ -3,8 +3,8 @@
 use exmex::{Express, FlatEx};
 use serde::Deserialize;
 
-use super::finding::{Finding, GapKind};
-use crate::schema::number;
+use super::finding::Finding;
+use crate::schema::{Input, number};
 
 /// Parsing nests as the brackets do, so a formula has a length that no real one nears.
 const MAX_BYTES: usize = 1000;
@@ -57,10 +57,7 @@ impl Formula {
             .map(|input| input.value.as_ref().and_then(|own| own.parse().ok()).unwrap_or(f64::NAN))
             .collect();
         let Some(result) = self.0.eval(&values).ok().filter(|result| result.is_finite()) else {
-            return Finding {
-                gap: GapKind::Unreadable,
-                ..Finding::unknown("its formula has no value for these inputs")
-            };
+            return Finding { gap: Input::Unreadable, ..Finding::unknown("its formula has no value for these inputs") };
         };
         let shown =
             self.inputs().iter().zip(&values).map(|(name, &value)| format!("{name} {}", number::significant(value, 4)));

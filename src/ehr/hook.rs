@@ -24,12 +24,12 @@ const HOOK: &str = "patient-view";
 
 /// A model's entry in discovery.
 pub fn service(name: &str, card: &Card, mapping: &Mapping) -> Value {
-    let outcome = card.about.outcome.as_deref().unwrap_or("the model's outcome");
+    let outcome = card.about.outcome.as_ref().map(|outcome| format!(" Outcome: {outcome}.")).unwrap_or_default();
     json!({
         "hook": HOOK,
         "id": name,
         "title": card.about.title.as_deref().unwrap_or(name),
-        "description": format!("The patient's predicted risk, with what contributes to it. Outcome: {outcome}."),
+        "description": format!("The patient's predicted risk, with what contributes to it.{outcome}"),
         "prefetch": mapping.prefetch,
         "usageRequirements": "Send every prefetch key, from FHIR R4; only medicationStatements is optional. The service never calls the FHIR server, and answers 412 without them.",
     })
@@ -149,7 +149,7 @@ impl HookCall<'_> {
         for (key, value) in self.prefetch.iter().flatten() {
             let first = sent.chart.resources.len();
             // Null means that the client looked and found nothing.
-            let coverage = value.map_or(Coverage::Whole, |value| sent.chart.add(value));
+            let coverage = value.map_or(Coverage::Whole, |value| sent.chart.add(value.get()));
             sent.by_key.insert(key, Fetched { coverage, resources: first..sent.chart.resources.len() });
         }
         let lacking = |keys: &[String]| {

@@ -9,10 +9,6 @@ use super::codes::Code;
 use super::dates::{Assessment, Interval};
 use super::source::Presence;
 
-const NOT_CODED: &str =
-    "a drug in the chart is given only as text, or by a code that the mapping cannot read, and may be it";
-const NOT_SENT: &str = "a drug in the chart refers to a Medication that was not sent, and may be it";
-
 pub fn medication(chart: &Chart<'_>, presence: &Presence, at: &Assessment) -> ClinicalStatus {
     let products: foldhash::HashMap<&str, &Resource<'_>> =
         chart.of_kind("Medication").filter_map(|own| Some((own.id.as_deref()?, own))).collect();
@@ -28,12 +24,15 @@ pub fn medication(chart: &Chart<'_>, presence: &Presence, at: &Assessment) -> Cl
             },
         };
         let taken = || taking(&record, resource, presence.include_past, at);
-        match codes.map(|codes| presence.codes.decides(&codes)) {
+        match codes.as_ref().map(|codes| presence.codes.decides(codes)) {
             Some(Some(false)) => ClinicalStatus::NotRecorded,
             Some(Some(true)) => taken(),
             _ if taken() == ClinicalStatus::NotRecorded => ClinicalStatus::NotRecorded,
-            Some(None) => ClinicalStatus::Uncertain(NOT_CODED),
-            None => ClinicalStatus::Uncertain(NOT_SENT),
+            Some(None) => ClinicalStatus::of_foreign_codes(resource, &codes.unwrap_or_default()),
+            None => ClinicalStatus::Uncertain(format!(
+                "{} refers to a Medication that was not sent, and may be it",
+                resource.name()
+            )),
         }
     };
     let records = chart.of_kind("MedicationRequest").chain(chart.of_kind("MedicationStatement"));
@@ -67,15 +66,17 @@ fn taking(record: &Value, resource: &Resource<'_>, counts_past: bool, at: &Asses
         _ if start.is_some_and(|start| at.is_before(start)) || record["doNotPerform"] == true || is_only_proposed => {
             ClinicalStatus::NotRecorded
         }
-        _ if !record["modifierExtension"].is_null() => ClinicalStatus::Uncertain(NOT_CERTAIN),
+        _ if !record["modifierExtension"].is_null() => ClinicalStatus::Uncertain(NOT_CERTAIN.into()),
         (Some("active"), _) if end.is_some_and(|end| end.last < at.time) => past,
-        (Some("active"), _) if record["intent"] == "plan" && !is_reported => ClinicalStatus::Uncertain(NOT_CERTAIN),
+        (Some("active"), _) if record["intent"] == "plan" && !is_reported => {
+            ClinicalStatus::Uncertain(NOT_CERTAIN.into())
+        }
         (Some("active"), _) => present,
         (Some("completed" | "stopped"), _) if counts_past || was_over_by(record, at) => past,
         (Some("completed" | "stopped"), Some(end)) if end.last < at.time => past,
         // An end that has still not come is only the one that was planned.
         (Some("completed" | "stopped"), Some(end)) if end.first <= Timestamp::now() => present,
-        (Some("completed" | "stopped"), _) => ClinicalStatus::Uncertain(NOT_DATED),
-        _ => ClinicalStatus::Uncertain(NOT_CERTAIN),
+        (Some("completed" | "stopped"), _) => ClinicalStatus::Uncertain(NOT_DATED.into()),
+        _ => ClinicalStatus::Uncertain(NOT_CERTAIN.into()),
     }
 }

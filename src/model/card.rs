@@ -146,7 +146,10 @@ impl About {
 
     /// A time with the model's unit, if it has one.
     pub fn time(&self, time: f64) -> String {
-        self.time_unit.map_or_else(|| time.to_string(), |unit| format!("{time} {}", unit.name()))
+        self.time_unit.map_or_else(
+            || time.to_string(),
+            |unit| crate::schema::text::counted(time, unit.name().trim_end_matches('s')),
+        )
     }
 }
 

@@ -1,5 +1,6 @@
 //! The settings that a forest was grown with.
 
+use crate::schema::text::counted;
 use serde::{Deserialize, Serialize};
 
 use super::forest_kind::{CandidateDraw, ForestKind};
@@ -61,12 +62,23 @@ impl std::fmt::Display for Settings {
             CandidateDraw::AtEachNode => "node",
             CandidateDraw::OnceForEachTree => "tree",
         };
-        write!(f, "{} {} trees, {} random fields a {unit}", self.trees, design.name, self.mtry)?;
+        write!(
+            f,
+            "{}, {} a {unit}",
+            counted(self.trees, &format!("{} tree", design.name)),
+            counted(self.mtry, "random field")
+        )?;
         if !self.force.is_empty() {
             write!(f, " beside {}", self.force.join(", "))?;
         }
         let cuts = if self.cuts == 0 { "all".to_owned() } else { self.cuts.to_string() };
         let Self { min_leaf_rows, min_leaf_events, seed, .. } = self;
-        write!(f, ", {cuts} cuts, at least {min_leaf_rows} rows and {min_leaf_events} events a leaf, seed {seed}")
+        write!(
+            f,
+            ", {}, at least {} and {} a leaf, seed {seed}",
+            counted(cuts, "cut"),
+            counted(min_leaf_rows, "row"),
+            counted(min_leaf_events, "event")
+        )
     }
 }

@@ -1,15 +1,14 @@
 //! The report's table of baseline characteristics.
 
-use maud::{Markup, html};
+use foldhash::HashMap;
+use maud::Markup;
 
 use super::card::title_with_unit;
 use super::page::{section, table};
 use super::{percent, short};
 use crate::analysis::{BaselineRow, Study};
 use crate::model::Card;
-
-/// With more fields, the baseline table shows the most important and folds the rest away.
-const BASELINE_FIELDS: usize = 40;
+use crate::survival::Sample;
 
 pub fn baseline(card: &Card, study: &Study) -> Markup {
     let lines = |row: &BaselineRow| {
@@ -34,27 +33,26 @@ pub fn baseline(card: &Card, study: &Study) -> Markup {
         }));
         lines
     };
-    let by_importance: Vec<&BaselineRow> = study
-        .importance
-        .iter()
-        .filter_map(|ranked| study.baseline.iter().find(|row| row.field == ranked.field))
-        .collect();
-    let (leading, rest) = by_importance.split_at(by_importance.len().min(BASELINE_FIELDS));
-    let others = if card.has_competing_event() { "Without it" } else { "Censored" };
-    let show = |rows: &[&BaselineRow]| {
-        table(&["Field", "All", "With the event", others, "Missing"], rows.iter().flat_map(|row| lines(row)))
+    let rows: HashMap<&String, &BaselineRow> = study.baseline.iter().map(|row| (&row.field, row)).collect();
+    let by_importance = study.importance.iter().filter_map(|ranked| rows.get(&ranked.field).copied());
+    let count = study.baseline.first().map_or(0, |row| row.missing + row.observed[0]);
+    let is_held_out = study.validation.sample == Sample::HeldOut && card.cohort.held_out_rows > 0;
+    let (all, which) = match is_held_out {
+        true => (
+            format!("Held out ({count})"),
+            format!(
+                " They are the held-out rows alone, without the {} that the model was trained on.",
+                card.cohort.rows
+            ),
+        ),
+        false => (format!("All ({count})"), String::new()),
     };
+    let others = if card.has_competing_event() { "Without it" } else { "Censored" };
     let incomplete = study.baseline.iter().filter(|row| row.missing > 0).count();
     let method = format!(
-        "Median (quartiles), or rows (share of those with a value), the most important first. {incomplete} of the {} fields have gaps.",
+        "The table describes the rows that were scored.{which} It gives the median (quartiles), or rows (share of those with a value), the most important field first. Fields with gaps: {incomplete} of {}.",
         study.baseline.len()
     );
-    section(
-        "Baseline characteristics and missing values",
-        &method,
-        &html! {
-            (show(leading))
-            @if !rest.is_empty() { details { summary { "The other " (rest.len()) " fields" } (show(rest)) } }
-        },
-    )
+    let table = table(&["Field", &all, "With the event", others, "Missing"], by_importance.flat_map(lines));
+    section("Baseline characteristics and missing values", &method, &table)
 }

@@ -4,7 +4,7 @@ use super::plot::{Axis, Plot};
 use crate::model::{Adjustment, Card, Recalibration};
 use crate::schema::{Field, text};
 
-fn field_of<'a>(card: &'a Card, name: &str) -> Option<&'a Field> {
+pub fn field_of<'a>(card: &'a Card, name: &str) -> Option<&'a Field> {
     card.fields.iter().find(|field| field.name == name)
 }
 
@@ -48,7 +48,7 @@ fn recalibrations(card: &Card) -> Option<String> {
     };
     let describe = |site: &Recalibration| {
         let changes: Vec<String> = site.adjustments.iter().zip(["", "competing "]).map(change).collect();
-        format!("to {} rows with {} events ({}), from {}", site.rows, site.events, changes.join("; "), site.parent)
+        format!("to {} ({}), from {}", super::rows_and_events(site.rows, site.events), changes.join("; "), site.parent)
     };
     let all: Vec<String> = card.recalibrations.iter().map(describe).collect();
     (!all.is_empty()).then(|| all.join("; then "))

@@ -1,8 +1,8 @@
 //! What `compare` found.
 
-use super::charts::{Dot, dot_chart};
-use super::findings::Findings;
-use super::{figure, figure_with_interval};
+use super::dot_chart::{DotChart, DotRow};
+use super::findings::{Findings, Subject};
+use super::{figure, figure_with_interval, rows_and_events, terms};
 use crate::analysis::{ComparedModel, Comparison};
 
 /// An estimate and its interval.
@@ -12,10 +12,10 @@ const COMPETING_NOTE: &str = "each Cox model is a pair of cause-specific ones, f
     concordance is that of the event's own hazard, and the CRPS that of its cumulative incidence";
 
 impl Findings {
-    pub fn of_comparison(found: &Comparison) -> Self {
+    pub fn of_comparison(found: &Comparison, subject: &Subject<'_>) -> Self {
         let facts = [
-            ("Derivation", Some(format!("{} rows, {} events", found.derivation_rows, found.derivation_events))),
-            ("Validation", Some(format!("{} rows, {} events", found.validation_rows, found.validation_events))),
+            ("Derivation", Some(rows_and_events(found.derivation_rows, found.derivation_events))),
+            ("Validation", Some(rows_and_events(found.validation_rows, found.validation_events))),
             ("Selected", Some(found.selected.join(", "))),
             ("Data digest", Some(found.data_digest.clone())),
         ];
@@ -41,12 +41,12 @@ impl Findings {
         });
         let chart = |title: &str, axis: &str, of: &dyn Fn(&ComparedModel) -> WithInterval| {
             let label = |model: &str| model.trim_end_matches(" fields").to_owned();
-            let dots: Vec<Dot> = found
+            let rows = found
                 .models
                 .iter()
-                .filter_map(|own| Some(Dot { label: label(&own.model), value: of(own).0?, interval: of(own).1 }))
+                .filter_map(|own| Some(DotRow::new(&label(&own.model), of(own).0?, of(own).1)))
                 .collect();
-            dot_chart(title, axis, &dots, 0.0)
+            DotChart { title, axis, rows, rule: Some(0.0), ..DotChart::default() }.draw()
         };
         let plots = vec![
             chart("Concordance, less the survival forest's", "Higher is better", &|own| {
@@ -56,8 +56,32 @@ impl Findings {
                 (own.crps_difference, own.crps_difference_interval)
             }),
         ];
-        Self { plots, ..Self::new("Forests and Cox models compared", facts, notes) }
+        let question = format!(
+            "Which kind of model predicts this outcome best for patients that it was not fitted to: {}?",
+            subject.outcome()
+        );
+        let terms = vec![terms::CONCORDANCE, terms::CRPS, terms::PARTS, terms::LASSO];
+        Self { plots, terms, ..Self::new("Forests and Cox models compared", facts, notes) }
+            .opening(question, subject, conclusion(found))
             .with_table(["Model", "Fields", "Derivation concordance", "Validation concordance", "CRPS"], figures)
             .with_table(["Model", "Difference in concordance", "Difference in CRPS"], differences)
     }
+}
+
+fn conclusion(found: &Comparison) -> String {
+    let highest =
+        found.models.iter().filter_map(|own| Some((own.concordance?, &own.model))).max_by(|a, b| a.0.total_cmp(&b.0));
+    let Some((concordance, best)) = highest else { return "No model could be judged.".into() };
+    let clearly = |verdict: &str, holds: fn([f64; 2]) -> bool| {
+        let models = found.models.iter().filter(|own| own.concordance_difference_interval.is_some_and(holds));
+        match models.map(|own| own.model.as_str()).collect::<Vec<_>>().as_slice() {
+            [] => format!("none ranks patients clearly {verdict}"),
+            names => format!("these rank patients clearly {verdict}: {}", names.join("; ")),
+        }
+    };
+    format!(
+        "The highest concordance, {concordance:.3}, is that of \"{best}\". Against the survival forest on all fields, {}, and {}.",
+        clearly("better", |[low, _]| low > 0.0),
+        clearly("worse", |[_, high]| high < 0.0)
+    )
 }

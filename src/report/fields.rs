@@ -2,13 +2,15 @@
 
 use maud::{Markup, html};
 
-use super::card::{survival_title, title_of, title_with_unit, unit_of};
-use super::charts::{Dot, dot_chart, interaction_map, risk_map};
+use super::card::{field_of, survival_title, title_of, title_with_unit, unit_of};
+use super::dot_chart::{DotChart, DotRow};
 use super::figure;
+use super::heat_maps::{interaction_map, risk_map};
 use super::page::{grid, section, table};
 use super::plot::{Axis, COLOURS, Mark, Plot};
 use crate::analysis::{Convergence, Dependence, FieldImportance, RiskPanels, Selection, Study, SurvivalPanels};
 use crate::model::Card;
+use crate::schema::text::counted;
 
 /// The importance charts show this many fields. The table under them has all.
 const SHOWN_FIELDS: usize = 25;
@@ -18,7 +20,7 @@ pub fn sections(card: &Card, study: &Study) -> Markup {
     html! {
         (importance(card, study))
         @if titles.len() > 1 {
-            (section("Interactions", "A cell shows how soon the column's field splits under the row's; a deeper colour is sooner. The diagonal is each field's own minimal depth. Fields with like rows cluster.", &interaction_map(&study.interactions, &titles)))
+            (section("Interactions", &format!("A cell shows how soon the column's field splits under the row's; a deeper colour is sooner. The diagonal is each field's own minimal depth. Fields with like rows cluster.{}", shown_of(card, titles.len(), "with the least minimal depth")), &interaction_map(&study.interactions, &titles)))
         }
         (dependence(card, study))
         @if let Some((risk, survival)) = study.risk_panels.as_ref().zip(study.survival_panels.as_ref()) { (panels(card, study, risk, survival)) }
@@ -26,13 +28,17 @@ pub fn sections(card: &Card, study: &Study) -> Markup {
     }
 }
 
+/// A sentence on which fields are drawn, unless all are.
+fn shown_of(card: &Card, shown: usize, which: &str) -> String {
+    let all = card.fields.len();
+    if shown < all { format!(" Drawn here: {shown} of the {all} fields, {which}.") } else { String::new() }
+}
+
 fn importance(card: &Card, study: &Study) -> Markup {
     let chart = |sign: f64, value: &dyn Fn(&FieldImportance) -> Option<f64>| {
-        let dot = |field: &FieldImportance| {
-            Some(Dot { label: title_of(card, &field.field).to_owned(), value: value(field)?, interval: None })
-        };
-        let mut dots: Vec<Dot> = study.importance.iter().filter_map(dot).collect();
-        dots.sort_by(|a, b| (sign * a.value).total_cmp(&(sign * b.value)));
+        let dot = |field: &FieldImportance| Some(DotRow::new(title_of(card, &field.field), value(field)?, None));
+        let mut dots: Vec<DotRow> = study.importance.iter().filter_map(dot).collect();
+        dots.sort_by(|a, b| (sign * a.values[0]).total_cmp(&(sign * b.values[0])));
         dots.truncate(SHOWN_FIELDS);
         dots
     };
@@ -41,8 +47,9 @@ fn importance(card: &Card, study: &Study) -> Markup {
     let method = format!(
         "A field that splits near the root has a small minimal depth. The line is the mean for a field unrelated to the \
          outcome, {threshold:.2}; {under} of the {} fields are under it. Permutation importance is the concordance that \
-         is lost when a field's values are shuffled.",
-        study.importance.len()
+         is lost when a field's values are shuffled.{}",
+        study.importance.len(),
+        shown_of(card, SHOWN_FIELDS, "those that lead in each chart; the table has all")
     );
     let rows = study.importance.iter().map(|field| {
         [
@@ -54,47 +61,64 @@ fn importance(card: &Card, study: &Study) -> Markup {
     });
     let body = html! {
         (grid(2, [
-            dot_chart("Minimal depth", "Mean depth of the first split", &chart(1.0, &|field| Some(field.minimal_depth)), threshold),
-            dot_chart("Permutation importance", "Fall in concordance", &chart(-1.0, &|field| field.permutation), 0.0),
+            DotChart { title: "Minimal depth", axis: "Mean depth of the first split", rows: chart(1.0, &|field| Some(field.minimal_depth)), rule: Some(threshold), ..DotChart::default() }.draw(),
+            DotChart { title: "Permutation importance", axis: "Fall in concordance", rows: chart(-1.0, &|field| field.permutation), rule: Some(0.0), ..DotChart::default() }.draw(),
         ]))
-        details { summary { "All fields" } (table(&["Field", "Effect on ln(relative risk), SD", "Minimal depth", "Permutation importance"], rows)) }
+        (table(&["Field", "Effect on ln(relative risk), SD", "Minimal depth", "Permutation importance"], rows))
     };
     section("Which fields matter", &method, &body)
 }
 
-fn dependence(card: &Card, study: &Study) -> Markup {
-    let all = &study.partial_dependence;
-    let plot = |found: &Dependence, y: &str, series: &[(&str, &Vec<f64>)]| {
-        let by_level = !found.levels.is_empty();
-        let x = |at: usize| if by_level { at as f64 } else { found.values[at] };
-        let mut plot = Plot::new(title_of(card, &found.field), 3, unit_of(card, &found.field).unwrap_or_default(), y);
-        if by_level {
-            plot = plot
-                .x_ticks((0..).map(f64::from).zip(found.levels.iter().cloned()))
-                .cover(Axis::X, [-0.4, found.levels.len() as f64 - 0.6]);
+/// Some curves of one field's partial dependence, each with its name.
+type Curves<'a> = Vec<(&'a str, &'a Vec<f64>)>;
+
+/// A plot for each number, and then a chart for each category. All of them share one scale.
+fn dependence_plots<'a>(
+    card: &Card,
+    all: &'a [Dependence],
+    y: &str,
+    curves: impl Fn(&'a Dependence) -> Curves<'a>,
+) -> Markup {
+    let shared: Vec<f64> = all.iter().flat_map(&curves).flat_map(|(_, values)| values.iter().copied()).collect();
+    let of_number = |found: &'a Dependence| {
+        let plot = Plot::new(title_of(card, &found.field), 3, unit_of(card, &found.field).unwrap_or_default(), y);
+        let add = |plot: Plot, ((label, values), colour): ((&str, &Vec<f64>), _)| {
+            plot.add(Mark::Line, colour, label, found.values.iter().zip(values).map(|(&x, &y)| [x, y]))
+        };
+        curves(found).into_iter().zip(COLOURS).fold(plot, add).cover(Axis::Y, shared.iter().copied()).draw()
+    };
+    let of_category = |found: &'a Dependence| {
+        let (series, values): (Vec<&str>, Vec<&Vec<f64>>) = curves(found).into_iter().unzip();
+        let row = |(at, level): (usize, &String)| DotRow {
+            label: level.clone(),
+            values: values.iter().map(|own| own[at]).collect(),
+            interval: None,
+        };
+        let levels = field_of(card, &found.field).map_or(0, |field| field.levels.len());
+        let mut title = title_of(card, &found.field).to_owned();
+        if levels > found.levels.len() {
+            title += &format!(": the commonest {} of {levels} levels", found.levels.len());
         }
-        series.iter().zip(COLOURS.iter().cycle()).fold(plot, |plot, ((label, values), colour)| {
-            plot.add(
-                if by_level { Mark::Points } else { Mark::Line },
-                colour,
-                label,
-                values.iter().enumerate().map(|(at, &y)| [x(at), y]),
-            )
-        })
+        let rows = found.levels.iter().enumerate().map(row).collect();
+        DotChart { title: &title, axis: y, rows, series, covers: shared.clone(), ..DotChart::default() }.draw()
     };
-    let risk = |found: &Dependence| {
-        let shared = all.iter().flat_map(|other| other.log_relative_risk.iter().copied());
-        plot(found, "ln(relative risk)", &[("", &found.log_relative_risk)]).cover(Axis::Y, shared).draw()
+    let (numbers, categories): (Vec<_>, Vec<_>) = all.iter().partition(|found| found.levels.is_empty());
+    html! { (grid(3, numbers.into_iter().map(of_number))) (grid(2, categories.into_iter().map(of_category))) }
+}
+
+fn dependence(card: &Card, study: &Study) -> Markup {
+    let (all, horizons) = (&study.partial_dependence, study.times.iter().map(|(_, label)| label.as_str()));
+    let method = format!(
+        "The mean prediction over a sample of patients, with one field set to each value in turn. It shows association, not the effect of changing the field.{}",
+        shown_of(card, all.len(), "the most important ones or those named with --plot")
+    );
+    let body = html! {
+        h3 { "Relative risk" }
+        (dependence_plots(card, all, "ln(relative risk)", |found| vec![("", &found.log_relative_risk)]))
+        h3 { (survival_title(card)) }
+        (dependence_plots(card, all, survival_title(card), |found| horizons.clone().zip(&found.survival).collect()))
     };
-    let survival = |found: &Dependence| {
-        let series: Vec<_> = study.times.iter().map(|(_, label)| label.as_str()).zip(&found.survival).collect();
-        plot(found, survival_title(card), &series)
-            .cover(Axis::Y, all.iter().flat_map(|other| other.survival.iter().flatten().copied()))
-            .draw()
-    };
-    let method = "The mean prediction over a sample of patients, with one field set to each value in turn. It shows association, not the effect of changing the field.";
-    let body = html! { h3 { "Relative risk" } (grid(3, all.iter().map(risk))) h3 { (survival_title(card)) } (grid(3, all.iter().map(survival))) };
-    section("Partial dependence", method, &body)
+    section("Partial dependence", &method, &body)
 }
 
 fn panels(card: &Card, study: &Study, risk: &RiskPanels, survival: &SurvivalPanels) -> Markup {
@@ -102,7 +126,7 @@ fn panels(card: &Card, study: &Study, risk: &RiskPanels, survival: &SurvivalPane
         [] => "All patients".to_owned(),
         some => some
             .iter()
-            .map(|[field, group]| format!("{}: {group}", title_of(card, field)))
+            .map(|[field, group]| format!("{}: {group}", title_with_unit(card, field)))
             .collect::<Vec<_>>()
             .join("; "),
     };
@@ -112,7 +136,8 @@ fn panels(card: &Card, study: &Study, risk: &RiskPanels, survival: &SurvivalPane
         .flat_map(|panel| panel.cells.iter().flatten().flatten())
         .fold(0.1f64, |most, cell| most.max(cell.abs()));
     let axes = [&risk.across, &risk.up].map(|axis| title_with_unit(card, &axis.field));
-    let maps = risk.panels.iter().map(|panel| {
+    let filled: Vec<_> = risk.panels.iter().filter(|panel| panel.has_cells()).collect();
+    let maps = filled.iter().map(|panel| {
         risk_map(
             &heading(&panel.conditions),
             [&axes[0], &axes[1]],
@@ -123,24 +148,33 @@ fn panels(card: &Card, study: &Study, risk: &RiskPanels, survival: &SurvivalPane
     });
     let points = || survival.panels.iter().flat_map(|panel| panel.cells.iter().flatten().flatten());
     let horizon = study.times.iter().find(|(time, _)| *time == survival.time).map_or("", |(_, label)| label);
-    let lines = survival.panels.iter().map(|panel| {
-        let plot = Plot::new(&heading(&panel.conditions), 2, &axes[0], survival_title(card))
-            .cover(Axis::X, points().map(|at| at[0]))
-            .cover(Axis::Y, points().map(|at| at[1]));
-        let series = panel.cells.iter().zip(&survival.lines.groups).zip(COLOURS);
-        let name = title_of(card, &survival.lines.field);
-        series
-            .fold(plot, |plot, ((line, group), colour)| {
-                plot.add(Mark::LineAndPoints, colour, &format!("{name}: {group}"), line.iter().flatten().copied())
-            })
-            .draw()
-    });
-    let body = html! { h3 { "Relative risk (geometric mean)" } (grid(2, maps)) h3 { (survival_title(card)) " at " (horizon) } (grid(2, lines)) };
-    section(
-        "Conditional panels",
-        "Patients' own predictions, averaged in cells of the leading fields. A cell of fewer than three patients is blank.",
-        &body,
-    )
+    let lines: Vec<Markup> = survival
+        .panels
+        .iter()
+        .filter(|panel| panel.has_cells())
+        .map(|panel| {
+            let plot = Plot::new(&heading(&panel.conditions), 2, &axes[0], survival_title(card))
+                .cover(Axis::X, points().map(|at| at[0]))
+                .cover(Axis::Y, points().map(|at| at[1]));
+            let series = panel.cells.iter().zip(&survival.lines.groups).zip(COLOURS);
+            let name = title_with_unit(card, &survival.lines.field);
+            series
+                .fold(plot, |plot, ((line, group), colour)| {
+                    plot.add(Mark::LineAndPoints, colour, &format!("{name}: {group}"), line.iter().flatten().copied())
+                })
+                .draw()
+        })
+        .collect();
+    let empty = risk.panels.len() + survival.panels.len() - filled.len() - lines.len();
+    let mut method = "Patients' own predictions, averaged in cells of the leading fields. A category shows only its commonest levels, and a cell of fewer than three patients is blank.".to_owned();
+    if empty > 0 {
+        method += &format!(" Not drawn, because every cell is blank: {}.", counted(empty, "panel"));
+    }
+    let body = html! {
+        @if !filled.is_empty() { h3 { "Relative risk (geometric mean)" } (grid(2, maps)) }
+        @if !lines.is_empty() { h3 { (survival_title(card)) " at " (horizon) } (grid(2, lines)) }
+    };
+    section("Conditional panels", &method, &body)
 }
 
 fn convergence(found: &Convergence) -> Markup {
@@ -185,7 +219,8 @@ pub fn selection(card: &Card, found: &Selection) -> Markup {
     };
     let kept: Vec<&str> = found.selected.iter().map(|field| title_of(card, field)).collect();
     let body = html! {
-        p { b { (kept.len()) " of " (found.ranking.len()) " fields were kept: " } (kept.join(", ")) "." }
+        p { b { (kept.len()) " of " (found.ranking.len()) " fields kept: " } (kept.join(", ")) "." }
+        p { (found.reason) }
         (grid(2, [plot("Concordance", &|at| found.nested[at].concordance), plot("CRPS", &|at| found.nested[at].crps)]))
     };
     let method = "Fields are ranked by the size of their effect, and nested models are cross-validated with the ranking repeated in each fold. The dotted line is the size chosen.";

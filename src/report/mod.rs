@@ -2,12 +2,14 @@
 
 mod baseline;
 mod card;
-mod charts;
 mod comparison;
 mod cox;
 mod distillation;
+mod dot_chart;
 mod fields;
 mod findings;
+mod heat_maps;
+mod labels;
 mod model;
 mod numbers;
 mod page;
@@ -16,9 +18,10 @@ mod plot;
 #[cfg(feature = "cli")]
 mod review;
 pub mod tables;
+mod terms;
 mod threshold;
 
 pub use card::training_facts;
-pub use findings::{Findings, FindingsTable};
+pub use findings::{Findings, FindingsTable, Subject};
 pub use model::model_report;
-pub use numbers::{figure, figure_with_interval, p_value, percent, short};
+pub use numbers::{figure, figure_with_interval, p_value, percent, rows_and_events, short};

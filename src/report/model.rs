@@ -4,8 +4,8 @@ use maud::{Markup, html};
 
 use super::baseline::baseline;
 use super::card::training_facts;
-use super::page::{facts, notes, page, section};
-use super::{fields, performance, tables};
+use super::page::{facts, glossary, notes, page, section};
+use super::{fields, performance, tables, terms};
 use crate::analysis::Study;
 use crate::model::Card;
 use crate::survival::Sample;
@@ -50,10 +50,11 @@ pub fn model_report(name: &str, digest: &str, card: &Card, study: &Study) -> Str
         (performance::sections(card, study))
         (fields::sections(card, study))
         (baseline(card, study))
+        (glossary(&[terms::RELATIVE_RISK, terms::CONCORDANCE, terms::CRPS, terms::CALIBRATION_SLOPE]))
     };
     page(
         card.about.title.as_deref().unwrap_or(name),
-        &format!("{kind} {} patients, {} events.", figures.rows, figures.events),
+        &format!("{kind} {}.", super::rows_and_events(figures.rows, figures.events)),
         &body,
     )
 }

@@ -1,5 +1,9 @@
 //! Figures as people read them, in a report and on the console alike.
 
+use std::fmt::Display;
+
+use crate::schema::text::counted;
+
 /// What stands for a figure that the sample is too small to give.
 const NONE: &str = "–";
 
@@ -36,4 +40,20 @@ pub fn short(value: f64) -> String {
         value if value != 0.0 && !(1e-4..1e9).contains(&value.abs()) => format!("{value:e}"),
         value => value.to_string(),
     }
+}
+
+/// A ratio and its interval, with enough decimals to tell the three apart, and to tell a ratio without one from 1.
+pub fn ratio(value: f64, interval: Option<[f64; 2]>) -> String {
+    let spread = interval.map_or((value - 1.0).abs(), |[low, high]| high - low).min(value);
+    let decimals = (1.0 - spread.log10().floor()).max(2.0);
+    let show = |value: f64| match value {
+        _ if !value.is_normal() => NONE.to_owned(),
+        _ if !(1e-4..1e4).contains(&value) || decimals > 12.0 => short(value),
+        _ => fixed(value, decimals as usize),
+    };
+    interval.map_or_else(|| show(value), |[low, high]| format!("{} ({} to {})", show(value), show(low), show(high)))
+}
+
+pub fn rows_and_events(rows: impl Display, events: impl Display) -> String {
+    format!("{}, {}", counted(rows, "row"), counted(events, "event"))
 }

@@ -24,10 +24,11 @@ pub fn page(title: &str, lead: &str, body: &Markup) -> String {
 
 pub fn table<Row: AsRef<[String]>>(header: &[&str], rows: impl IntoIterator<Item = Row>) -> Markup {
     html! {
-        table {
+        // A long or wide table scrolls inside its box on a screen, and is printed whole.
+        div.scrolls tabindex="0" { table {
             thead { tr { @for cell in header { th { (cell) } } } }
             tbody { @for row in rows { tr { @for cell in row.as_ref() { td { (cell) } } } } }
-        }
+        } }
     }
 }
 
@@ -43,6 +44,11 @@ pub fn grid(columns: usize, figures: impl IntoIterator<Item = Markup>) -> Markup
 /// A heading, a line on the method, and what it gave.
 pub fn section(heading: &str, method: &str, body: &Markup) -> Markup {
     html! { section { h2 { (heading) } @if !method.is_empty() { p.method { (method) } } (body) } }
+}
+
+/// What a reader needs to know of the terms that a page uses.
+pub fn glossary(terms: &[(&str, &str)]) -> Markup {
+    html! { @if !terms.is_empty() { (section("Terms", "", &facts(terms.iter().map(|&(term, meaning)| [term.to_owned(), meaning.to_owned()])))) } }
 }
 
 pub fn notes<'a>(notes: impl IntoIterator<Item = &'a String>) -> Markup {

@@ -2,12 +2,13 @@
 
 use maud::{Markup, html};
 
-use super::card::{estimator, survival_title, time_plot, title_of};
+use super::card::{estimator, survival_title, time_plot, title_with_unit};
 use super::page::{grid, notes, section, table};
 use super::plot::{Axis, COLOURS, GREY, Mark, Plot};
 use super::{figure, p_value, percent, tables};
 use crate::analysis::{HorizonCalibration, RivalComparison, Study};
 use crate::model::Card;
+use crate::schema::text::counted;
 
 pub fn headline(study: &Study) -> Markup {
     let figures = &study.validation;
@@ -97,8 +98,8 @@ fn calibration(card: &Card, study: &Study) -> Markup {
 
 fn against(found: &RivalComparison) -> Markup {
     let method = format!(
-        "Both are judged on the same {} patients, and each difference is this model's figure less the other's.",
-        found.rows
+        "Both are judged on the same {}, and each difference is this model's figure less the other's.",
+        counted(found.rows, "patient")
     );
     let body = html! { @for table in tables::against(found) { (table.markup()) } (notes(&found.notes)) };
     section(&format!("Compared with {}", found.name), &method, &body)
@@ -150,5 +151,5 @@ fn subgroups(card: &Card, study: &Study) -> Markup {
         "Risks are at {}. Concordance is usually lower within a subgroup, whose patients are more alike.",
         study.performance.subgroup_horizon
     );
-    section("Subgroups", &method, &tables::subgroups(study, |name| title_of(card, name).to_owned()).markup())
+    section("Subgroups", &method, &tables::subgroups(study, |name| title_with_unit(card, name)).markup())
 }

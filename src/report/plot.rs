@@ -2,22 +2,26 @@
 
 use maud::{Markup, html};
 
+use super::labels::{self, Label};
 use super::short;
 use crate::schema::number::round_ticks;
 
-/// Colours that stay apart in colour blindness (Okabe and Ito).
-pub const COLOURS: [&str; 6] = ["#0072b2", "#d55e00", "#009e73", "#a8508a", "#b07d00", "#3d9bd1"];
+/// One for each of the most horizons that a report has. The first six stay apart in colour blindness (after Okabe and Ito).
+pub const COLOURS: [&str; 12] = [
+    "#0072b2", "#d55e00", "#009e73", "#a8508a", "#b07d00", "#3d9bd1", "#1b2430", "#882255", "#5b3fc4", "#6b8e23",
+    "#e0607e", "#8c6d5a",
+];
 pub const GREY: &str = "#7b8794";
 pub const GRID: &str = "#e6eaef";
 
-/// The width of the page, in the units of the drawings. A plot's height grows with its width, up to a limit. Like the
-/// other sizes in the plots, these are a matter of appearance only.
-const PAGE_WIDTH: f64 = 1000.0;
-const BASE_HEIGHT: f64 = 110.0;
+/// The width of the page, in the units of the drawings. It makes their text 8 points in print.
+pub const PAGE_WIDTH: f64 = 720.0;
+/// A plot's height grows with its width, up to a limit. Like the other sizes in the plots, these are a matter of appearance only.
+const BASE_HEIGHT: f64 = 100.0;
 const HEIGHT_PER_WIDTH: f64 = 0.42;
-const MAX_HEIGHT: f64 = 340.0;
-/// The rough width of a character, for deciding how much of a label fits.
-const CHARACTER_WIDTH: f64 = 7.0;
+const MAX_HEIGHT: f64 = 280.0;
+/// The least space between two labels of an axis.
+const TICK_GAP: f64 = 6.0;
 /// A point is drawn at most this many plot heights outside the axes, to keep the coordinates small.
 const MAX_OVERSHOOT: f64 = 20.0;
 
@@ -63,9 +67,44 @@ pub fn pixels(value: f64) -> String {
     format!("{value:.1}")
 }
 
-/// A label cut to so many characters.
-pub fn clipped(label: &str, most: usize) -> String {
-    if label.chars().count() <= most { label.to_owned() } else { label.chars().take(most - 1).chain(['…']).collect() }
+/// The labels of a horizontal axis, each at its position. One that would overprint the one before it, or leave the
+/// drawing, is skipped.
+pub fn axis_ticks(ticks: impl IntoIterator<Item = (f64, String)>, bottom: f64, drawing_width: f64) -> Markup {
+    let mut taken_to = -TICK_GAP;
+    let has_room = |(x, label): &(f64, String)| {
+        let half = labels::width(label) / 2.0;
+        let fits = x - half >= taken_to + TICK_GAP && x + half <= drawing_width;
+        if fits {
+            taken_to = x + half;
+        }
+        fits
+    };
+    html! {
+        @for (x, label) in ticks.into_iter().filter(has_room) {
+            path d={ "M" (pixels(x)) " " (bottom) "v4" } stroke=(GREY) {}
+            text x=(pixels(x)) y=(bottom + 17.0) text-anchor="middle" { (label) }
+        }
+    }
+}
+
+/// The name of an axis, centred on a line of this length.
+pub fn axis_name(name: &str, axis: Axis, [x, y]: [f64; 2], length: f64) -> Markup {
+    let turn = if axis == Axis::Y { " rotate(-90)" } else { "" };
+    html! { text transform={ "translate(" (pixels(x)) " " (pixels(y)) ")" (turn) } text-anchor="middle" { (Label::new(name, length)) } }
+}
+
+/// Each entry is a label, its colour, and whether its line is dashed. One without a label is left out.
+pub fn legend<'a>(entries: impl Iterator<Item = (&'a str, &'a str, bool)>) -> Markup {
+    html! {
+        div.legend { @for (label, colour, is_dashed) in entries.filter(|(label, ..)| !label.is_empty()) {
+            span { i.dashed[is_dashed] style={ "color:" (colour) } {} (label) }
+        } }
+    }
+}
+
+/// What stands in the place of a figure that would be empty.
+pub fn nothing_to_draw(title: &str) -> Markup {
+    html! { p.method { b { (title) ": " } "the sample is too small to draw this." } }
 }
 
 /// Widens a range a little, so that no point lies on the edge of a plot. An empty or zero-width range gets some width.
@@ -82,7 +121,8 @@ pub fn figure(title: &str, [width, height]: [f64; 2], above: &Markup, drawing: &
         figure {
             figcaption { (title) }
             (above)
-            svg viewBox={ "0 0 " (width) " " (height) } role="img" aria-label=(title) { (drawing) }
+            @let drawing = html! { svg viewBox={ "0 0 " (width) " " (height) } role="img" aria-label=(title) { (drawing) } };
+            @if width < PAGE_WIDTH { (drawing) } @else { div.scrolls tabindex="0" { (drawing) } }
         }
     }
 }
@@ -152,17 +192,20 @@ impl Plot {
     }
 
     pub fn draw(&self) -> Markup {
-        let [width, height] = self.size;
-        let [left, top, right, bottom] = [54.0, 8.0, width - 12.0, height - 40.0];
-        let ranges = self.ranges.map(padded);
-        let along = |axis: usize, value: f64| (value - ranges[axis][0]) / (ranges[axis][1] - ranges[axis][0]);
-        let x = |value: f64| pixels(left + along(0, value) * (right - left));
-        let y = |value: f64| pixels(bottom - along(1, value).clamp(-MAX_OVERSHOOT, MAX_OVERSHOOT) * (bottom - top));
+        if self.series.iter().all(|series| series.points.is_empty()) {
+            return nothing_to_draw(&self.title);
+        }
+        let ([width, height], ranges) = (self.size, self.ranges.map(padded));
         let round = |axis: usize, count: f64| {
             round_ticks(ranges[axis][0], ranges[axis][1], count as u32).into_iter().map(|tick| (tick, short(tick)))
         };
-        let x_ticks = self.x_ticks.clone().unwrap_or_else(|| round(0, (width / 50.0).min(9.0)).collect());
-        let room = ((right - left) / CHARACTER_WIDTH) as usize / x_ticks.len().max(1);
+        let widest = round(1, 7.0).map(|(_, label)| labels::width(&label)).fold(20.0, f64::max);
+        let [left, top, right, bottom] = [(widest + 26.0).round(), 8.0, width - 14.0, height - 40.0];
+        let along = |axis: usize, value: f64| (value - ranges[axis][0]) / (ranges[axis][1] - ranges[axis][0]);
+        let across = |value: f64| left + along(0, value) * (right - left);
+        let x = |value: f64| pixels(across(value));
+        let y = |value: f64| pixels(bottom - along(1, value).clamp(-MAX_OVERSHOOT, MAX_OVERSHOOT) * (bottom - top));
+        let x_ticks = self.x_ticks.clone().unwrap_or_else(|| round(0, (width / 45.0).min(9.0)).collect());
         let path = |series: &Series| {
             let point = |(at, point): (usize, &[f64; 2])| match (at, series.mark) {
                 (0, _) => format!("M{} {}", x(point[0]), y(point[1])),
@@ -177,13 +220,10 @@ impl Plot {
                 path d={ "M" (left) " " (y(tick)) "H" (right) } stroke=(GRID) {}
                 text x=(left - 6.0) y=(y(tick)) dy="4" text-anchor="end" { (label) }
             }
-            @for (tick, label) in &x_ticks {
-                path d={ "M" (x(*tick)) " " (bottom) "v4" } stroke=(GREY) {}
-                text x=(x(*tick)) y=(bottom + 17.0) text-anchor="middle" { (clipped(label, room.max(4))) }
-            }
+            (axis_ticks(x_ticks.into_iter().map(|(tick, label)| (across(tick), label)), bottom, width))
             path d={ "M" (left) " " (top) "V" (bottom) "H" (right) } stroke=(GREY) fill="none" {}
-            text x=((left + right) / 2.0) y=(height - 5.0) text-anchor="middle" { (clipped(&self.labels[0], (width / CHARACTER_WIDTH) as usize)) }
-            text transform={ "translate(11 " ((top + bottom) / 2.0) ") rotate(-90)" } text-anchor="middle" { (self.labels[1]) }
+            (axis_name(&self.labels[0], Axis::X, [left.midpoint(right), height - 5.0], right - left + 24.0))
+            (axis_name(&self.labels[1], Axis::Y, [12.0, top.midpoint(bottom)], bottom + top))
             // An inner viewport cuts off what lies outside the axes.
             svg x=(frame[0]) y=(frame[1]) width=(frame[2]) height=(frame[3]) viewBox=(frame.join(" ")) {
                 @for &(axis, value) in &self.rules {
@@ -205,15 +245,7 @@ impl Plot {
                 }
             }
         };
-        let labelled: Vec<&Series> = self.series.iter().filter(|series| !series.label.is_empty()).collect();
-        let legend = html! {
-            @if !labelled.is_empty() {
-                div.legend { @for series in labelled {
-                    @let dashed = if series.mark == Mark::Dashes { ";border-top-style:dashed" } else { "" };
-                    span { i style={ "color:" (series.colour) (dashed) } {} (series.label) }
-                } }
-            }
-        };
-        figure(&self.title, self.size, &legend, &drawing)
+        let entries = self.series.iter().map(|own| (own.label.as_str(), own.colour, own.mark == Mark::Dashes));
+        figure(&self.title, self.size, &legend(entries), &drawing)
     }
 }

@@ -6,6 +6,7 @@ use super::{performance, tables};
 use crate::analysis::Study;
 use crate::model::Card;
 use crate::review::{FieldMonth, Month, Review};
+use crate::schema::text::counted;
 
 impl Findings {
     /// `card` is that of the last model that answered.
@@ -27,11 +28,15 @@ impl Findings {
             ("Months", months),
             ("Predictions", Some(review.predictions.to_string())),
             ("Refusals", Some(review.refusals_recorded.to_string())),
-            ("Not counted", Some(format!("{} what-ifs, {} damaged records", review.exploratory, review.damaged))),
             (
-                "With an outcome",
-                study.map(|own| format!("{} patients, {} events", own.validation.rows, own.validation.events)),
+                "Not counted",
+                Some(format!(
+                    "{}, {}",
+                    counted(review.exploratory, "what-if"),
+                    counted(review.damaged, "damaged record")
+                )),
             ),
+            ("With an outcome", study.map(|own| super::rows_and_events(own.validation.rows, own.validation.events))),
             (
                 "Concordance",
                 study.map(|own| {
@@ -48,7 +53,10 @@ impl Findings {
         findings.facts.extend(review.findings.iter().map(|finding| ["Finding".to_owned(), finding.clone()]));
         findings.tables = vec![volume(&review.months), drift(&review.months)];
         if let Some(study) = study {
-            findings.tables.extend([tables::horizons(&study.validation), tables::subgroups(study, str::to_owned)]);
+            findings.tables.extend([
+                tables::horizons(&study.validation),
+                tables::subgroups(study, |name| super::card::title_with_unit(card, name)),
+            ]);
             findings.sections = performance::sections(card, study);
         }
         findings

@@ -224,12 +224,10 @@ impl Outcomes {
 }
 
 fn cell(field: &crate::schema::Field, value: f64) -> String {
-    match was_measured(value) {
-        None => text::UNAVAILABLE_RESULT.into(),
-        Some(false) => String::new(),
-        Some(true) if value.is_nan() => text::UNREADABLE_RESULT.into(),
-        Some(true) => field.level_of(value).map_or_else(|| value.to_string(), |level| level.value.clone()),
+    if value.is_nan() {
+        return crate::schema::Input::gap(was_measured(value)).gap_cell().to_owned();
     }
+    field.level_of(value).map_or_else(|| value.to_string(), |level| level.value.clone())
 }
 
 /// The chance of being spared the event, and the competing risk, at some times after a prediction. A model answers a

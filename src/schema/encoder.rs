@@ -8,10 +8,11 @@ use super::number::{self, Notation, Unreadable};
 use super::{Field, Kind, PatientBuilder, Problem, Recoder, text};
 
 /// A value as a caller gives it.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Input<'a> {
     /// A gap: the field was not measured.
+    #[default]
     Missing,
     /// A gap where a result exists, but cannot be used. It is imputed, and counts as having been measured.
     Unreadable,
@@ -47,6 +48,15 @@ impl Input<'_> {
             Self::Number(value) => number::canonical(value).ok_or(Unreadable::NotANumber),
             Self::Text(cell, notation) => number::parse(cell, notation),
             Self::Missing | Self::Unreadable | Self::Unavailable | Self::Flag(_) => Err(Unreadable::NotANumber),
+        }
+    }
+
+    /// The cell of a table that is read as this gap.
+    pub fn gap_cell(self) -> &'static str {
+        match self {
+            Self::Unreadable => text::UNREADABLE_RESULT,
+            Self::Unavailable => text::UNAVAILABLE_RESULT,
+            _ => "",
         }
     }
 

@@ -50,6 +50,20 @@ impl Scores {
         self.survival_at(time).map(|survival| 1.0 - survival).collect()
     }
 
+    /// The same at only some of the times.
+    pub fn at_times(&self, times: &[f64]) -> Self {
+        let columns: Vec<usize> =
+            times.iter().map(|&time| self.times.partition_point(|&earlier| earlier < time)).collect();
+        let narrowed =
+            |all: &[f32]| all.chunks(self.times.len()).flat_map(|curve| columns.iter().map(|&at| curve[at])).collect();
+        Self {
+            times: times.to_vec(),
+            survival: narrowed(&self.survival),
+            competing_risk: narrowed(&self.competing_risk),
+            ..self.clone()
+        }
+    }
+
     pub fn curve(&self, position: usize) -> &[f32] {
         &self.survival[position * self.times.len()..][..self.times.len()]
     }

@@ -142,7 +142,10 @@ impl Validation {
 
         let mut notes = Vec::new();
         if !enough {
-            notes.push(format!("{events} events are too few for any figure; it takes {MIN_EVENTS}"));
+            notes.push(format!(
+                "no figure is given from {}; it takes {MIN_EVENTS}",
+                crate::schema::text::counted(events, "event")
+            ));
         } else {
             let lacking = [
                 (plain.is_none(), "no two patients' times can be compared, so there is no concordance"),

@@ -8,7 +8,7 @@ use super::row_blocks::{Trees, in_blocks};
 use crate::cohort::Cohort;
 use crate::error::Result;
 use crate::impute::CohortDraws;
-use crate::model::{Card, Model};
+use crate::model::{Card, Model, Preset};
 use crate::predict::{Estimate, PatientSet, Pipeline, RiskCurves, RiskParts, Schedule, Window};
 use crate::survival::{Outcome, Scores, Status};
 
@@ -240,6 +240,19 @@ fn uncalibrated(
         CauseScores { forest, parts: parts.into_iter().flatten().collect() }
     };
     UncalibratedScores { window: schedule.window.clone(), causes: (0..schedule.grids.len()).map(of_cause).collect() }
+}
+
+/// Whether [`explained_log_risks`] are what the model answers, and not the 2004 paper's value.
+pub fn explains_served_risk(card: &Card) -> bool {
+    card.settings.preset != Some(Preset::Paper2004)
+}
+
+/// Each row's log relative risk, as a curve or an equation is to follow it.
+pub fn explained_log_risks(model: &Model, cohort: &Cohort) -> Result<Vec<f64>> {
+    match explains_served_risk(&model.card) {
+        true => Ok(scores(model, cohort, &[model.card.cohort.reliable_end])?.log_risks),
+        false => ensemble_log_risks(model, cohort),
+    }
 }
 
 /// Each row's ensemble log relative risk, as the 2004 paper defines it: the mean over the trees of ln(theta).

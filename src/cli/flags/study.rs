@@ -6,7 +6,7 @@ use riskforest::analysis::StudyOptions;
 pub struct StudyFlags {
     /// The horizons at which to judge the model [default: the model's own]
     #[arg(long, value_name = "T,T,...", value_delimiter = ',', allow_negative_numbers = true)]
-    times: Vec<f64>,
+    pub times: Vec<f64>,
     /// Columns that make subgroups; in `evaluate`, any of the file [default: sex, age and the three most important]
     #[arg(long, value_name = "COL,...", value_delimiter = ',')]
     pub by: Vec<String>,

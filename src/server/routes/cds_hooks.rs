@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 use super::cards;
 use super::explain::record_explanation;
-use super::fhir::{FhirResource, mapping_of, note_chart};
+use super::fhir::{FhirResource, as_bad_request, mapping_of, note_chart};
 use super::predict::{CurveTimes, record_prediction};
 use super::request::{NamedModel, RequestOptions, begin_audit};
 use crate::audit::{Call, Kind};
@@ -94,7 +94,7 @@ pub async fn patient_view(
     let shared = app.clone();
     let work = move || {
         let mapping = mapping_of(&served, StatusCode::NOT_FOUND)?;
-        let hook: HookCall<'_> = body.parse().map_err(|error| Refusal::Malformed(error.detail))?;
+        let hook: HookCall<'_> = body.parse().map_err(as_bad_request)?;
         let (reading, context) = (hook.read(mapping, Assessment::now()), &hook.context);
         let named = || format!("Patient/{}", context.patient_id.trim_start_matches("Patient/"));
         let subject = Some(reading.as_ref().ok().and_then(|own| own.subject.clone()).unwrap_or_else(named));

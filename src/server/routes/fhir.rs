@@ -38,6 +38,11 @@ impl From<Refusal> for ApiError {
     }
 }
 
+/// FHIR and CDS Hooks answer 400 to JSON of the wrong shape, where the JSON routes answer 422.
+pub fn as_bad_request(error: ApiError) -> ApiError {
+    if error.status == StatusCode::BAD_REQUEST { error } else { Refusal::Malformed(error.detail).into() }
+}
+
 fn fhir(resource: &Value) -> Response {
     ([(header::CONTENT_TYPE, FHIR_JSON)], resource.to_string()).into_response()
 }
@@ -105,7 +110,7 @@ pub async fn fhir_predict(
 ) -> Result<Response, ApiError> {
     let shared = app.clone();
     let work = move || {
-        let request = Request::parse(body.parse()?)?;
+        let request = Request::parse(body.parse().map_err(as_bad_request)?)?;
         let served = match (&request.model, shared.models.mapped().as_slice()) {
             (Some(name), _) => scope.require_model(name).and_then(|()| shared.models.get(name))?,
             (None, [only]) => scope.require_model(only.name()).map(|()| only.clone())?,

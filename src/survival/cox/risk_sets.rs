@@ -114,6 +114,39 @@ impl<'a> RiskSets<'a> {
         DMatrix::from_vec(self.events.len(), x.ncols(), means)
     }
 
+    /// Each row is in a bin, numbered from 0 to `count`. For each bin but the last, this sums over the events the squared share of
+    /// the risk set's risk that is in that bin or a lower one.
+    pub fn squared_shares(&self, bins: &[u16], count: usize) -> Vec<f64> {
+        let mut late = self.late.clone();
+        late.sort_unstable_by_key(|&(row, event)| (event, row));
+        let (mut late, mut events) = (late.into_iter().peekable(), 0);
+        let (mut at_risk, mut tied_risk, mut sums) = (vec![0.0; count + 1], vec![0.0; count + 1], vec![0.0; count]);
+        for TiedRows { censored, events: tied, .. } in risk_set_sweep(self.outcomes) {
+            censored.chain(tied.clone()).for_each(|row| at_risk[usize::from(bins[row])] += self.risks[row]);
+            if tied.is_empty() {
+                continue;
+            }
+            while let Some((row, _)) = late.next_if(|&(_, first_missed)| first_missed <= events) {
+                at_risk[usize::from(bins[row])] -= self.risks[row];
+            }
+            tied.clone().for_each(|row| tied_risk[usize::from(bins[row])] += self.risks[row]);
+            // Each tied event adds its weight times the square of (all - share × tied) × inverse. These sum the square's three parts.
+            let [of_all, of_both, of_tied] = [0, 1, 2].map(|power| {
+                self.events[events..][..tied.len()]
+                    .iter()
+                    .map(|own| own.weight * own.inverse.powi(2) * own.share.powi(power))
+                    .sum::<f64>()
+            });
+            let (mut all, mut leaving) = (0.0, 0.0);
+            for ((sum, own), tied) in sums.iter_mut().zip(&at_risk).zip(&mut tied_risk) {
+                (all, leaving) = (all + own, leaving + std::mem::take(tied));
+                *sum += of_all * all * all - 2.0 * of_both * all * leaving + of_tied * leaving * leaving;
+            }
+            events += tied.len();
+        }
+        sums
+    }
+
     /// Each row's part in the score of one column.
     pub fn score_residuals(&self, column: &[f64]) -> Vec<f64> {
         let means = self.means(&DMatrix::from_column_slice(column.len(), 1, column));
