@@ -55,6 +55,7 @@ pub mod ehr;
 mod error;
 #[doc(hidden)]
 pub mod format;
+mod headroom;
 #[doc(hidden)]
 pub mod impute;
 pub mod limits;

@@ -18,6 +18,8 @@ pub const MAX_MODEL_BYTES: u64 = 4 << 30;
 pub const MAX_TIMES: usize = 1_000;
 /// Patients in one batch request.
 pub const MAX_BATCH_PATIENTS: usize = 10_000;
+/// Patients times the model's fields in one batch request.
+pub const MAX_BATCH_VALUES: usize = 10_000_000;
 /// Patients times curve points in one batch answer.
 pub const MAX_BATCH_POINTS: usize = 1_000_000;
 /// Bytes in a request for one patient.

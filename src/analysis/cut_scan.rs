@@ -62,7 +62,8 @@ mod tests {
     fn the_running_sums_agree_with_a_column_for_each_cut() {
         let mut rng = SeededRng::new(3, Purpose::Sampling);
         let mut outcome = |row: usize| {
-            let (time, status) = ((100 - row / 4) as f64, if row % 4 == 0 { Status::Censored } else { Status::Event });
+            let (time, status) =
+                ((100 - row / 4) as f64, if row.is_multiple_of(4) { Status::Censored } else { Status::Event });
             Outcome { weight: 0.5 + rng.unit(), ..Outcome::new(time, status) }
                 .entering_at(time * rng.unit() * (row % 2) as f64)
         };

@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::{mpsc, oneshot};
 
+use super::archive::ModelFile;
 use super::database::Database;
 use super::error::AuditError;
-use super::record::{Entry, ModelFile};
+use super::record::Entry;
 use super::writer::{Job, Outcome, Writer};
 
 /// The entries that can wait for the writer. Beyond this many, a request waits to hand in its own.
@@ -36,14 +37,18 @@ impl AuditLog {
         self.writable.load(Ordering::Relaxed)
     }
 
-    /// Returns once the entry, and its model, are durably committed.
+    /// Returns once the entry is durably committed.
     pub async fn record(&self, entry: Entry) -> Outcome {
+        self.submit(entry, None).await
+    }
+
+    async fn submit(&self, entry: Entry, model_part: Option<usize>) -> Outcome {
         let unavailable = || AuditError("it cannot be written".into());
         if !self.is_writable() {
             return Err(unavailable());
         }
         let (done, outcome) = oneshot::channel();
-        self.jobs.send(Some(Job { entry, done })).await.map_err(|_| unavailable())?;
+        self.jobs.send(Some(Job { entry, model_part, done })).await.map_err(|_| unavailable())?;
         outcome.await.map_err(|_| unavailable())?
     }
 
@@ -60,8 +65,22 @@ impl AuditLog {
     }
 
     /// Stores a model file, unless the log already has it.
-    pub async fn archive(&self, model: Arc<ModelFile>) -> Outcome {
-        self.record(Entry { model, call: Arc::default(), context: None, exploratory: false, records: Vec::new() }).await
+    pub async fn archive(&self, model: &Arc<ModelFile>) -> Outcome {
+        for part in (0..model.parts()).take_while(|_| !model.is_archived()) {
+            let entry = Entry {
+                model: model.clone(),
+                call: Arc::default(),
+                context: None,
+                exploratory: false,
+                records: Vec::new(),
+            };
+            self.submit(entry, Some(part)).await?;
+        }
+        if model.is_archived() {
+            Ok(())
+        } else {
+            Err(AuditError("it was replaced while a model was being archived".into()))
+        }
     }
 
     /// Commits what is queued and closes the connection, at which SQLite merges its write-ahead log into the file.

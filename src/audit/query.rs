@@ -133,8 +133,17 @@ impl Reader {
     /// The archived model with this digest, or the last one that was archived under this name.
     pub async fn model_file(&mut self, model: &str) -> Result<Option<Vec<u8>>, AuditError> {
         let newest = "SELECT digest FROM models WHERE $1 IN (digest, name) ORDER BY archived_at DESC LIMIT 1";
-        let rows = self.fetch(format!("SELECT file FROM models WHERE digest = ({newest})"), vec![model.into()]).await?;
-        Ok(rows.first().map(|row| row.try_get(0)).transpose()?)
+        let rows = self
+            .fetch(format!("SELECT digest, file FROM models WHERE digest = ({newest})"), vec![model.into()])
+            .await?;
+        let Some(row) = rows.first() else { return Ok(None) };
+        let (digest, mut file): (String, Vec<u8>) = (row.try_get(0)?, row.try_get(1)?);
+        for part in 0..if file.is_empty() { u32::MAX } else { 0 } {
+            let sql = format!("SELECT bytes FROM model_parts WHERE digest = $1 AND part = {part}");
+            let Some(row) = self.fetch(sql, vec![digest.clone()]).await?.pop() else { break };
+            file.append(&mut row.try_get(0)?);
+        }
+        Ok(Some(file))
     }
 
     /// Deletes the records of a filter, and returns their number. Archived models stay.

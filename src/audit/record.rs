@@ -4,12 +4,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-/// A model file, as it is archived.
-pub struct ModelFile {
-    pub name: String,
-    pub digest: String,
-    pub bytes: Vec<u8>,
-}
+use super::archive::ModelFile;
 
 /// Who made a request, and by which route.
 #[derive(Debug, Clone, Default)]

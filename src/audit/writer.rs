@@ -13,16 +13,15 @@ use tokio::time::timeout;
 use super::database::Database;
 use super::error::AuditError;
 use super::open_file::OpenFile;
-use super::record::{Entry, ModelFile};
+use super::record::Entry;
 use super::record_id::time_of;
 
 /// The most records in one entry. The writer stops collecting entries for a commit once it has this many records.
 pub const GROUP_RECORDS: usize = 64;
 /// The columns that `insert` fills for each record.
 const COLUMNS: usize = 14;
-/// A write that takes longer than this counts as failed. Archiving gets more time, because a model can be large.
+/// A write that takes longer than this counts as failed.
 const WRITE_DEADLINE: Duration = Duration::from_secs(5);
-const ARCHIVE_DEADLINE: Duration = Duration::from_secs(60);
 /// How often an idle log is checked, and a failed one is tried again.
 const PROBE_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -39,6 +38,8 @@ pub type Outcome = Result<(), AuditError>;
 
 pub struct Job {
     pub entry: Entry,
+    /// A part of the entry's model to archive.
+    pub model_part: Option<usize>,
     pub done: oneshot::Sender<Outcome>,
 }
 
@@ -70,10 +71,10 @@ impl Writer {
                 jobs.extend(job);
                 next = if open && records < GROUP_RECORDS { queue.try_recv().ok() } else { None };
             }
-            let entries: Vec<&Entry> = jobs.iter().map(|job| &job.entry).collect();
+
             // Entries that queued up behind a failure are refused at once, rather than each waiting for its own.
-            let outcome = match self.writable.load(Ordering::Relaxed) || entries.is_empty() {
-                true => self.write_with_retry(&entries).await,
+            let outcome = match self.writable.load(Ordering::Relaxed) || jobs.is_empty() {
+                true => self.write_with_retry(&jobs).await,
                 false => Err(AuditError("it cannot be written".into())),
             };
             match (self.writable.swap(outcome.is_ok(), Ordering::Relaxed), &outcome) {
@@ -82,14 +83,15 @@ impl Writer {
                 _ => {}
             }
             let records_written = records;
-            let records = entries.iter().flat_map(|entry| &entry.records);
+            let (records, has_part) =
+                (jobs.iter().flat_map(|job| &job.entry.records), jobs.iter().any(|job| job.model_part.is_some()));
             bytes_since_checkpoint += records
                 .map(|record| record.patient.len() + record.result.len() + record.curve.as_ref().map_or(0, Vec::len))
                 .sum::<usize>();
             jobs.into_iter().for_each(|job| drop(job.done.send(outcome.clone())));
             commits += 1;
             let is_idle = records_written == 0 && bytes_since_checkpoint > 0;
-            if is_idle || (bytes_since_checkpoint >= CHECKPOINT_BYTES && commits >= CHECKPOINT_COMMITS) {
+            if is_idle || has_part || (bytes_since_checkpoint >= CHECKPOINT_BYTES && commits >= CHECKPOINT_COMMITS) {
                 (bytes_since_checkpoint, commits) = (0, 0);
                 self.checkpoint().await;
             }
@@ -110,16 +112,14 @@ impl Writer {
     }
 
     /// A connection can have died while idle, so a failure is tried once more on a new one. No row is written twice.
-    async fn write_with_retry(&mut self, entries: &[&Entry]) -> Outcome {
-        let archiving = entries.iter().any(|entry| entry.records.is_empty());
-        let deadline = if archiving { ARCHIVE_DEADLINE } else { WRITE_DEADLINE };
+    async fn write_with_retry(&mut self, jobs: &[Job]) -> Outcome {
         let attempts = async {
-            if self.write(entries).await.is_ok() {
+            if self.write(jobs).await.is_ok() {
                 return Ok(());
             }
-            self.write(entries).await
+            self.write(jobs).await
         };
-        timeout(deadline, attempts)
+        timeout(WRITE_DEADLINE, attempts)
             .await
             .unwrap_or_else(|_| Err(AuditError("the database did not answer in time".into())))
     }
@@ -139,7 +139,7 @@ impl Writer {
 
     /// A connection to Postgres is kept only if everything succeeds. One to SQLite is always kept, since only it can reach
     /// a file that has moved.
-    async fn write(&mut self, entries: &[&Entry]) -> Outcome {
+    async fn write(&mut self, jobs: &[Job]) -> Outcome {
         self.follow_file().await?;
         if self.connection.is_none() {
             self.connect().await?;
@@ -155,18 +155,20 @@ impl Writer {
         if !self.writable.load(Ordering::Relaxed) {
             beat(connection, is_sqlite).await?;
         }
-        let mut unarchived: Vec<&ModelFile> =
-            entries.iter().map(|entry| &*entry.model).filter(|own| !self.archived.contains(&own.digest)).collect();
-        unarchived.dedup_by(|a, b| a.digest == b.digest);
-        for model in &unarchived {
-            archive(connection, model, is_sqlite).await?;
+        let mut archived = Vec::new();
+        for Job { entry: Entry { model, .. }, model_part, .. } in jobs {
+            let is_known = self.archived.contains(&model.digest) || archived.contains(&&model.digest);
+            if !is_known && model.store(*model_part, connection, is_sqlite).await? {
+                archived.push(&model.digest);
+            }
         }
-        insert(connection, is_sqlite, entries).await?;
+        insert(connection, is_sqlite, jobs).await?;
         if !is_sqlite {
             connection.execute("COMMIT").await?;
             self.connection = of_postgres;
         }
-        self.archived.extend(unarchived.iter().map(|model| model.digest.clone()));
+        self.archived.extend(archived.into_iter().cloned());
+        jobs.iter().for_each(|job| job.entry.model.set_archived(self.archived.contains(&job.entry.model.digest)));
         self.follow_file().await
     }
 
@@ -186,33 +188,12 @@ impl Writer {
 async fn beat(connection: &mut AnyConnection, sqlite: bool) -> Outcome {
     let query =
         sqlx::query("INSERT INTO heartbeat (id, beat_at) VALUES (1, $1) ON CONFLICT (id) DO UPDATE SET beat_at = $1");
-    Ok(query.persistent(sqlite).bind(now()).execute(connection).await.map(drop)?)
-}
-
-fn now() -> i64 {
-    jiff::Timestamp::now().as_microsecond()
-}
-
-async fn archive(connection: &mut AnyConnection, model: &ModelFile, sqlite: bool) -> Outcome {
-    let known = sqlx::query("SELECT digest FROM models WHERE digest = $1").persistent(sqlite).bind(&model.digest);
-    if known.fetch_optional(&mut *connection).await?.is_none() {
-        sqlx::query(
-            "INSERT INTO models (digest, name, archived_at, file) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
-        )
-        .persistent(sqlite)
-        .bind(&model.digest)
-        .bind(&model.name)
-        .bind(now())
-        .bind(model.bytes.as_slice())
-        .execute(connection)
-        .await?;
-    }
-    Ok(())
+    Ok(query.persistent(sqlite).bind(jiff::Timestamp::now().as_microsecond()).execute(connection).await.map(drop)?)
 }
 
 /// Writes all the records in one statement, and so in one commit. With none, it checks that it could.
-async fn insert(connection: &mut AnyConnection, sqlite: bool, entries: &[&Entry]) -> Outcome {
-    let records = || entries.iter().flat_map(|entry| entry.records.iter().map(move |record| (entry, record)));
+async fn insert(connection: &mut AnyConnection, sqlite: bool, jobs: &[Job]) -> Outcome {
+    let records = || jobs.iter().flat_map(|Job { entry, .. }| entry.records.iter().map(move |record| (entry, record)));
     if records().next().is_none() {
         return Ok(connection.execute("INSERT INTO predictions (id) SELECT '' WHERE 1 = 0").await.map(drop)?);
     }

@@ -43,6 +43,10 @@ impl Formula {
         self.0.var_names()
     }
 
+    pub fn value(&self, inputs: &[f64]) -> Option<f64> {
+        self.0.eval(inputs).ok().filter(|result| result.is_finite())
+    }
+
     /// `inputs` has a finding for each of [`Formula::inputs`].
     pub fn find(&self, inputs: &[&Finding]) -> Finding {
         let named = || self.inputs().iter().zip(inputs);
@@ -56,7 +60,7 @@ impl Formula {
             .iter()
             .map(|input| input.value.as_ref().and_then(|own| own.parse().ok()).unwrap_or(f64::NAN))
             .collect();
-        let Some(result) = self.0.eval(&values).ok().filter(|result| result.is_finite()) else {
+        let Some(result) = self.value(&values) else {
             return Finding { gap: Input::Unreadable, ..Finding::unknown("its formula has no value for these inputs") };
         };
         let shown =

@@ -28,6 +28,9 @@ const CHECKSUM_BYTES: usize = 32;
 /// The magic, the version, the body's length and the body's checksum.
 const HEADER_BYTES: usize = MAGIC.len() + 4 + 8 + CHECKSUM_BYTES;
 
+/// A model that is ready to predict takes up to this many times its file's size.
+const MEMORY_PER_FILE_BYTE: u64 = 8;
+
 /// A model, with what identifies the file that it was read from.
 pub struct ModelFile {
     pub model: Model,
@@ -53,6 +56,11 @@ pub fn digest(file: &[u8]) -> String {
     format!("sha256:{}", hex::encode(Sha256::digest(file)))
 }
 
+/// The bytes that a tree takes in a file.
+pub(crate) fn stored_tree_bytes(tree: &crate::model::Tree) -> usize {
+    codec::encode(&<v1::Tree as record::Record<_>>::of(tree)).len()
+}
+
 /// A model's name: its file's stem.
 pub fn name_of(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
@@ -65,7 +73,11 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.by_ref().take(HEADER_BYTES as u64).read_to_end(&mut bytes).map_err(io)?;
     let length = Header::read(&bytes).map_err(|fault| fault.in_file(path))?.body_length;
-    bytes.reserve(length.min(file.metadata().map_err(io)?.len()) as usize);
+    let expected = length.min(file.metadata().map_err(io)?.len());
+    if let Some(fault) = crate::headroom::shortage(expected * MEMORY_PER_FILE_BYTE) {
+        return Err(Error::Model(format!("the model {fault}")).in_file(path));
+    }
+    bytes.reserve_exact(expected as usize + 1);
     // One byte more than the header promises, so that a file that is too long is noticed.
     file.take(length + 1).read_to_end(&mut bytes).map_err(io)?;
     Ok(bytes)

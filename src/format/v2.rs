@@ -43,6 +43,9 @@ pub fn write(Model { card, thresholds, trees, imputation, selection, competing }
     ];
     sections.extend(card.calibration.iter().map(|part| section("calibration", Required, &Calibration::of(part))));
     sections.extend(card.validation.iter().map(|part| section("validation", Optional, &Validation::of(part))));
+    if card.settings.sample_share < 1.0 {
+        sections.push(section("sample_share", Optional, &card.settings.sample_share));
+    }
     if !card.recalibrations.is_empty() {
         sections.push(section("recalibrations", Required, &Vec::<Recalibration>::of(&card.recalibrations)));
     }
@@ -67,7 +70,10 @@ pub fn read(body: &[u8]) -> Result<Model, Unreadable> {
         recipe: Recipe(sections.take("recipe")?),
         about: sections.take::<About>("about")?.restore(),
         fields: sections.take::<Vec<Field>>("fields")?.restore(),
-        settings: sections.take::<Settings>("settings")?.restore(),
+        settings: model::Settings {
+            sample_share: sections.take_optional("sample_share")?.unwrap_or(1.0),
+            ..sections.take::<Settings>("settings")?.restore()
+        },
         cohort: sections.take::<CohortSummary>("cohort")?.restore(),
         life_table: sections.take::<LifeTable>("life_table")?.restore(),
         completeness_floor: sections.take("completeness_floor")?,
@@ -191,7 +197,7 @@ record!(struct Settings for model::Settings {
     calibrate: bool,
     selected_from: Option<u32>,
     min_leaf_competing_events: Option<u32>,
-});
+} lacking { sample_share: 1.0 });
 
 record!(struct CohortSummary for model::CohortSummary {
     rows: u32,

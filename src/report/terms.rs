@@ -4,7 +4,7 @@ type Term = (&'static str, &'static str);
 
 pub const RELATIVE_RISK: Term = (
     "Relative risk",
-    "A patient's hazard over that of a typical patient of the training cohort, averaged over follow-up.",
+    "A patient's hazard ratio against the training cohort as a whole. It is not a ratio of probabilities.",
 );
 pub const CONCORDANCE: Term = (
     "Concordance",

@@ -109,6 +109,12 @@ impl Field {
         self.label.as_deref().unwrap_or(&self.name)
     }
 
+    /// A value that the field accepts, as it would be typed: its example, its commonest level, or its median.
+    pub fn typical_value(&self) -> String {
+        let commonest = self.levels.iter().max_by_key(|level| level.rows).map(|level| level.value.clone());
+        self.example.clone().or(commonest).or(self.range.map(|range| range.median.to_string())).unwrap_or_default()
+    }
+
     /// The number that stands for a level: its own value in a coded field, its position in a category.
     #[doc(hidden)]
     pub fn level_number(&self, level: usize) -> f64 {

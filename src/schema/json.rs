@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::number::Notation;
-use super::{Encoder, Input, PatientBuilder};
+use super::{Detail, Encoder, Input, PatientBuilder};
 
 /// This only sizes a buffer, which grows if a patient needs more.
 const TYPICAL_MEMBERS: usize = 64;
@@ -80,8 +80,16 @@ impl PatientJson<'_> {
 
     /// Encodes each member for a model. The builder collects whatever is wrong with them.
     pub fn encode<'e>(&self, encoder: &'e Encoder) -> PatientBuilder<'e> {
+        self.encode_with(encoder, Detail::EveryProblem)
+    }
+
+    pub fn encode_with<'e>(&self, encoder: &'e Encoder, detail: Detail) -> PatientBuilder<'e> {
         let mut builder = encoder.patient();
+        builder.detail = detail;
         for (name, value) in &self.0 {
+            if builder.has_said_enough() {
+                break;
+            }
             let Some(position) = builder.claim(&name.0) else { continue };
             let understood = if value.get().starts_with('{') {
                 serde_json::from_str::<Quantity<'_>>(value.get())

@@ -17,6 +17,6 @@ pub mod written;
 pub use columns::{LeftOut, OutcomeCoding, Reason, RowChoice, TimeSource};
 pub use encoder::{Encoder, Input, gap_value, was_measured};
 pub use field::{Field, Kind, Level, Range, Recoding};
-pub use patient::PatientBuilder;
+pub use patient::{Detail, PatientBuilder};
 pub use problem::Problem;
 pub use recoder::Recoder;

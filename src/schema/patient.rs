@@ -2,6 +2,13 @@
 
 use super::{Encoder, Input, Problem, text};
 
+/// How much to say about a patient who is refused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    EveryProblem,
+    FirstProblem,
+}
+
 /// Collects one patient's values, and everything that is wrong with them.
 pub struct PatientBuilder<'a> {
     encoder: &'a Encoder,
@@ -10,19 +17,34 @@ pub struct PatientBuilder<'a> {
     /// The field after the last one claimed: most callers keep the model's order.
     next: usize,
     problems: Vec<Problem>,
+    pub(super) detail: Detail,
 }
 
 impl<'a> PatientBuilder<'a> {
-    /// Past this many, unknown names are not listed: finding each one's nearest name takes time.
+    /// Past this many problems, unknown names are not listed.
     const MAX_UNKNOWN: usize = 100;
+    /// Finding an unknown name's nearest takes a comparison with every field, so one patient gets only so many comparisons.
+    const MAX_COMPARISONS: usize = 2000;
 
     pub(super) fn new(encoder: &'a Encoder) -> Self {
         let count = encoder.fields().len();
-        Self { encoder, values: vec![f64::NAN; count], given: vec![false; count], next: 0, problems: Vec::new() }
+        Self {
+            encoder,
+            values: vec![f64::NAN; count],
+            given: vec![false; count],
+            next: 0,
+            problems: Vec::new(),
+            detail: Detail::EveryProblem,
+        }
     }
 
     pub fn encoder(&self) -> &'a Encoder {
         self.encoder
+    }
+
+    /// Whether as much has been found wrong as is to be said.
+    pub(super) fn has_said_enough(&self) -> bool {
+        self.detail == Detail::FirstProblem && !self.problems.is_empty()
     }
 
     /// The position of a named field. An unknown or repeated name is recorded as a problem.
@@ -30,8 +52,14 @@ impl<'a> PatientBuilder<'a> {
         let in_order = self.encoder.fields().get(self.next).is_some_and(|field| field.name == name);
         let Some(position) = in_order.then_some(self.next).or_else(|| self.encoder.position(name)) else {
             if self.problems.len() < Self::MAX_UNKNOWN {
-                let nearest = text::nearest(name, self.encoder.fields().iter().map(|field| field.name.as_str()));
-                let message = format!("the model has no such field; the nearest is {:?}", nearest.unwrap_or(""));
+                let names = self.encoder.fields().iter().map(|field| field.name.as_str());
+                let suggests =
+                    self.detail == Detail::EveryProblem && self.problems.len() * names.len() < Self::MAX_COMPARISONS;
+                let nearest = suggests.then(|| text::nearest(name, names)).flatten();
+                let message = format!(
+                    "the model has no such field{}",
+                    nearest.map(|own| format!("; the nearest is {own:?}")).unwrap_or_default()
+                );
                 let name: String = name.chars().take(200).collect();
                 self.problems.push(Problem::new("unknown_field", Some(&name), message));
             }
@@ -72,7 +100,7 @@ impl<'a> PatientBuilder<'a> {
     /// The encoded values in field order, or every problem found.
     pub fn finish(mut self) -> Result<Vec<f64>, Vec<Problem>> {
         for (position, field) in self.encoder.fields().iter().enumerate() {
-            let absent = field.required && self.values[position].is_nan();
+            let absent = field.required && self.values[position].is_nan() && !self.has_said_enough();
             if absent && !self.problems.iter().any(|problem| problem.field.as_ref() == Some(&field.name)) {
                 self.problems.push(Problem::required(&field.name));
             }

@@ -2,25 +2,19 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::http::StatusCode;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::access::Access;
+use super::caller::Caller;
+use super::capacity::{Capacity, MAX_SMALL_BODY_BYTES};
 use super::error::ApiError;
+use super::fair_share::{FairShare, Taken};
 use super::metrics::Metrics;
-use super::models::{ModelSource, Models};
+use super::models::{ModelSource, Models, ServedModel};
 use super::options::ServeOptions;
 use super::pending_audit::PendingAudit;
-use crate::audit::{AuditLog, Call, Entry, GROUP_RECORDS};
-
-/// How often the model, mapping and credential files are checked, so that a change is picked up within a second.
-const RELOAD_INTERVAL: Duration = Duration::from_millis(500);
-/// The most memory that all request bodies together may take.
-const BODY_BUDGET_BYTES: usize = 256 << 20;
-/// The most batches that are being scored or sent at once. Each can take a hundred megabytes.
-const MAX_BATCHES: usize = 8;
+use crate::audit::{AuditError, AuditLog, Call, Entry, GROUP_RECORDS};
 
 /// Why the server could not start.
 #[derive(Debug, thiserror::Error)]
@@ -28,7 +22,7 @@ pub enum StartError {
     #[error(transparent)]
     Library(#[from] crate::Error),
     #[error(transparent)]
-    Audit(#[from] crate::audit::AuditError),
+    Audit(#[from] AuditError),
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: SocketAddr, cause: std::io::Error },
 }
@@ -39,12 +33,8 @@ pub(super) struct App {
     pub models: Models,
     pub audit: Option<AuditLog>,
     pub metrics: Metrics,
-    pub body_budget: Arc<Semaphore>,
-    pub batches: Arc<Semaphore>,
-    in_flight: Arc<Semaphore>,
-    /// Limits how many slow jobs run off the request threads at once. There is a permit for each core and one for each
-    /// batch, so batches can never hold them all.
-    slow_jobs: Arc<Semaphore>,
+    pub capacity: Capacity,
+    pub client_hasher: foldhash::fast::RandomState,
 }
 
 impl App {
@@ -53,30 +43,42 @@ impl App {
         let database = options.audit.as_deref().map(str::parse).transpose();
         let database = database.map_err(|fault| crate::Error::Options(format!("{fault}, or off")))?;
         let models = Models::load(sources)?;
-        let mut audit = None;
-        if let Some(database) = database {
-            let log = audit.insert(AuditLog::open(database).await?);
-            for served in models.all() {
-                log.archive(served.file.clone()).await?;
-            }
-        }
-        Ok(Self {
+        let audit = match database {
+            Some(database) => Some(AuditLog::open(database).await?),
+            None => None,
+        };
+        let capacity = Capacity::new(options.max_in_flight as usize);
+        let app = Self {
             access,
             models,
             audit,
             metrics: Metrics::new(),
-            body_budget: Arc::new(Semaphore::new(BODY_BUDGET_BYTES)),
-            batches: Arc::new(Semaphore::new(MAX_BATCHES)),
-            in_flight: Arc::new(Semaphore::new(options.max_in_flight as usize)),
-            slow_jobs: Arc::new(Semaphore::new(rayon::current_num_threads() + MAX_BATCHES)),
+            capacity,
+            client_hasher: Default::default(),
             options,
-        })
+        };
+        for served in app.models.all() {
+            app.archive(&served).await?;
+        }
+        app.capacity.note_use();
+        Ok(app)
     }
 
-    /// Takes one of the slots for predictions in progress. If none is free, the request is refused rather than queued.
-    pub fn reserve_slot(&self) -> Result<OwnedSemaphorePermit, ApiError> {
+    /// Returns once the audit log, if there is one, has the model.
+    pub async fn archive(&self, served: &ServedModel) -> Result<(), AuditError> {
+        let Some(audit) = &self.audit else { return Ok(()) };
+        audit.archive(&served.file).await
+    }
+
+    /// Waits for a turn at some work. If too many of the caller's requests are waiting already, this one is refused.
+    pub async fn turn(&self, work: &FairShare, caller: &Caller) -> Result<Taken, ApiError> {
         self.check_ready()?;
-        self.in_flight.clone().try_acquire_owned().map_err(|_| ApiError::busy())
+        work.turn(caller.lane).await
+    }
+
+    /// The turns for a chart of so many bytes.
+    pub fn chart_turns(&self, bytes: usize) -> &FairShare {
+        if bytes <= MAX_SMALL_BODY_BYTES { &self.capacity.charts } else { &self.capacity.bulk }
     }
 
     pub fn check_ready(&self) -> Result<(), ApiError> {
@@ -101,48 +103,27 @@ impl App {
         Ok(())
     }
 
-    /// Runs slow work (milliseconds or more) off the threads that serve connections, and commits its audit records.
+    /// Runs slow work (milliseconds or more) off the threads that serve connections, when its turn comes. The work keeps its turn
+    /// until it ends, even if the caller has gone or the deadline has passed.
+    pub async fn off_thread<T: Send + 'static>(
+        &self,
+        turns: &FairShare,
+        caller: &Caller,
+        work: impl FnOnce() -> Result<T, ApiError> + Send + 'static,
+    ) -> Result<(T, Taken), ApiError> {
+        let turn = self.turn(turns, caller).await?;
+        tokio::task::spawn_blocking(move || work().map(|done| (done, turn))).await?
+    }
+
+    /// The same for work with a small answer. It gives up its turn before its records are committed.
     pub async fn answer_off_thread<T: Send + 'static>(
         &self,
-        call: Call,
+        turns: &FairShare,
+        caller: Caller,
         work: impl FnOnce() -> Result<(T, PendingAudit), ApiError> + Send + 'static,
     ) -> Result<T, ApiError> {
-        let slot = self.reserve_slot()?;
-        let job = self.slow_jobs.clone().acquire_owned().await;
-        // The work keeps its slot until it ends, even if the caller has gone or the deadline has passed.
-        let work = move || {
-            let outcome = work();
-            drop(job);
-            outcome.map(|outcome| (outcome, slot))
-        };
-        let ((answer, pending), _slot) = tokio::task::spawn_blocking(work).await??;
-        self.commit(call, pending).await.map(|()| answer)
-    }
-
-    /// A slow issuer must not hold up the reloading of files, so its keys are fetched by a task of their own.
-    pub async fn refresh_issuer_keys(self: Arc<Self>) {
-        loop {
-            tokio::time::sleep(RELOAD_INTERVAL).await;
-            let app = self.clone();
-            drop(tokio::task::spawn_blocking(move || app.access.refresh_issuer_keys()).await);
-        }
-    }
-
-    pub async fn reload_changed_files(self: Arc<Self>) {
-        loop {
-            tokio::time::sleep(RELOAD_INTERVAL).await;
-            let app = self.clone();
-            let reload = move || {
-                app.access.reload();
-                app.models.reload(&app.metrics)
-            };
-            for served in tokio::task::spawn_blocking(reload).await.unwrap_or_default() {
-                // Should this fail, the model is archived together with its first record.
-                if let Some(audit) = &self.audit {
-                    drop(audit.archive(served.file.clone()).await);
-                }
-            }
-        }
+        let (answer, pending) = self.off_thread(turns, &caller, work).await?.0;
+        self.commit(caller.call, pending).await.map(|()| answer)
     }
 }
 

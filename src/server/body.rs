@@ -10,22 +10,25 @@ use axum::http::{StatusCode, header};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde::de::DeserializeSeed;
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::app::App;
+use super::caller::lane_of;
+use super::capacity::{Capacity, MAX_SMALL_BODY_BYTES};
 use super::error::ApiError;
+use super::fair_share::{Lane, Taken};
 use crate::schema::Problem;
 
-/// Bodies up to this size do not count against the memory budget, so single patients are still answered when large
-/// batches have used it up.
-const UNBUDGETED_BYTES: usize = 32 << 10;
+/// Bodies up to this size do not count against the memory budget, so single patients are still answered when larger
+/// bodies have used it up.
+const UNBUDGETED_BYTES: usize = 16 << 10;
 /// The parser's message can quote the caller's text, so it is cut to this length.
 const MAX_MESSAGE_CHARS: usize = 300;
 
 /// A request body of at most `LIMIT` bytes that was sent as JSON.
 pub struct JsonBody<const LIMIT: usize> {
     bytes: Vec<u8>,
-    _budget: Vec<OwnedSemaphorePermit>,
+    /// Its part of the memory for small bodies or, once it has outgrown that, for large ones.
+    budget: Option<Taken>,
 }
 
 impl<const LIMIT: usize> FromRequest<Arc<App>> for JsonBody<LIMIT> {
@@ -50,29 +53,22 @@ impl<const LIMIT: usize> FromRequest<Arc<App>> for JsonBody<LIMIT> {
             ));
         }
         let too_large = || ApiError::too_large(format!("the body is over this route's limit of {} MiB", LIMIT >> 20));
-        let mut body = request.into_body();
+        let (lane, mut body) = (lane_of(request.extensions(), app)?, request.into_body());
         if body.size_hint().lower() > LIMIT as u64 {
             return Err(too_large());
         }
         let read = async {
-            let (mut bytes, mut budget) = (Vec::new(), Vec::<OwnedSemaphorePermit>::new());
+            let mut read = Self { bytes: Vec::new(), budget: None };
             while let Some(frame) = body.frame().await {
                 let frame =
                     frame.map_err(|_| ApiError::new(StatusCode::BAD_REQUEST, "bad_body", "the body was cut off"))?;
                 let data = frame.into_data().unwrap_or_default();
-                if bytes.len() + data.len() > LIMIT {
+                if read.len() + data.len() > LIMIT {
                     return Err(too_large());
                 }
-                if bytes.len() + data.len() > UNBUDGETED_BYTES {
-                    let more = app.body_budget.clone().try_acquire_many_owned(data.len() as u32);
-                    match (budget.first_mut(), more.map_err(|_| ApiError::busy())?) {
-                        (Some(held), more) => held.merge(more),
-                        (None, more) => budget.push(more),
-                    }
-                }
-                bytes.extend_from_slice(&data);
+                read.extend(&data, body.size_hint().lower() as usize, &app.capacity, lane)?;
             }
-            Ok(Self { bytes, _budget: budget })
+            Ok(read)
         };
         let slow = || ApiError::new(StatusCode::REQUEST_TIMEOUT, "slow_body", "the body did not arrive in time");
         tokio::time::timeout(app.options.body_timeout, read).await.map_err(|_| slow())?
@@ -80,6 +76,32 @@ impl<const LIMIT: usize> FromRequest<Arc<App>> for JsonBody<LIMIT> {
 }
 
 impl<const LIMIT: usize> JsonBody<LIMIT> {
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Memory is taken as the bytes arrive, so that a caller who promises much and sends little holds little.
+    fn extend(&mut self, data: &[u8], to_come: usize, capacity: &Capacity, lane: Lane) -> Result<(), ApiError> {
+        let (before, after) = (self.len(), self.len() + data.len());
+        if after > UNBUDGETED_BYTES {
+            let is_large = after > MAX_SMALL_BODY_BYTES;
+            let supply = if is_large { &capacity.large_bodies } else { &capacity.small_bodies };
+            match &mut self.budget {
+                Some(held) if is_large == (before > MAX_SMALL_BODY_BYTES) => {
+                    held.merge(supply.take(lane, data.len() as u32)?)
+                }
+                budget => {
+                    *budget = Some(supply.take(lane, after as u32)?);
+                    self.bytes
+                        .reserve_exact(data.len() + if is_large { to_come } else { to_come.min(MAX_SMALL_BODY_BYTES) });
+                    capacity.note_use();
+                }
+            }
+        }
+        self.bytes.extend_from_slice(data);
+        Ok(())
+    }
+
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, ApiError> {
         self.parse_with(PhantomData)
     }

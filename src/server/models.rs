@@ -73,7 +73,7 @@ impl ModelSource {
         if let Some(note) = mapping.as_ref().and_then(|own| own.never_filled.as_ref()) {
             tracing::warn!(model = self.name(), "{note}");
         }
-        let file = ModelFile { name: self.name(), digest: predictor.digest().to_owned(), bytes };
+        let file = ModelFile::new(self.name(), predictor.digest().to_owned(), bytes);
         let with_json = |timeline: Timeline| (timeline.clone(), TimesJson::new(&timeline));
         let default_times = predictor.timeline(&predictor.card().curve_times(None)).ok().map(with_json);
         let patient_writer = PatientWriter::new(&predictor.card().fields);
@@ -128,17 +128,24 @@ impl Models {
         self.0.contains_key(name)
     }
 
-    /// Picks up changed files, and returns the models that are new.
-    pub fn reload(&self, metrics: &Metrics) -> Vec<Arc<ServedModel>> {
-        let reload = |(name, watched): (&String, &Watched<ServedModel>)| {
-            let outcome = watched.reload()?;
-            metrics.count_reload(name, outcome.is_ok());
-            match &outcome {
-                Ok(served) => tracing::info!(model = name, digest = served.file.digest, "model reloaded"),
-                Err(fault) => tracing::error!(model = name, %fault, "changed model refused; the old one keeps serving"),
-            }
-            outcome.ok()
+    /// Loads the models whose files have changed. They serve only after [`Models::replace`].
+    pub fn load_changed(&self, metrics: &Metrics) -> Vec<ServedModel> {
+        let load = |(name, watched): (&String, &Watched<ServedModel>)| {
+            let refuse = |fault: &Error| {
+                metrics.count_reload(name, false);
+                tracing::error!(model = name, %fault, "changed model refused; the old one keeps serving");
+            };
+            watched.load_changed()?.inspect_err(refuse).ok()
         };
-        self.0.iter().filter_map(reload).collect()
+        self.0.iter().filter_map(load).collect()
+    }
+
+    /// Returns the model that was serving under that name.
+    pub fn replace(&self, served: ServedModel, metrics: &Metrics) -> Option<Arc<ServedModel>> {
+        let file = served.file.clone();
+        let old = self.0.get(&file.name)?.replace(Arc::new(served));
+        metrics.count_reload(&file.name, true);
+        tracing::info!(model = file.name, digest = file.digest, "model reloaded");
+        Some(old)
     }
 }

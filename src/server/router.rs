@@ -10,17 +10,15 @@ use axum::middleware::{from_fn, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::{get, post};
 use tower_http::catch_panic::CatchPanicLayer;
-use utoipa::OpenApi;
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::app::App;
-use super::calculator;
 use super::error::ApiError;
 use super::middleware::authenticate::{self, Guard, Policy};
 use super::middleware::{deadline, headers, local_only, observe, operation_outcome, request_id};
-use super::routes::{batch, cards, cds_hooks, docs, explain, fhir, health, models, predict};
+use super::routes::{batch, cards, cds_hooks, explain, fhir, health, models, predict};
+use super::{api_docs, calculator};
 
 type Routes = Router<Arc<App>>;
 type DocumentedRoutes = OpenApiRouter<Arc<App>>;
@@ -30,7 +28,7 @@ fn probes() -> DocumentedRoutes {
 }
 
 fn pages(app: &App) -> Routes {
-    calculator::routes(&app.options).route("/facts/{digest}", get(super::facts::page)).merge(docs::routes(openapi_yaml))
+    calculator::routes(&app.options).route("/facts/{digest}", get(super::facts::page)).merge(api_docs::routes())
 }
 
 fn metrics() -> DocumentedRoutes {
@@ -39,12 +37,12 @@ fn metrics() -> DocumentedRoutes {
 
 fn json_api() -> DocumentedRoutes {
     OpenApiRouter::new()
-        .routes(routes!(models::list_models))
-        .routes(routes!(models::describe_model))
         .routes(routes!(predict::predict))
         .routes(routes!(batch::predict_batch))
         .routes(routes!(explain::explain))
         .routes(routes!(cards::card_values))
+        .routes(routes!(models::list_models))
+        .routes(routes!(models::describe_model))
 }
 
 fn fhir_metadata() -> DocumentedRoutes {
@@ -132,22 +130,7 @@ fn guarded(app: &Arc<App>, policy: Policy, routes: Routes) -> Routes {
     }
 }
 
-#[derive(OpenApi)]
-#[openapi(
-    info(title = "riskforest", description = "A patient's relative risk and survival curve, from a survival forest."),
-    components(schemas(ApiError)),
-    servers((url = ".")),
-    security((), ("bearer" = [])),
-)]
-struct Document;
-
-/// The OpenAPI document.
-pub fn openapi_yaml() -> String {
-    let mut document = Document::openapi();
-    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
-    for group in [json_api(), probes(), metrics(), fhir_metadata(), fhir_operations(), cds_services()] {
-        document.merge(group.into_openapi());
-    }
-    document.to_yaml().unwrap_or_default()
+/// The routes of the OpenAPI document, in its order.
+pub fn documented_groups() -> [DocumentedRoutes; 6] {
+    [json_api(), fhir_operations(), fhir_metadata(), cds_services(), probes(), metrics()]
 }

@@ -43,11 +43,21 @@ impl<T> Watched<T> {
 
     /// `None` if no file has changed. A value that fails to load leaves the old one in place.
     pub fn reload(&self) -> Option<Result<Arc<T>>> {
+        Some(self.load_changed()?.map(Arc::new).inspect(|value| drop(self.replace(value.clone()))))
+    }
+
+    /// Returns the old value.
+    pub fn replace(&self, value: Arc<T>) -> Arc<T> {
+        self.value.swap(value)
+    }
+
+    /// The new value, if a file has changed. It is not yet in place.
+    pub fn load_changed(&self) -> Option<Result<T>> {
         let now = stamps(&self.files);
         if std::mem::replace(&mut *self.stamps.lock().unwrap_or_else(PoisonError::into_inner), now.clone()) == now {
             return None;
         }
-        Some((self.load)().map(Arc::new).inspect(|value| self.value.store(value.clone())))
+        Some((self.load)())
     }
 }
 

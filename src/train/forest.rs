@@ -10,6 +10,7 @@ use super::grow::TreeGrower;
 use super::ranked_cohort::RankedCohort;
 use super::row_design::{Weighing, WeightsAndEntries};
 use super::smoothing::smooth;
+use super::time_steps::JoinedSteps;
 use crate::cohort::Cohort;
 use crate::error::Result;
 use crate::impute::CohortDraws;
@@ -45,6 +46,8 @@ pub fn grow(
         .collect();
     // Tree number t sees the gaps as draw t mod DRAWS fills them, so the trees of one draw are grown together.
     let (chain, passes) = (seed::chain(settings.seed, settings.trees), if draws.is_some() { DRAWS } else { 1 });
+    // An uncalibrated forest is the plain one of the papers, with every event time and every cut as it was found.
+    let joined = JoinedSteps::new(&life_table).filter(|_| settings.calibrate);
     let mut trees = vec![None; chain.len()];
     for pass in 0..passes {
         ranked.set_draw(pass);
@@ -52,18 +55,18 @@ pub fn grow(
             |(number, (tree, &seeds))| {
                 let grower = &growers[rayon::current_thread_index().unwrap_or(0)];
                 let mut grower = grower.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-                *tree = Some(grower.grow(level, &ranked, seeds, &bags.copies(number, seeds)));
+                let tree = tree.insert(grower.grow(level, &ranked, seeds, &bags.copies(number, seeds)));
+                joined.iter().for_each(|steps| steps.apply(tree));
                 progress();
             },
         );
     }
     let mut trees: Vec<Tree> = trees.into_iter().flatten().collect();
-    // An uncalibrated forest is the plain one of the papers.
     if settings.calibrate {
         smooth(cohort, &ranked, &mut trees);
     }
     let thresholds = keep_used_thresholds(&ranked, &mut trees);
-    Ok(GrownForest { life_table, trees, thresholds })
+    Ok(GrownForest { life_table: joined.map_or(life_table, |steps| steps.life_table), trees, thresholds })
 }
 
 /// Keeps only the thresholds in use, and points the splits at them.

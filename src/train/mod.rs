@@ -1,9 +1,11 @@
 //! From a cohort to a model: grow the forest, fit the additive model, calibrate their blend, and validate it.
 //!
-//! - `options` turns what the user asked for into settings, and `follow_up` summarises the cohort.
+//! - `options` turns what the user asked for into settings, `size` fits those to what a model may take, and
+//!   `follow_up` summarises the cohort.
 //! - `forest` grows the trees on a `ranked_cohort`, each with `grow`. At a node, `candidates` gathers some fields,
 //!   `split_rule` picks the best split by `log_rank` or `poisson`, and `partition` divides the rows. `leaves` then fills
-//!   in the leaves, and `smoothing` moves the cuts a little. `node` has the terms that these share. With weights or
+//!   in the leaves, and `smoothing` moves the cuts a little. `time_steps` joins event times where there are very many.
+//!   `node` has the terms that these share. With weights or
 //!   delayed entry, `row_design` weighs the samples and `general_log_rank` stands in for `log_rank`.
 //! - `out_of_bag` scores each row by the trees (`scoring`) and the additive model (`additive`) that had not seen it.
 //! - `calibrate` fits their blend to those values, with `curve_fit` for the curve and `measurement` for telling gaps.
@@ -43,10 +45,12 @@ mod replicates;
 mod row_blocks;
 mod row_design;
 pub mod scoring;
+mod size;
 mod smoothing;
 mod split_rule;
 #[cfg(test)]
 mod tests;
+mod time_steps;
 mod verify;
 
 use std::borrow::Cow;
@@ -78,7 +82,7 @@ pub fn train(cohort: &Cohort, options: &TrainOptions, about: &About, progress: &
     if cohort.events() == 1 {
         return Err(Error::Cohort("one event is too few to learn from".into()));
     }
-    let model = train_with(cohort, options.settings(cohort)?, about, progress)?;
+    let model = train_with(cohort, size::fitting_settings(cohort, options)?, about, progress)?;
     let default_leaves = options.min_leaf_rows.is_none() && options.min_leaf_events.is_none();
     if default_leaves && model.trees.iter().all(|tree| tree.nodes.len() == 1) {
         let (rows, events) = (model.card.cohort.rows, model.card.cohort.events);

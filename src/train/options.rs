@@ -9,7 +9,7 @@ use crate::model::{ForestKind, Preset, Settings};
 use crate::schema::text;
 
 /// The trees of a default forest, as in randomForestSRC and ranger.
-const DEFAULT_TREES: u32 = 500;
+pub(super) const DEFAULT_TREES: u32 = 500;
 /// The default leaf has this many rows and events. The numbers were chosen by trial on public cohorts.
 const DEFAULT_LEAF_ROWS: f64 = 10.0;
 const DEFAULT_LEAF_EVENTS: f64 = 6.0;
@@ -39,6 +39,8 @@ pub struct TrainOptions {
     pub min_leaf_rows: Option<u32>,
     /// The fewest events in a leaf, bootstrap copies counted.
     pub min_leaf_events: Option<u32>,
+    /// The share of its bootstrap sample that each tree keeps. The default is 1, or less if the model would pass 100 MB.
+    pub sample_share: Option<f64>,
     /// The names of fields that are always candidates.
     pub force: Option<Vec<String>>,
     /// The share of the rows to keep out of training, stratified by event, and to validate on.
@@ -71,6 +73,9 @@ impl TrainOptions {
         if self.holdout.is_some_and(|share| !(0.0..=MAX_HOLDOUT).contains(&share)) {
             return refuse("holdout", format!("is a share of the rows, from 0 to {MAX_HOLDOUT}"));
         }
+        if self.sample_share.is_some_and(|share| !(Settings::MIN_SAMPLE_SHARE..=1.0).contains(&share)) {
+            return refuse("sample_share", format!("is from {} to 1", Settings::MIN_SAMPLE_SHARE));
+        }
         if self.forest.is_some_and(|forest| forest != self.forest_kind()) {
             return refuse("forest", "is not the kind that the preset grows; drop one of the two");
         }
@@ -82,6 +87,11 @@ impl TrainOptions {
             return refuse("mtry", "must be at least 1, unless fields are forced");
         }
         Ok(())
+    }
+
+    /// Whether nothing was said that decides how large a tree is.
+    pub(super) fn leaves_the_size_open(&self) -> bool {
+        self.preset.is_none() && self.sample_share.is_none() && self.min_leaf_rows.or(self.min_leaf_events).is_none()
     }
 
     fn forest_kind(&self) -> ForestKind {
@@ -102,7 +112,9 @@ impl TrainOptions {
         }
         let forest = self.forest_kind();
         let holdout = self.holdout.unwrap_or(0.0);
-        let (rows, events) = (cohort.rows() as f64 * (1.0 - holdout), cohort.events() as f64 * (1.0 - holdout));
+        let sample_share = self.sample_share.unwrap_or(1.0);
+        let in_a_tree = |count: usize| count as f64 * (1.0 - holdout) * sample_share;
+        let (rows, events) = (in_a_tree(cohort.rows()), in_a_tree(cohort.events()));
         let DefaultSizes { trees, mtry, leaf_rows, leaf_events } = match self.preset {
             Some(Preset::Paper2004) => DefaultSizes { trees: 35, mtry: 5.0, leaf_rows: 20.0, leaf_events: 0.0 },
             Some(Preset::Paper2011) => {
@@ -125,10 +137,11 @@ impl TrainOptions {
             min_leaf_rows: self.min_leaf_rows.unwrap_or(leaf_rows as u32),
             min_leaf_events: self.min_leaf_events.unwrap_or(leaf_events as u32),
             min_leaf_competing_events: (cohort.competing_events() > 0).then(|| {
-                let events = cohort.competing_events() as f64 * (1.0 - holdout);
+                let events = in_a_tree(cohort.competing_events());
                 let own = if self.preset.is_some() { leaf_events } else { default_leaf_events(events, rows) };
                 self.min_leaf_events.unwrap_or(own as u32)
             }),
+            sample_share,
             force,
             holdout,
             selected_from: None,

@@ -34,6 +34,9 @@ pub struct TrainFlags {
     /// The fewest events in a leaf, bootstrap copies counted [default: from the data]
     #[arg(long, value_name = "N")]
     min_leaf_events: Option<u32>,
+    /// The share of its bootstrap sample that each tree keeps [default: 1, or less if the model would pass 100 MB]
+    #[arg(long, value_name = "SHARE")]
+    sample_share: Option<f64>,
     /// Fields that are always candidates
     #[arg(long, value_name = "COL,...", value_delimiter = ',')]
     #[serde(deserialize_with = "super::list::lenient")]
@@ -78,6 +81,7 @@ impl From<TrainFlags> for TrainOptions {
             cuts: flags.cuts,
             min_leaf_rows: flags.min_leaf_rows,
             min_leaf_events: flags.min_leaf_events,
+            sample_share: flags.sample_share,
             force: flags.force,
             holdout: flags.holdout,
             no_calibration: flags.no_calibration,

@@ -1,7 +1,7 @@
 //! Predictions for many patients.
 
 use std::convert::Infallible;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, mpsc};
 
 use axum::body::{Body, Bytes};
 use axum::extract::State;
@@ -12,28 +12,32 @@ use rayon::prelude::*;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use tokio::sync::OwnedSemaphorePermit;
 use utoipa::ToSchema;
 
 use super::batch_reader::BatchReader;
 use super::predict::{CurveTimes, write_answer};
 use super::request::{
-    InputRefusals, NamedModel, PatientSchema, Refusals, RequestOptions, begin_audit, check_subject, json_response,
+    InputRefusals, NamedModel, PatientSchema, Refusals, RequestOptions, begin_audit, check_subject, example_patient,
+    json_response,
 };
 use crate::api::PredictionAnswer;
-use crate::audit::{Call, Record};
-use crate::limits::{MAX_BATCH_BODY_BYTES, MAX_BATCH_PATIENTS, MAX_BATCH_POINTS};
+use crate::audit::Record;
+use crate::limits::{MAX_BATCH_BODY_BYTES, MAX_BATCH_PATIENTS, MAX_BATCH_POINTS, MAX_BATCH_VALUES};
 use crate::predict::{Patient, Predictor};
-use crate::schema::Problem;
 use crate::schema::json::PatientJson;
+use crate::schema::{Detail, Problem};
 use crate::server::app::App;
 use crate::server::body::{JsonBody, unreadable};
+use crate::server::caller::Caller;
 use crate::server::error::ApiError;
 use crate::server::models::ServedModel;
 use crate::server::pending_audit::PendingAudit;
 
 /// A batch is scored in blocks, on several threads. A smaller block is not worth handing to another thread.
 const MIN_BLOCK_PATIENTS: usize = 16;
+
+/// The refused patients after so many are told only their first problem, so that refusing costs less than answering.
+const FULLY_EXPLAINED_REFUSALS: usize = 20;
 
 type BatchBody = JsonBody<MAX_BATCH_BODY_BYTES>;
 
@@ -46,7 +50,6 @@ struct BatchRequest {
     #[schema(min_items = 1, max_items = 1000, example = json!([365, 1826]))]
     times: Option<Vec<f64>>,
     /// Everything is for a patient who is still free of any event at this time. A model with delayed entry needs it.
-    #[schema(example = json!(null))]
     from: Option<f64>,
     /// Whether to add 95% intervals.
     interval: Option<bool>,
@@ -54,9 +57,8 @@ struct BatchRequest {
     #[schema(max_length = 200, example = "clinic-list-1")]
     subject: Option<String>,
     /// One reference for each patient, in place of `subject`.
-    #[schema(max_items = 10_000, example = json!(null))]
+    #[schema(max_items = 10_000)]
     subjects: Option<Vec<String>>,
-    #[schema(example = json!(null))]
     model_digest: Option<String>,
     exploratory: Option<bool>,
 }
@@ -82,71 +84,90 @@ enum BatchResult<'a> {
 ///
 /// Each is what `predict` would give. A refused patient gets an error in its place, and the others are answered.
 #[utoipa::path(
-    post, path = "/v1/models/{name}/predict-batch", tag = "predictions", request_body = BatchRequest,
+    post, path = "/v1/models/{name}/predict-batch", tag = "predictions",
+    request_body(content = BatchRequest, example = json!({"patients": [example_patient()], "times": [365, 1826]})),
     params(("name" = String, Path, example = "pbc-routine")),
     responses((status = 200, description = "A result for each patient", body = BatchResults), Refusals, InputRefusals),
 )]
 pub async fn predict_batch(
     State(app): State<Arc<App>>,
-    call: Call,
+    caller: Caller,
     NamedModel(served): NamedModel,
     body: BatchBody,
 ) -> Result<Response, ApiError> {
-    let slot = Arc::new(app.batches.clone().try_acquire_owned().map_err(|_| ApiError::busy())?);
     let shared = app.clone();
-    let work = move || {
-        let (parts, pending) = answer_batch(&shared, &served, &body)?;
-        let hold = |json: String| Bytes::from_owner(AnswerPart { json, _slot: slot.clone() });
-        Ok((parts.into_iter().map(hold).collect::<Vec<_>>(), pending))
-    };
-    let parts = app.answer_off_thread(call, work).await?;
+    app.capacity.note_use();
+    // The turn is held until the answer has its room, which bounds the answers that wait for that.
+    let ((parts, pending), _turn) =
+        app.off_thread(&app.capacity.bulk, &caller, move || answer_batch(&shared, &served, body)).await?;
+    app.commit(caller.call, pending).await?;
+    let deadline = caller.arrival.time + app.options.request_timeout;
+    let parts = app.capacity.outbox.admit(parts, &caller.arrival.connection, deadline).await;
     let length: usize = parts.iter().map(Bytes::len).sum();
     let mut response = json_response(Body::from_stream(stream::iter(parts.into_iter().map(Ok::<_, Infallible>))));
     response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
     Ok(response)
 }
 
-/// A part of a batch's answer. It holds the batch's slot until it is sent, so slow readers cannot fill the memory.
-struct AnswerPart {
-    json: String,
-    _slot: Arc<OwnedSemaphorePermit>,
-}
-
-impl AsRef<[u8]> for AnswerPart {
-    fn as_ref(&self) -> &[u8] {
-        self.json.as_bytes()
-    }
-}
-
 /// A patient of a batch, or the reasons why the model refuses them.
 type Accepted = Result<Patient, Vec<Problem>>;
 
-/// The request, the number of its patients, and those within the limit, which other threads encode as it is read.
-fn read(predictor: &Predictor, body: &BatchBody) -> Result<(BatchRequest, usize, Vec<Accepted>), ApiError> {
-    let accept = |json: &RawValue| match serde_json::from_str::<PatientJson<'_>>(json.get()) {
-        Ok(values) => predictor.accept(values.encode(predictor.encoder())),
-        Err(_) => Err(vec![Problem::new("wrong_shape", None, "a patient is an object of field names and values")]),
+fn accept(predictor: &Predictor, json: &RawValue, detail: Detail) -> Accepted {
+    let Ok(values) = serde_json::from_str::<PatientJson<'_>>(json.get()) else {
+        return Err(vec![Problem::new("wrong_shape", None, "a patient is an object of field names and values")]);
     };
-    let (places, mut count) = (vec![OnceLock::new(); MAX_BATCH_PATIENTS], 0);
-    let rest = rayon::scope(|scope| {
-        body.parse_with(BatchReader(|json| {
-            if let Some(place) = places.get(count) {
-                scope.spawn(move |_| drop(place.set(accept(json))));
-            }
+    let mut accepted = predictor.accept(values.encode_with(predictor.encoder(), detail));
+    if let (Err(problems), Detail::FirstProblem) = (&mut accepted, detail) {
+        *problems = problems.drain(..).take(1).collect();
+    }
+    accepted
+}
+
+/// The request, the number of its patients, and the first `most` of them, which other threads encode as it is read.
+fn read(
+    predictor: &Predictor,
+    body: &BatchBody,
+    most: usize,
+) -> Result<(BatchRequest, usize, Vec<Accepted>), ApiError> {
+    let (sender, encoded) = mpsc::channel();
+    let (mut kept, mut count) = (Vec::new(), 0);
+    let rest = rayon::in_place_scope(|scope| {
+        let encode = |first: usize, group: Vec<_>| {
+            let (sender, brief) = (sender.clone(), |json| accept(predictor, json, Detail::FirstProblem));
+            scope.spawn(move |_| drop(sender.send((first, group.into_iter().map(brief).collect::<Vec<_>>()))));
+        };
+        let mut handed_over = 0;
+        let rest = body.parse_with(BatchReader(|json| {
             count += 1;
-        }))
+            kept.extend((count <= most).then_some(json));
+            if kept.len() - handed_over == MIN_BLOCK_PATIENTS {
+                encode(handed_over, kept[handed_over..].to_vec());
+                handed_over = kept.len();
+            }
+        }));
+        encode(handed_over, kept[handed_over..].to_vec());
+        rest
     });
-    Ok((rest?.read().map_err(unreadable)?, count, places.into_iter().map_while(OnceLock::into_inner).collect()))
+    let mut groups: Vec<(usize, Vec<Accepted>)> = encoded.try_iter().collect();
+    groups.sort_unstable_by_key(|&(first, _)| first);
+    let mut patients: Vec<Accepted> = groups.into_iter().flat_map(|(_, group)| group).collect();
+    let refused = patients.iter_mut().zip(kept).filter(|(patient, _)| patient.is_err());
+    refused
+        .take(FULLY_EXPLAINED_REFUSALS)
+        .for_each(|(patient, json)| *patient = accept(predictor, json, Detail::EveryProblem));
+    Ok((rest?.read().map_err(unreadable)?, count, patients))
 }
 
 /// The answer's JSON, in parts that are sent one after another, which saves copying them into one string.
 fn answer_batch(
     app: &App,
     served: &Arc<ServedModel>,
-    body: &BatchBody,
+    body: BatchBody,
 ) -> Result<(Vec<String>, PendingAudit), ApiError> {
     let predictor = &served.predictor;
-    let (request, count, patients) = read(predictor, body)?;
+    let most = MAX_BATCH_PATIENTS.min(MAX_BATCH_VALUES / predictor.card().fields.len());
+    let (request, count, patients) = read(predictor, &body, most)?;
+    drop(body);
     let BatchRequest { times, from, interval, subject, subjects, model_digest, exploratory, .. } = request;
     if subjects.as_ref().is_some_and(|all| all.len() != count || subject.is_some()) {
         return Err(Problem::new(
@@ -159,8 +180,8 @@ fn answer_batch(
     subjects.iter().flatten().try_for_each(|own| check_subject(own))?;
     let mut pending = begin_audit(app, served, RequestOptions { subject, model_digest, exploratory })?;
     let times = CurveTimes::new(served, times.as_deref(), from, interval)?;
-    if count > MAX_BATCH_PATIENTS || count * times.timeline.times().len() > MAX_BATCH_POINTS {
-        let limits = format!("{MAX_BATCH_PATIENTS} patients, and {MAX_BATCH_POINTS} curve points in all");
+    if count > most || count * times.timeline.times().len() > MAX_BATCH_POINTS {
+        let limits = format!("{most} patients for this model, and {MAX_BATCH_POINTS} curve points in all");
         return Err(ApiError::too_large(format!("a batch has at most {limits}; split it")));
     }
     let block_size = count.div_ceil(rayon::current_num_threads()).clamp(MIN_BLOCK_PATIENTS, Predictor::BLOCK);
@@ -186,6 +207,7 @@ fn answer_batch(
             };
             results.extend([if block == 0 && results.is_empty() { "" } else { "," }, &result]);
         }
+        results.shrink_to_fit();
         Ok::<_, ApiError>((results, records))
     };
 

@@ -14,9 +14,10 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::request::{PatientSchema, Refusals, RequestOptions, begin_audit};
-use crate::audit::{Call, Kind, Stored};
+use crate::audit::{Kind, Stored};
 use crate::server::access::Scope;
 use crate::server::app::{App, audit_unavailable};
+use crate::server::caller::Caller;
 use crate::server::error::ApiError;
 use crate::server::models::ServedModel;
 
@@ -70,11 +71,11 @@ pub struct CardValues {
 )]
 pub async fn card_values(
     State(app): State<Arc<App>>,
-    call: Call,
+    caller: Caller,
     scope: Scope,
     id: Result<Path<String>, axum::extract::rejection::PathRejection>,
 ) -> Result<Json<CardValues>, ApiError> {
-    let _slot = app.reserve_slot()?;
+    let _slot = app.turn(&app.capacity.predictions, &caller).await?;
     let id = id.ok().and_then(|Path(id)| id.parse().ok()).unwrap_or_default();
     let is_live = |card: &Stored| {
         card.kind == Kind::Prediction.name()
@@ -93,7 +94,7 @@ pub async fn card_values(
         app.models.get(&card.model).ok().filter(|own| own.file.digest == card.model_digest).ok_or_else(gone)?;
     let mut pending = begin_audit(&app, &served, RequestOptions { subject: card.subject, ..Default::default() })?;
     pending.extend(pending.record(Uuid::now_v7(), Kind::CardOpened, None, || (json!({"card": id}).to_string(), None)));
-    app.commit(call, pending).await?;
+    app.commit(caller.call, pending).await?;
     let from = serde_json::from_str::<Value>(card.result.get())?["from"].as_f64();
     Ok(Json(CardValues { model: card.model, patient: card.patient, from }))
 }

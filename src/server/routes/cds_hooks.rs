@@ -15,13 +15,14 @@ use super::explain::record_explanation;
 use super::fhir::{FhirResource, as_bad_request, mapping_of, note_chart};
 use super::predict::{CurveTimes, record_prediction};
 use super::request::{NamedModel, RequestOptions, begin_audit};
-use crate::audit::{Call, Kind};
+use crate::audit::Kind;
 use crate::ehr::{self, Assessment, ChartPrediction, Eligibility, HookCall, Mapping, Reading, Refusal};
 use crate::limits::{MAX_CHART_BODY_BYTES, MAX_PATIENT_BODY_BYTES};
 use crate::predict::TimelineOptions;
 use crate::server::access::Scope;
 use crate::server::app::App;
 use crate::server::body::JsonBody;
+use crate::server::caller::Caller;
 use crate::server::error::ApiError;
 use crate::server::pending_audit::PendingAudit;
 
@@ -60,6 +61,16 @@ struct FeedbackRequest {
     feedback: Vec<Value>,
 }
 
+fn example_call() -> Value {
+    serde_json::from_str(include_str!("../../../examples/pbc/hook-request.json")).unwrap_or_default()
+}
+
+pub fn example_feedback() -> Value {
+    let item =
+        serde_json::json!({"card": Uuid::nil(), "outcome": "overridden", "outcomeTimestamp": "2027-01-04T09:30:00Z"});
+    serde_json::json!({"feedback": [item]})
+}
+
 /// CDS Hooks discovery: one service for each model that has a mapping
 #[utoipa::path(get, path = "/cds-services", tag = "cds-hooks", responses(
     (status = 200, description = "The services, with their prefetch templates", body = Services),
@@ -77,7 +88,7 @@ pub async fn discover(State(app): State<Arc<App>>, scope: Scope) -> Json<Service
 /// The patient-view hook
 #[utoipa::path(
     post, path = "/cds-services/{name}", tag = "cds-hooks", params(("name" = String, Path, example = "pbc-routine")),
-    request_body(content = HookRequest, description = "A CDS Hooks 2.0 call, with every prefetch key"),
+    request_body(content = HookRequest, description = "A CDS Hooks 2.0 call, with every prefetch key", example = json!(example_call())),
     responses(
         (status = 200, description = "The cards", body = Cards),
         (status = 412, description = "Prefetched data is absent, failed or only one page", body = FhirResource, content_type = "application/fhir+json"),
@@ -86,12 +97,12 @@ pub async fn discover(State(app): State<Arc<App>>, scope: Scope) -> Json<Service
 )]
 pub async fn patient_view(
     State(app): State<Arc<App>>,
-    call: Call,
+    caller: Caller,
     NamedModel(served): NamedModel,
     headers: HeaderMap,
     body: JsonBody<MAX_CHART_BODY_BYTES>,
 ) -> Result<Json<Cards>, ApiError> {
-    let shared = app.clone();
+    let (shared, turns) = (app.clone(), app.chart_turns(body.len()));
     let work = move || {
         let mapping = mapping_of(&served, StatusCode::NOT_FOUND)?;
         let hook: HookCall<'_> = body.parse().map_err(as_bad_request)?;
@@ -117,7 +128,7 @@ pub async fn patient_view(
         }
         Ok((card, pending))
     };
-    Ok(Json(Cards { cards: Vec::from_iter(app.answer_off_thread(call, work).await??) }))
+    Ok(Json(Cards { cards: Vec::from_iter(app.answer_off_thread(turns, caller, work).await??) }))
 }
 
 /// The card for a chart, if one is to be shown. What was found is recorded either way.
@@ -162,7 +173,7 @@ fn card_for(
 /// Feedback on cards, which is stored against each card
 #[utoipa::path(
     post, path = "/cds-services/{name}/feedback", tag = "cds-hooks", params(("name" = String, Path, example = "pbc-routine")),
-    request_body(content = FeedbackRequest, description = "CDS Hooks 2.0 feedback"),
+    request_body(content = FeedbackRequest, description = "CDS Hooks 2.0 feedback", example = json!(example_feedback())),
     responses(
         (status = 200, description = "It was recorded"),
         (status = "default", description = "An OperationOutcome", body = FhirResource, content_type = "application/fhir+json"),
@@ -170,12 +181,12 @@ fn card_for(
 )]
 pub async fn feedback(
     State(app): State<Arc<App>>,
-    call: Call,
+    caller: Caller,
     NamedModel(served): NamedModel,
     body: JsonBody<MAX_PATIENT_BODY_BYTES>,
 ) -> Result<(), ApiError> {
     mapping_of(&served, StatusCode::NOT_FOUND)?;
-    let (items, _slot) = (ehr::feedback(&body.parse()?)?, app.reserve_slot()?);
+    let (items, _slot) = (ehr::feedback(&body.parse()?)?, app.turn(&app.capacity.predictions, &caller).await?);
     let mut pending = begin_audit(&app, &served, RequestOptions::default())?;
     let ids: Vec<Uuid> = items.iter().map(|item| item.card.parse().unwrap_or_default()).collect();
     // Feedback takes its card's subject, so that erasing a patient erases it too. Without a card it is only counted.
@@ -187,5 +198,5 @@ pub async fn feedback(
             pending.extend(pending.record(Uuid::now_v7(), Kind::Feedback, None, || (json, None)));
         }
     }
-    app.commit(call, pending).await
+    app.commit(caller.call, pending).await
 }

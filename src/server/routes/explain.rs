@@ -8,15 +8,18 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::predict::patient_and_times;
-use super::request::{InputRefusals, NamedModel, PatientSchema, Refusals, RequestOptions, begin_audit, json_response};
+use super::request::{
+    InputRefusals, NamedModel, PatientSchema, Refusals, RequestOptions, begin_audit, example_patient, json_response,
+};
 use crate::api::ExplanationAnswer;
-use crate::audit::{Call, Kind};
+use crate::audit::Kind;
 use crate::limits::MAX_PATIENT_BODY_BYTES;
 use crate::predict::{Explanation, Patient, TimelineOptions};
 use crate::schema::Problem;
 use crate::schema::json::PatientJson;
 use crate::server::app::App;
 use crate::server::body::JsonBody;
+use crate::server::caller::Caller;
 use crate::server::error::ApiError;
 use crate::server::pending_audit::PendingAudit;
 
@@ -30,11 +33,9 @@ struct ExplainRequest<'a> {
     #[schema(example = 1826)]
     time: Option<f64>,
     /// Everything is for a patient who is still free of any event at this time. A model with delayed entry needs it.
-    #[schema(example = json!(null))]
     from: Option<f64>,
     #[schema(max_length = 200, example = "case-1")]
     subject: Option<String>,
-    #[schema(example = json!(null))]
     model_digest: Option<String>,
     exploratory: Option<bool>,
 }
@@ -58,13 +59,14 @@ pub fn record_explanation(
 
 /// Each field's contribution to one patient's risk
 #[utoipa::path(
-    post, path = "/v1/models/{name}/explain", tag = "predictions", request_body = ExplainRequest,
+    post, path = "/v1/models/{name}/explain", tag = "predictions",
+    request_body(content = ExplainRequest, example = json!({"patient": example_patient(), "time": 1826})),
     params(("name" = String, Path, example = "pbc-routine")),
     responses((status = 200, description = "The explanation", body = ExplanationAnswer), Refusals, InputRefusals),
 )]
 pub async fn explain(
     State(app): State<Arc<App>>,
-    call: Call,
+    caller: Caller,
     NamedModel(served): NamedModel,
     body: JsonBody<MAX_PATIENT_BODY_BYTES>,
 ) -> Result<Response, ApiError> {
@@ -80,5 +82,5 @@ pub async fn explain(
         let (patient, timeline) = patient_and_times(predictor.accept(patient.encode(predictor.encoder())), timeline)?;
         Ok((record_explanation(&mut pending, &patient, &predictor.explain(&patient, &timeline))?, pending))
     };
-    app.answer_off_thread(call, work).await.map(json_response)
+    app.answer_off_thread(&app.capacity.explanations, caller, work).await.map(json_response)
 }

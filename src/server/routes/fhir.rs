@@ -10,12 +10,12 @@ use utoipa::ToSchema;
 
 use super::predict::{CurveTimes, record_prediction};
 use super::request::{RequestOptions, begin_audit};
-use crate::audit::Call;
 use crate::ehr::{self, Chart, ChartPrediction, FHIR_JSON, Mapping, Reading, Refusal, Request};
 use crate::limits::MAX_CHART_BODY_BYTES;
 use crate::server::access::Scope;
 use crate::server::app::App;
 use crate::server::body::JsonBody;
+use crate::server::caller::Caller;
 use crate::server::error::ApiError;
 use crate::server::middleware::observe::ModelNamedInBody;
 use crate::server::models::ServedModel;
@@ -104,11 +104,11 @@ fn example() -> Value {
 )]
 pub async fn fhir_predict(
     State(app): State<Arc<App>>,
-    call: Call,
+    caller: Caller,
     scope: Scope,
     body: JsonBody<MAX_CHART_BODY_BYTES>,
 ) -> Result<Response, ApiError> {
-    let shared = app.clone();
+    let (shared, turns) = (app.clone(), app.chart_turns(body.len()));
     let work = move || {
         let request = Request::parse(body.parse().map_err(as_bad_request)?)?;
         let served = match (&request.model, shared.models.mapped().as_slice()) {
@@ -136,7 +136,7 @@ pub async fn fhir_predict(
         response.extensions_mut().insert(ModelNamedInBody(served.name().to_owned()));
         Ok((response, pending))
     };
-    app.answer_off_thread(call, work).await
+    app.answer_off_thread(turns, caller, work).await
 }
 
 fn assess(app: &App, pending: &mut PendingAudit, mapping: &Mapping, reading: &Reading) -> Result<Response, ApiError> {

@@ -4,7 +4,6 @@ pub mod batch;
 mod batch_reader;
 pub mod cards;
 pub mod cds_hooks;
-pub mod docs;
 pub mod explain;
 pub mod fhir;
 pub mod health;

@@ -9,15 +9,18 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::request::{InputRefusals, NamedModel, PatientSchema, Refusals, RequestOptions, begin_audit, json_response};
+use super::request::{
+    InputRefusals, NamedModel, PatientSchema, Refusals, RequestOptions, begin_audit, example_patient, json_response,
+};
 use crate::api::{PredictionAnswer, TimesJson};
-use crate::audit::{Call, Kind, Record, pack};
+use crate::audit::{Kind, Record, pack};
 use crate::limits::MAX_PATIENT_BODY_BYTES;
 use crate::predict::{Patient, Prediction, Timeline, TimelineOptions};
 use crate::schema::Problem;
 use crate::schema::json::PatientJson;
 use crate::server::app::App;
 use crate::server::body::JsonBody;
+use crate::server::caller::Caller;
 use crate::server::error::ApiError;
 use crate::server::models::ServedModel;
 use crate::server::pending_audit::PendingAudit;
@@ -32,7 +35,6 @@ struct PredictRequest<'a> {
     #[schema(min_items = 1, max_items = 1000, example = json!([365, 1826]))]
     times: Option<Vec<f64>>,
     /// Everything is for a patient who is still free of any event at this time. A model with delayed entry needs it.
-    #[schema(example = json!(null))]
     from: Option<f64>,
     /// Whether to add 95% intervals.
     interval: Option<bool>,
@@ -40,7 +42,6 @@ struct PredictRequest<'a> {
     #[schema(max_length = 200, example = "case-1")]
     subject: Option<String>,
     /// The answer is 409 unless this model is serving.
-    #[schema(example = json!(null))]
     model_digest: Option<String>,
     /// A what-if: marked so in the audit log, and left out of the input metrics.
     exploratory: Option<bool>,
@@ -135,17 +136,18 @@ pub fn record_prediction(
 
 /// One patient's relative risk and survival curve
 #[utoipa::path(
-    post, path = "/v1/models/{name}/predict", tag = "predictions", request_body = PredictRequest,
+    post, path = "/v1/models/{name}/predict", tag = "predictions",
+    request_body(content = PredictRequest, example = json!({"patient": example_patient(), "times": [365, 1826]})),
     params(("name" = String, Path, example = "pbc-routine")),
     responses((status = 200, description = "The prediction", body = PredictionAnswer), Refusals, InputRefusals),
 )]
 pub async fn predict(
     State(app): State<Arc<App>>,
-    call: Call,
+    caller: Caller,
     NamedModel(served): NamedModel,
     body: JsonBody<MAX_PATIENT_BODY_BYTES>,
 ) -> Result<Response, ApiError> {
-    app.check_ready()?;
+    let turn = app.turn(&app.capacity.predictions, &caller).await?;
     let PredictRequest { patient, times, from, interval, subject, model_digest, exploratory } = body.parse()?;
     let mut pending = begin_audit(&app, &served, RequestOptions { subject, model_digest, exploratory })?;
     let predictor = &served.predictor;
@@ -156,20 +158,19 @@ pub async fn predict(
     let (patient, times) = match accepted {
         Ok(accepted) => accepted,
         Err(refusal) => {
-            let _slot = app.reserve_slot()?;
             pending.refuse(refusal.code, &refusal.errors);
-            return app.commit(call, pending).await.and(Err(refusal));
+            return app.commit(caller.call, pending).await.and(Err(refusal));
         }
     };
     // Under load, this lets the other waiting requests be parsed before any is scored. Doing one kind of work for many
     // requests keeps its tables in the processor's cache, which answers 2 to 7% more requests a second.
     tokio::task::yield_now().await;
-    let slot = app.reserve_slot()?;
+
     // One prediction takes some tens of microseconds, which is less than handing it to another thread would cost.
     let prediction = predictor.predict(&patient, &times.timeline);
     let answer = record_prediction(&app, &mut pending, &patient, &prediction, &times)?;
-    app.commit(call, pending).await?;
-    drop(slot);
+    app.commit(caller.call, pending).await?;
+    drop(turn);
     if app.audit.is_none() {
         // Likewise, this sends the answers in groups, as waiting for the audit log does. The client is woken once for
         // each group instead of once for each answer, which gains up to 15%.

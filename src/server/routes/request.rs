@@ -12,16 +12,12 @@ use axum::response::{IntoResponse, Response};
 use utoipa::ToSchema;
 use utoipa::openapi::{self, Content, Ref, RefOr, ResponseBuilder};
 
-use crate::audit::Call;
 use crate::schema::Problem;
 use crate::server::access::Scope;
 use crate::server::app::App;
 use crate::server::error::{ApiError, PROBLEM_JSON};
-use crate::server::middleware::authenticate::Client;
-use crate::server::middleware::request_id;
 use crate::server::models::ServedModel;
 use crate::server::pending_audit::PendingAudit;
-use crate::server::route_name::route_name;
 
 const MAX_SUBJECT_CHARS: usize = 200;
 
@@ -36,19 +32,6 @@ impl FromRequestParts<Arc<App>> for NamedModel {
         let name = name.unwrap_or_default();
         Scope::of(&parts.extensions).require_model(&name)?;
         app.models.get(&name).map(Self)
-    }
-}
-
-/// A handler takes a [`Call`] as an argument to learn who is asking, for the audit log.
-impl FromRequestParts<Arc<App>> for Call {
-    type Rejection = Infallible;
-
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Infallible> {
-        Ok(Self {
-            route: route_name(&parts.extensions, &app.options.path_prefix).to_owned(),
-            client: parts.extensions.remove().map(|Client(name)| name),
-            request_id: request_id::of(&parts.headers).to_owned(),
-        })
     }
 }
 
@@ -101,9 +84,13 @@ pub fn json_response(json: impl Into<Body>) -> Response {
     ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], json.into()).into_response()
 }
 
+pub fn example_patient() -> serde_json::Value {
+    serde_json::json!({"age": 58, "sex": "f", "bili": 3.2, "albumin": {"value": 3.1, "unit": "g/dL"}})
+}
+
 /// A patient: the model's field names, each with a value. A field that is absent or null is imputed.
 #[derive(ToSchema)]
-#[schema(as = Patient, example = json!({"age": 58, "sex": "f", "bili": 3.2, "albumin": {"value": 3.1, "unit": "g/dL"}}))]
+#[schema(as = Patient, example = example_patient)]
 #[expect(dead_code, reason = "it only describes the JSON")]
 pub struct PatientSchema(BTreeMap<String, ValueSchema>);
 
