@@ -4,6 +4,10 @@ mod cli;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// The allocator sets addresses aside in steps of this size. Its own step is 1 GiB, which would use up a `ulimit`.
+const RESERVED_KIB: std::ffi::c_long = 64 << 10;
+
 fn main() -> std::process::ExitCode {
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_reserve, RESERVED_KIB);
     cli::run()
 }

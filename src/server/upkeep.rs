@@ -70,9 +70,21 @@ async fn return_memory(app: Arc<App>) {
         sleep(INTERVAL).await;
         pause = if app.capacity.take_use() { 0 } else { pause.saturating_add(1) };
         if PAUSES.contains(&pause) {
-            // Each thread has memory of its own.
-            rayon::spawn_broadcast(|_| mimalloc::collect(true));
-            mimalloc::collect(true);
+            collect_on_every_thread();
         }
+    }
+}
+
+/// Each thread keeps memory of its own. Tokio cannot name a thread, so there are more jobs than it has threads at work, and
+/// each stays on its thread long enough for the next to need another.
+fn collect_on_every_thread() {
+    let collect = |stay: Duration| {
+        mimalloc::collect(true);
+        std::thread::sleep(stay);
+    };
+    rayon::spawn_broadcast(|_| mimalloc::collect(true));
+    for _ in 0..2 * rayon::current_num_threads() + 8 {
+        spawn_blocking(move || collect(Duration::from_millis(50)));
+        tokio::spawn(async move { collect(Duration::from_micros(200)) });
     }
 }

@@ -1,68 +1,17 @@
-// The calculator in real Chromium, or with BROWSER=firefox in Playwright's Firefox.
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join, resolve } from "node:path";
-import { after, test } from "node:test";
-import axe from "axe-core";
-import { chromium, firefox } from "playwright-core";
-
-const binary = resolve(process.env.RISKFOREST ?? "target/release/riskforest");
-const folder = mkdtempSync(join(tmpdir(), "calculator-"));
-const run = (line) => execFileSync(binary, line.split(" "), { cwd: folder, encoding: "utf8", stdio: "pipe" }).trim();
-const executablePath = process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();
-const isFirefox = process.env.BROWSER === "firefox";
-const browser = await (isFirefox
-  ? firefox.launch()
-  : chromium.launch({ executablePath, args: ["--disable-background-networking"] }));
-const servers = [];
-after(async () => {
-  servers.forEach((server) => server.kill());
-  await browser.close();
-  rmSync(folder, { recursive: true });
-});
-
-function start(line) {
-  const server = spawn(binary, `${line} --listen 127.0.0.1:0`.split(" "), { cwd: folder });
-  servers.push(server);
-  return new Promise((found, failed) => {
-    server.on("exit", () => failed(new Error(`${line} did not start`)));
-    server.stderr.on("data", (text) => {
-      const address = /"address":"([^"]+)"/.exec(text);
-      if (address) found(`http://${address[1]}`);
-    });
-  });
-}
+import { test } from "node:test";
+import { assertAccessible, folder, isFirefox, open, run, start } from "./support.js";
 
 const demo = await start("demo");
-
-async function open(url, width = 1280) {
-  const page = await browser.newPage({ viewport: { width, height: 850 } });
-  page.setDefaultTimeout(15000);
-  const seen = { requests: [], faults: [] };
-  page.on("request", (request) => seen.requests.push(request));
-  page.on("pageerror", (fault) => seen.faults.push(fault.message));
-  page.on("console", (message) => /Content Security Policy/.test(message.text()) && seen.faults.push(message.text()));
-  await page.goto(url);
-  return { page, ...seen };
-}
 
 async function withExample(width) {
   const opened = await open(demo, width);
   await opened.page.getByRole("button", { name: "Example patient" }).click();
   await opened.page.locator("#in-words").waitFor();
   return opened;
-}
-
-async function assertAccessible(page) {
-  await page.evaluate(axe.source);
-  const { violations } = await page.evaluate(() => window.axe.run());
-  assert.deepEqual(
-    violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`),
-    [],
-  );
-  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= window.innerWidth));
 }
 
 const bilirubin = (page) => page.getByRole("textbox", { name: "Total bilirubin" });
@@ -273,8 +222,46 @@ test("on a small phone, Details leads to the risks, and nothing overprints or is
   assert.match(await page.locator("#what-if").innerText(), /^Pinned. Change a value/);
 });
 
-test("the API's documentation loads from the server alone", async () => {
-  const { page, requests } = await open(`${demo}/docs`);
-  await page.getByText("/v1/models/{name}/predict-batch").waitFor();
-  assert.ok(requests.every((request) => request.url().startsWith(demo) || request.url().startsWith("data:")));
+test("a card's link opens the calculator with its values, inside a page that may embed it and no other", async () => {
+  let link = "";
+  const ehr = createServer((_, answer) =>
+    answer.setHeader("content-type", "text/html").end(`<iframe src="${link}"></iframe>`),
+  );
+  await new Promise((listening) => ehr.listen(0, "127.0.0.1", listening).unref());
+  const origin = `http://127.0.0.1:${ehr.address().port}`;
+  const examples = join(import.meta.dirname, "../../examples/pbc");
+  run(`train ${examples}/pbc.csv --config ${examples}/pbc-routine.toml --trees 40 --out routine.rf`);
+  writeFileSync(join(folder, "routine.fhir.toml"), readFileSync(`${examples}/pbc-routine.fhir.toml`));
+  const url = await start(`serve routine.rf --audit sqlite://cards.db --frame-ancestor ${origin}`);
+  const today = new Date().toISOString().slice(0, 10);
+  const body = readFileSync(`${examples}/hook-request.json`, "utf8").replace(/"2026-[^"]*"/g, `"${today}"`);
+  const answer = await fetch(`${url}/cds-services/routine`, {
+    method: "POST",
+    body,
+    headers: { "content-type": "application/json" },
+  });
+  link = (await answer.json()).cards[0].links[0].url;
+  const frame = (await open(origin)).page.frameLocator("iframe");
+  await frame.locator("#in-words").waitFor();
+  // The chart has 54.7 µmol/L.
+  assert.equal(await bilirubin(frame).inputValue(), "3.2");
+  assert.match((await fetch(demo)).headers.get("content-security-policy"), /frame-ancestors 'none'/);
+});
+
+test("the API's page has a title, predict first, and an example that works once a key is given", async () => {
+  const key = run("keys add reader --api-keys docs-keys").split("\n")[0];
+  const url = await start("serve routine.rf --audit off --api-keys docs-keys");
+  assert.doesNotMatch(await (await fetch(`${url}/openapi.yaml`)).text(), /routine|albumin/);
+  const { page, requests } = await open(`${url}/docs`);
+  await page.getByRole("button", { name: "Authorize" }).first().click();
+  await page.getByRole("textbox").fill(key);
+  await page.getByRole("button", { name: "Apply credentials" }).click();
+  await page.getByRole("button", { name: "Close" }).click();
+  await page.getByText("Authorize with a key").waitFor({ state: "detached" });
+  await page.locator(".opblock-summary-path").first().click();
+  await page.getByRole("button", { name: "Try it out" }).click();
+  await page.getByRole("button", { name: "Execute" }).click();
+  await page.locator(".live-responses-table").getByText("relative_risk").waitFor();
+  assert.equal(await page.title(), "riskforest API");
+  assert.ok(requests.every((request) => request.url().startsWith(url) || request.url().startsWith("data:")));
 });

@@ -150,3 +150,35 @@ fn too_few_events_for_a_figure_is_said() {
         assert!(!String::from_utf8(folder.read("r.html")).unwrap().contains("NaN"));
     }
 }
+
+#[test]
+fn an_equation_gives_what_predict_gives() {
+    let folder = Folder::new();
+    folder.train(simulate(4, 1500, 3, |x| 3.0 * x[0] - x[1]), "").ok();
+    let found = folder.run("distill m.rf cohort.csv --json").json();
+    let served = folder.run("predict m.rf cohort.csv").ok().numbers("relative_risk");
+    for pair in found["agreement"].as_array().unwrap() {
+        assert!(served.iter().any(|risk| (risk.ln() - number(&pair[0])).abs() < 1e-6));
+    }
+    assert!(number(&found["percentile_90_factor"]) < 1.4);
+}
+
+#[test]
+fn cox_keeps_a_field_of_tiny_values() {
+    let (folder, csv) = (Folder::new(), simulate(5, 400, 2, |x| 2.0 * x[0]));
+    let per_sd = |csv: &str| {
+        let found = folder.write("c.csv", csv).run("cox c.csv --time time --event status --json").json();
+        number(&found["terms"][0]["hazard_ratio_per_sd"])
+    };
+    let tiny = edit(&csv, |row, cells| cells[2] += if row > 0 { "e-200" } else { "" });
+    assert_near(per_sd(&tiny), per_sd(&csv), 1e-6);
+}
+
+#[test]
+fn select_reports_at_the_times_asked_for_and_writes_the_same_model() {
+    let folder = Folder::new();
+    let select = |more: &str| folder.run(&format!("select pbc.csv --config pbc.toml --trees 40 --json {more}")).json();
+    assert_eq!(select("--out a.rf --times 777")["horizons"][0]["time"], 777.0);
+    select("--out b.rf");
+    assert!(folder.read("a.rf") == folder.read("b.rf"));
+}

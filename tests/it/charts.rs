@@ -134,3 +134,85 @@ fn a_card_follows_its_policy_and_its_link_and_feedback_lead_to_its_record() {
     assert_eq!(predict(&server, &crate::ehr::bundle(&[person(), condition()])).status, 422);
     assert_eq!(export(&folder, "--refusals").len(), export(&folder, "").len() + 1);
 }
+
+#[test]
+fn a_value_set_gives_its_codes_and_a_foreign_system_is_named() {
+    let (folder, icd) = (Folder::new(), "http://hl7.org/fhir/sid/icd-10-cm");
+    let set = json!({"resourceType": "ValueSet", "expansion": {"contains": [{"system": icd, "code": "E11.9"}]}});
+    let mapping = "[population]\neveryone = true\n[fields]\ndiabetes = { source = 'condition', value_sets = ['set.json'], present = 1, absent = 0 }";
+    let coded = |id: &str, system: &str, code: &str| {
+        let condition =
+            of(id, "Condition", json!({"id": "c1", "code": {"coding": [{"system": system, "code": code}]}}));
+        format!("{}\n{condition}\n", json!({"resourceType": "Patient", "id": id}))
+    };
+    std::fs::create_dir(folder.path("export")).unwrap();
+    let lines = [coded("a", icd, "E11.9"), coded("b", icd, "I10"), coded("c", "http://snomed.info/sct", "44054006")];
+    folder.write("set.json", set.to_string()).write("m.toml", mapping).write("export/all.ndjson", lines.concat());
+    let table = folder.run("fhir extract m.toml export").ok();
+    assert_eq!(table.column("diabetes"), ["1", "0", "[unavailable]"]);
+    assert!(table.notes.contains(r#"Condition/c1 is coded in "http://snomed.info/sct""#), "{}", table.notes);
+}
+
+#[test]
+fn a_withheld_search_shows_no_absence() {
+    let folder = routine();
+    let absent =
+        "[fields.ast]\nsource = 'condition'\ncodes = ['http://snomed.info/sct|1']\npresent = 200\nabsent = 50\n";
+    let (before, after) = DEMO_MAPPING.split_once("[fields.ast]").unwrap();
+    folder.write("r.fhir.toml", [before, absent, &after[after.find("[fields.").unwrap()..]].concat());
+    let warning = json!({"resourceType": "OperationOutcome", "issue": [{"severity": "warning", "code": "suppressed"}]});
+    assert!(shown(&folder, &chart(&[]), "ast").starts_with("50"));
+    assert!(shown(&folder, &chart(&[warning]), "ast").contains("withheld"));
+}
+
+/// Sends every example of an OpenAPI document as it stands, and returns the answers.
+fn run_examples(server: &Server, yaml: &str) -> Vec<Reply> {
+    let (document, mut replies): (Value, _) = (yaml_serde::from_str(yaml).unwrap(), Vec::new());
+    for (path, methods) in document["paths"].as_object().unwrap() {
+        let (method, operation) = methods.as_object().unwrap().iter().next().unwrap();
+        let body = operation["requestBody"]["content"].as_object().map(|all| &all.values().next().unwrap()["example"]);
+        let name = operation["parameters"][0]["example"].as_str();
+        if name.is_some() || body.is_some_and(|body| !body.is_null()) {
+            let path = path.replace("{name}", name.unwrap_or_default());
+            let reply = if method == "get" { server.get(&path) } else { server.post(&path, body.unwrap()) };
+            assert_eq!(reply.status, 200, "{path}: {}", reply.text);
+            assert!(body.is_none_or(|body| body["exploratory"].is_null()));
+            replies.push(reply);
+        }
+    }
+    replies
+}
+
+#[test]
+fn every_example_of_the_api_succeeds_on_the_models_being_served() {
+    let served = |folder: &Folder, line: &str| {
+        let server = folder.start(line);
+        run_examples(&server, &server.get("/openapi.yaml").text)
+    };
+    let folder = Folder::with_model();
+    assert_eq!(served(&folder, "serve pbc.rf").len(), 4);
+    assert_eq!(run_examples(&folder.start("demo"), &riskforest::server::openapi_yaml()).len(), 7);
+    // Every kind of source, and a model that needs `from`.
+    let row = |at: usize| {
+        let (bmi, race) = (18 + at % 17, ["b", "other"][at % 2]);
+        format!(
+            "{},{},{},{bmi},{}.5,{},{},{},{},{race}\n",
+            at % 7,
+            400 + (at * 37) % 2000 - 9 * bmi,
+            usize::from(at % 3 > 0),
+            36 + at % 11 % 4,
+            at / 2 % 2,
+            at / 4 % 2,
+            at / 8 % 2,
+            at / 3 % 4
+        )
+    };
+    let csv = format!(
+        "entry,time,status,bmi,peak,failure,blocker,bypass,stays,race\n{}",
+        (0..400).map(row).collect::<String>()
+    );
+    folder.train(csv, "--time-unit days --entry entry").ok();
+    folder.write("m.fhir.toml", format!("from = 10\n{MAPPING}"));
+    let replies = served(&folder, "serve m.rf pbc.rf");
+    assert!(replies.len() == 7 && replies[0].json["cards"][0]["summary"].as_str().unwrap().contains('%'));
+}

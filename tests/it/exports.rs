@@ -194,3 +194,12 @@ fn init_writes_a_config_under_which_a_messy_file_gives_the_clean_model() {
         .ok();
     folder.run("train open.csv --config open.toml --out m.rf").refused(1, &["--event-value"]);
 }
+
+#[test]
+fn a_word_for_a_gap_does_not_turn_a_short_scale_into_a_category() {
+    let folder = Folder::new();
+    let csv =
+        with_column(VETERAN, "ecog", |row, _| if row.is_multiple_of(9) { "UNK".into() } else { (row % 4).to_string() });
+    folder.train(&csv, "").refused(1, &["ecog", "--na UNK"]);
+    folder.train(&csv, "--na UNK").ok();
+}

@@ -1,9 +1,11 @@
 """Real servers on loopback, and bounded load to put on them. These tests run as root."""
 
+import contextlib
 import http.client
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -15,6 +17,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = os.environ.get("RISKFOREST", str(ROOT / "target/release/riskforest"))
+TOOLS = Path(os.environ.get("RISKFOREST_CI_TOOLS", "/var/tmp/riskforest-ci"))
 PATIENT = {"patient": {"age": 58, "sex": "f", "bili": 3.2, "albumin": 3.1}, "times": [365, 1826]}
 PREDICT = "/v1/models/pbc-routine/predict"
 
@@ -108,12 +111,14 @@ def start():
     started = []
 
     def start(*words, **options):
-        started.append(subprocess.Popen([str(word) for word in words], stderr=subprocess.DEVNULL, **options))
+        options = {"stderr": subprocess.DEVNULL, "start_new_session": True} | options
+        started.append(subprocess.Popen([str(word) for word in words], **options))
         return started[-1]
 
     yield start
     for process in started:
-        process.kill()
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
         process.wait()
 
 

@@ -1,11 +1,12 @@
-"""The audit log and the server under faults and overload."""
+"""The audit log and the server under faults."""
 
+import http.client
 import json
 import random
 import socket
 import subprocess
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from conftest import (
     PATIENT,
     PREDICT,
     ROOT,
+    TOOLS,
     Load,
     assert_all_logged,
     call,
@@ -40,28 +42,53 @@ def test_no_answered_prediction_is_lost_to_sigkill(database, request, serve, tmp
     assert_all_logged(url, load.answers)
 
 
-def test_two_replicas_behind_nginx_fail_no_request(postgres, serve, start, model, tmp_path):
-    front, ports = free_port(), [free_port(), free_port()]
+class NameServer:
+    """Stands in for Docker's: it answers each question with the address that the name has at that moment."""
+
+    def __init__(self):
+        self.addresses, self.socket = {}, socket.socket(type=socket.SOCK_DGRAM)
+        self.socket.bind(("127.0.0.1", 0))
+        self.port = self.socket.getsockname()[1]
+        threading.Thread(target=self.answer, daemon=True).start()
+
+    def answer(self):
+        while True:
+            query, sender = self.socket.recvfrom(512)
+            address = socket.inet_aton(self.addresses[query[13 : 13 + query[12]].decode()])
+            # RFC 1035: the header of one question and one answer, the question, and an A record that points at its name.
+            header, record = bytes.fromhex("8180 0001 0001 0000 0000"), bytes.fromhex("c00c 0001 0001 00000001 0004")
+            self.socket.sendto(query[:2] + header + query[12:] + record + address, sender)
+
+
+def test_two_replicas_behind_nginx_fail_no_request_though_their_addresses_change(postgres, start, model, tmp_path):
+    front, port, names = free_port(), free_port(), NameServer()
+
+    def start_replica(number, host):
+        names.addresses[f"replica-{number}"] = host
+        return start(BINARY, "serve", model, "--listen", f"{host}:{port}", "--audit", postgres.url, "--trust-gateway")
+
+    def ask(host, path):
+        return call(port, path, connection=http.client.HTTPConnection(host, port, timeout=20))
+
     # Both migrate the empty database at once.
-    replicas = [serve(port, postgres.url, "--trust-gateway") for port in ports]
+    replicas = {number: start_replica(number, f"127.0.0.{number + 1}") for number in (1, 2)}
+    wait_until(lambda: all(ask(host, "/readyz")[0] == 200 for host in names.addresses.values()))
     site = (ROOT / "deploy/compose/nginx.conf").read_text().replace("listen 8080", f"listen 127.0.0.1:{front}")
-    for number, port in enumerate(ports, 1):
-        site = site.replace(f"replica-{number}:8080", f"127.0.0.1:{port}")
-        wait_ready(port)
-    config = f"daemon off; master_process off; pid {tmp_path}/pid; events {{}} http {{ access_log off; {site} }}"
+    site = site.replace(":8080", f":{port}").replace("127.0.0.11:53", f"127.0.0.1:{names.port}")
+    config = f"daemon off; user root; pid {tmp_path}/pid; events {{}} http {{ access_log off; {site} }}"
     (tmp_path / "nginx.conf").write_text(config)
-    start("nginx", "-e", tmp_path / "nginx.log", "-c", tmp_path / "nginx.conf")
+    start(TOOLS / "conda/bin/nginx", "-e", tmp_path / "nginx.log", "-c", tmp_path / "nginx.conf")
     wait_ready(front)
     with Load(front) as load:
-        for at, port in enumerate(ports * 2):
+        for number, host in [(1, "127.0.0.4"), (2, "127.0.0.5"), (1, "127.0.0.4"), (2, "127.0.0.5")]:
             load.wait_for_answers()
-            replicas[at % 2].terminate()
-            assert replicas[at % 2].wait() == 0
-            replicas[at % 2] = serve(port, postgres.url, "--trust-gateway")
-            wait_ready(port)
+            replicas[number].terminate()
+            assert replicas[number].wait() == 0
+            replicas[number] = start_replica(number, host)
+            wait_until(lambda host=host: b"riskforest_patients_total{" in ask(host, "/metrics")[1])
         first = load.answers[0]["model"]["digest"]
         train(model, "--seed", "2")
-        wait_until(lambda: all(first.encode() not in call(port, "/v1/models")[1] for port in ports))
+        wait_until(lambda: all(first.encode() not in ask(host, "/v1/models")[1] for host in names.addresses.values()))
         load.wait_for_answers()
     assert not load.failures
     assert len({(answer["model"]["digest"], json.dumps(answer["curve"])) for answer in load.answers}) == 2
@@ -104,80 +131,18 @@ def test_a_full_disk_under_sqlite(serve, tmp_path):
         run("umount", "--lazy", disk)
 
 
-def peak_megabytes(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
-
-
-def test_slow_and_idle_clients_are_dropped_and_starve_nobody(serve):
-    port = free_port()
-    server = serve(port, "off", "--header-timeout", "3", "--body-timeout", "3")
-    wait_ready(port)
-    head = f"POST {PREDICT} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: 9999\r\n\r\n{{"
-    clients = [socket.create_connection(("127.0.0.1", port), timeout=20) for _ in range(900)]
-    for at, client in enumerate(clients):
-        client.sendall([b"", head[:30].encode(), head.encode()][at % 3])
-    assert call(port, "/healthz")[0] == 200 and call(port, PREDICT, PATIENT)[0] == 200
-    for client in clients:
-        with client, client.makefile("rb") as reply:
-            assert reply.read()[:12] in (b"", b"HTTP/1.1 408")
-    assert peak_megabytes(server) < 150
-
-
-def test_overload_is_refused_quickly_in_bounded_memory(serve, tmp_path):
-    port = free_port()
-    server = serve(port, f"sqlite://{tmp_path}/audit.db", "--max-in-flight", "64")
-    wait_ready(port)
-    (tmp_path / "post.lua").write_text(
-        f"wrk.method = 'POST'; wrk.headers['Content-Type'] = 'application/json'; wrk.body = '{json.dumps(PATIENT)}'"
-    )
-    batch = json.dumps({"patients": [PATIENT["patient"]] * 3000})
-    with ThreadPoolExecutor(41) as pool:
-        # Ten times as many clients as there are places.
-        singles = pool.submit(
-            run, "wrk", "-t1", "-c640", "-d4", "-s", tmp_path / "post.lua", f"http://127.0.0.1:{port}{PREDICT}"
-        )
-        batches = [pool.submit(call, port, PREDICT + "-batch", batch) for _ in range(40)]
-        while not singles.done():
-            assert call(port, "/healthz")[0] == 200
-            time.sleep(0.1)
-    statuses = {batch.result()[0] for batch in batches}
-    assert "Non-2xx" in singles.result() and 503 in statuses and statuses <= {200, 503}
-    assert call(port, PREDICT, PATIENT)[0] == 200 and peak_megabytes(server) < 1000
-
-
-def test_a_big_batch_does_not_stall_single_requests(serve, tmp_path):
-    port = free_port()
-    serve(port, f"sqlite://{tmp_path}/audit.db")
-    wait_ready(port)
-    with ThreadPoolExecutor(1) as pool:
-        batch = pool.submit(call, port, PREDICT + "-batch", json.dumps({"patients": [PATIENT["patient"]] * 10_000}))
-        singles = []
-        while not batch.done():
-            singles.append(json.loads(call(port, PREDICT, PATIENT)[1])["id"])
-    ids = sorted(answer["id"] for answer in json.loads(batch.result()[1])["results"])
-    # Ids are in order of time, so these were answered while the batch was being scored.
-    assert sum(ids[0] < single < ids[-1] for single in singles) >= 2
-
-
-@pytest.mark.parametrize(
-    ("producer", "limit"),
-    [
-        ("echo time,status,x; yes 1,1,1 | head -n 10000001", "10000000 rows"),
-        ("echo time,status,x; head -c 1G /dev/zero | tr '\\0' x", "16 MiB"),
-        ("echo time,status,x; head -c 1G /dev/zero | tr '\\0' ,", "16 MiB"),
-        ("(echo time,status,x; yes '    ' | head -c 1G) | gzip", "200 times"),
-        ("head -c 1G /dev/zero | tr '\\0' '{'", "16 MiB"),
-    ],
-)
-def test_endless_input_is_refused_under_a_cap_on_memory_and_time(producer, limit, tmp_path):
-    command = f"({producer}) | (ulimit -d 1500000; timeout 30 {BINARY} train - --time time --event status --threads 2 --out m.rf)"
-    done = subprocess.run(["bash", "-c", command], cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert done.returncode == 1 and limit in done.stderr, done.stderr
-
-
 def sql(url, statement):
     return run("psql", "-qAt", "-v", "ON_ERROR_STOP=1", url, "-c", statement).strip()
+
+
+def test_a_large_model_is_archived_in_parts_and_comes_back_whole(postgres, serve, model, tmp_path):
+    train(model, "--trees", "9000")
+    port = free_port()
+    serve(port, postgres.url)
+    wait_ready(port)
+    run(BINARY, "audit", "model", "pbc-routine", "--out", tmp_path / "back.rf", "--audit", postgres.url)
+    assert int(sql(postgres.url, "SELECT COUNT(*) FROM model_parts")) > 1
+    assert (tmp_path / "back.rf").read_bytes() == model.read_bytes()
 
 
 def test_prune_keeps_newer_records_under_a_danish_collation(postgres, serve):

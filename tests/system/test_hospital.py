@@ -9,7 +9,7 @@ import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from conftest import BINARY, PATIENT, PREDICT, ROOT, free_port, run, wait_ready, wait_until
+from conftest import BINARY, PATIENT, PREDICT, ROOT, TOOLS, call, free_port, run, wait_ready, wait_until
 
 LOINC, SNOMED, ICD = "http://loinc.org", "http://snomed.info/sct", "http://hl7.org/fhir/sid/icd-10-cm"
 RXNORM, RACE = "http://www.nlm.nih.gov/research/umls/rxnorm", "urn:oid:2.16.840.1.113883.6.238"
@@ -119,17 +119,53 @@ def test_twenty_fields_are_the_same_from_an_export_and_from_a_fhir_servers_prefe
         assert {field: float(value) for field, value in patient.items()} == pytest.approx(true, rel=1e-3)
 
 
-def test_a_providers_keys_are_followed_through_a_rotation_and_kept_through_an_outage(start, model, tmp_path):
-    provider_port, port, cert, key = free_port(), free_port(), tmp_path / "cert.pem", tmp_path / "key.pem"
-    issuer = f"https://127.0.0.1:{provider_port}"
-    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    run("openssl", *request.split(), "-addext", "basicConstraints=CA:FALSE", "-out", cert, "-keyout", key)
-    curl = ["curl", "-s", "--noproxy", "*", "--cacert", cert]
+class Provider:
+    """A real OpenID provider, with a certificate of its own."""
 
-    def start_provider():
-        provider = start("node", ROOT / "tests/system/provider.js", provider_port, cert, key)
-        wait_until(lambda: subprocess.run([*curl, f"{issuer}/jwks"], capture_output=True, check=False).returncode == 0)
-        return provider
+    def __init__(self, start, folder):
+        self.launch, self.port, self.cert, self.key = start, free_port(), folder / "cert.pem", folder / "key.pem"
+        self.issuer, self.curl = (
+            f"https://127.0.0.1:{self.port}",
+            ["curl", "-s", "--noproxy", "*", "--cacert", self.cert],
+        )
+        request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+        run("openssl", *request.split(), "-addext", "basicConstraints=CA:FALSE", "-out", self.cert, "-keyout", self.key)
+
+    def start(self, *callback):
+        process = self.launch("node", ROOT / "tests/system/provider.js", self.port, self.cert, self.key, *callback)
+        ask = [*self.curl, f"{self.issuer}/jwks"]
+        wait_until(lambda: subprocess.run(ask, capture_output=True, check=False).returncode == 0)
+        return process
+
+
+def test_a_person_signs_in_through_oauth2_proxy_and_is_named_in_the_log(serve, start, tmp_path):
+    provider, port, front, url = Provider(start, tmp_path), free_port(), free_port(), f"sqlite://{tmp_path}/audit.db"
+    base, jar = f"http://127.0.0.1:{front}", tmp_path / "cookies"
+    provider.start(f"{base}/oauth2/callback")
+    serve(port, url, "--trust-gateway", "--client-header", "X-Forwarded-Email")
+    flags = (
+        f"--provider oidc --oidc-issuer-url {provider.issuer} --client-id calculator --client-secret secret"
+        f" --cookie-secret {'s' * 32} --email-domain example.org --code-challenge-method S256 --skip-provider-button"
+        f" --redirect-url {base}/oauth2/callback --upstream http://127.0.0.1:{port}"
+        f" --http-address 127.0.0.1:{front} --cookie-secure=false --provider-ca-file {provider.cert}"
+    )
+    start(TOOLS / "conda/bin/oauth2-proxy", *flags.split(), env={})
+    wait_ready(port)
+    wait_until(lambda: call(front, "/ping")[0] == 200)
+    assert call(front, PREDICT, PATIENT)[0] in (302, 401, 403)
+    browse = [*provider.curl, "-L", "-b", jar, "-c", jar, "-o", tmp_path / "page", "-w", "%{url_effective}"]
+    at = run(*browse, base)
+    for form in ["prompt=login&login=clinician&password=any", "prompt=consent"]:
+        at = run(*browse, at, "-d", form)
+    assert at == f"{base}/" and "assets/main.js" in (tmp_path / "page").read_text()
+    claim = ["-H", "X-Forwarded-Email: other@example.org", "-H", "Content-Type: application/json"]
+    run(*browse, *claim, base + PREDICT, "-d", json.dumps(PATIENT))
+    assert json.loads(run(BINARY, "audit", "export", "--audit", url))["client"] == "clinician@example.org"
+
+
+def test_a_providers_keys_are_followed_through_a_rotation_and_kept_through_an_outage(start, model, tmp_path):
+    provider, port = Provider(start, tmp_path), free_port()
+    issuer, curl = provider.issuer, provider.curl
 
     def token(scope=""):
         form = f"grant_type=client_credentials&client_id=ehr&client_secret=secret{scope}"
@@ -140,16 +176,16 @@ def test_a_providers_keys_are_followed_through_a_rotation_and_kept_through_an_ou
         body = json.dumps(PATIENT)
         return run(*curl, *headers, "-o", os.devnull, "-w", "%{http_code}", "-d", body, f"127.0.0.1:{port}{PREDICT}")
 
-    provider = start_provider()
+    process = provider.start()
     flags = f"--listen 127.0.0.1:{port} --audit off --jwt-issuer {issuer}={issuer}/jwks --jwt-audience urn:riskforest"
-    start(BINARY, "serve", model, *flags.split(), env={"SSL_CERT_FILE": str(cert)})
+    start(BINARY, "serve", model, *flags.split(), env={"SSL_CERT_FILE": str(provider.cert)})
     wait_ready(port)
     old = token()
     assert [status(old), status(token("&scope=riskforest:metrics"))] == ["200", "403"]
-    provider.kill()
-    provider.wait()
+    process.kill()
+    process.wait()
     assert status(old) == "200"
-    start_provider()
+    provider.start()
     new = token()
     wait_until(lambda: status(new) == "200")
     assert status(old) == "401"

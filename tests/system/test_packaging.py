@@ -3,13 +3,12 @@
 import json
 import os
 import shutil
+import urllib.parse
 from pathlib import Path
 
 import pytest
 import yaml
-from conftest import PATIENT, PREDICT, ROOT, call, free_port, run, wait_ready
-
-TOOLS = Path(os.environ.get("RISKFOREST_CI_TOOLS", "/var/tmp/riskforest-ci"))
+from conftest import PATIENT, PREDICT, ROOT, TOOLS, Load, call, free_port, run, wait_ready, wait_until
 
 
 def test_the_image_builds_and_serves_without_root_on_a_read_only_file_system(start, model, tmp_path):
@@ -120,3 +119,25 @@ def test_each_alert_is_quiet_in_health_and_fires_on_its_fault():
     assert "SUCCESS" in run(
         TOOLS / "prometheus/usr/bin/promtool", "test", "rules", ROOT / "tests/system/alerts_test.yaml"
     )
+
+
+def test_a_real_prometheus_runs_the_rules_and_answers_each_query_of_the_dashboard(serve, start, tmp_path):
+    port, own, monitoring = free_port(), free_port(), ROOT / "deploy/monitoring"
+    serve(port, "off")
+    job = {"job_name": "riskforest", "static_configs": [{"targets": [f"127.0.0.1:{port}"]}]}
+    config = {"global": {"scrape_interval": "1s", "evaluation_interval": "1s"}, "scrape_configs": [job]}
+    (tmp_path / "config.yaml").write_text(yaml.dump(config | {"rule_files": [str(monitoring / "alerts.yaml")]}))
+    flags = (
+        f"--config.file={tmp_path}/config.yaml --storage.tsdb.path={tmp_path}/data --web.listen-address=127.0.0.1:{own}"
+    )
+    start(TOOLS / "prometheus/usr/bin/prometheus", *flags.split())
+
+    def ask(path):
+        status, body = call(own, f"/api/v1/{path}")
+        return json.loads(body)["data"] if status == 200 else {}
+
+    with Load(port, clients=1):
+        for panel in json.loads((monitoring / "dashboard.json").read_text())["panels"]:
+            query = "query?" + urllib.parse.urlencode({"query": panel["targets"][0]["expr"]})
+            wait_until(lambda query=query: any(float(row["value"][1]) > 0 for row in ask(query).get("result", [])))
+    assert {rule["health"] for group in ask("rules")["groups"] for rule in group["rules"]} == {"ok"}
