@@ -9,31 +9,12 @@ info:
 servers:
 - url: .
 paths:
-  /cds-services:
-    get:
-      tags:
-      - cds-hooks
-      summary: 'CDS Hooks discovery: one service for each model that has a mapping'
-      operationId: discover
-      responses:
-        '200':
-          description: The services, with their prefetch templates
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/Services'
-        default:
-          description: An OperationOutcome
-          content:
-            application/fhir+json:
-              schema:
-                $ref: '#/components/schemas/FhirResource'
-  /cds-services/{name}:
+  /v1/models/{name}/predict:
     post:
       tags:
-      - cds-hooks
-      summary: The patient-view hook
-      operationId: patient_view
+      - predictions
+      summary: One patient's relative risk and survival curve
+      operationId: predict
       parameters:
       - name: name
         in: path
@@ -42,216 +23,35 @@ paths:
           type: string
         example: pbc-routine
       requestBody:
-        description: A CDS Hooks 2.0 call, with every prefetch key
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/HookRequest'
-        required: true
-      responses:
-        '200':
-          description: The cards
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/Cards'
-        '412':
-          description: Prefetched data is absent, failed or only one page
-          content:
-            application/fhir+json:
-              schema:
-                $ref: '#/components/schemas/FhirResource'
-        default:
-          description: An OperationOutcome
-          content:
-            application/fhir+json:
-              schema:
-                $ref: '#/components/schemas/FhirResource'
-  /cds-services/{name}/feedback:
-    post:
-      tags:
-      - cds-hooks
-      summary: Feedback on cards, which is stored against each card
-      operationId: feedback
-      parameters:
-      - name: name
-        in: path
-        required: true
-        schema:
-          type: string
-        example: pbc-routine
-      requestBody:
-        description: CDS Hooks 2.0 feedback
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/FeedbackRequest'
-        required: true
-      responses:
-        '200':
-          description: It was recorded
-        default:
-          description: An OperationOutcome
-          content:
-            application/fhir+json:
-              schema:
-                $ref: '#/components/schemas/FhirResource'
-  /fhir/OperationDefinition/predict:
-    get:
-      tags:
-      - fhir
-      summary: The OperationDefinition of $predict
-      operationId: fhir_operation
-      responses:
-        '200':
-          description: An OperationDefinition
-          content:
-            application/fhir+json:
-              schema:
-                $ref: '#/components/schemas/FhirResource'
-        default:
-          description: An OperationOutcome
-          content:
-            application/fhir+json:
-              schema:
-                $ref: '#/components/schemas/FhirResource'
-      security:
-      - {}
-  /fhir/RiskAssessment/$predict:
-    post:
-      tags:
-      - fhir
-      summary: A RiskAssessment from a patient's chart
-      description: 'The body is Parameters: `model` (valueString), `data` (a Bundle) and, if need be, `asOf` (valueDateTime).'
-      operationId: fhir_predict
-      requestBody:
-        content:
-          application/fhir+json:
-            schema:
-              $ref: '#/components/schemas/FhirResource'
+              $ref: '#/components/schemas/PredictRequest'
             example:
-              parameter:
-              - name: model
-                valueString: pbc-routine
-              - name: asOf
-                valueDateTime: 2026-12-01
-              - name: data
-                resource:
-                  entry:
-                  - resource:
-                      birthDate: 1966-12-01
-                      gender: female
-                      id: example
-                      resourceType: Patient
-                  - resource:
-                      clinicalStatus:
-                        coding:
-                        - code: active
-                          system: http://terminology.hl7.org/CodeSystem/condition-clinical
-                      code:
-                        coding:
-                        - code: '31712002'
-                          system: http://snomed.info/sct
-                      id: pbc
-                      resourceType: Condition
-                      subject:
-                        reference: Patient/example
-                  - resource:
-                      code:
-                        coding:
-                        - code: 14631-6
-                          system: http://loinc.org
-                      effectiveDateTime: 2026-11-20T09:30:00Z
-                      id: bili
-                      resourceType: Observation
-                      status: final
-                      subject:
-                        reference: Patient/example
-                      valueQuantity:
-                        code: umol/L
-                        system: http://unitsofmeasure.org
-                        value: 54.7328
-                  - resource:
-                      code:
-                        coding:
-                        - code: 1751-7
-                          system: http://loinc.org
-                      effectiveDateTime: 2026-11-20T09:30:00Z
-                      id: albumin
-                      resourceType: Observation
-                      status: final
-                      subject:
-                        reference: Patient/example
-                      valueQuantity:
-                        code: g/L
-                        system: http://unitsofmeasure.org
-                        value: 31
-                  - resource:
-                      code:
-                        coding:
-                        - code: 1920-8
-                          system: http://loinc.org
-                      effectiveDateTime: 2026-11-20T09:30:00Z
-                      id: ast
-                      resourceType: Observation
-                      status: final
-                      subject:
-                        reference: Patient/example
-                      valueQuantity:
-                        code: U/L
-                        system: http://unitsofmeasure.org
-                        value: 140
-                  resourceType: Bundle
-                  type: collection
-              resourceType: Parameters
+              patient:
+                age: 58
+                albumin:
+                  unit: g/dL
+                  value: 3.1
+                bili: 3.2
+                sex: f
+              times:
+              - 365
+              - 1826
         required: true
       responses:
         '200':
-          description: A RiskAssessment; `probabilityDecimal` is a percentage
+          description: The prediction
           content:
-            application/fhir+json:
+            application/json:
               schema:
-                $ref: '#/components/schemas/FhirResource'
-        default:
-          description: An OperationOutcome
+                $ref: '#/components/schemas/Prediction'
+        '400':
+          description: The body is not JSON
           content:
-            application/fhir+json:
+            application/problem+json:
               schema:
-                $ref: '#/components/schemas/FhirResource'
-  /fhir/metadata:
-    get:
-      tags:
-      - fhir
-      summary: The FHIR CapabilityStatement
-      operationId: fhir_metadata
-      responses:
-        '200':
-          description: A CapabilityStatement
-          content:
-            application/fhir+json:
-              schema:
-                $ref: '#/components/schemas/FhirResource'
-        default:
-          description: An OperationOutcome
-          content:
-            application/fhir+json:
-              schema:
-                $ref: '#/components/schemas/FhirResource'
-      security:
-      - {}
-  /healthz:
-    get:
-      tags:
-      - operation
-      summary: The process is alive
-      operationId: healthz
-      responses:
-        '200':
-          description: Alive
-          content:
-            text/plain:
-              schema:
-                type: string
+                $ref: '#/components/schemas/ProblemDocument'
         '401':
           description: The server wants a key or token
           content:
@@ -270,27 +70,86 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/ProblemDocument'
+        '408':
+          description: The body did not arrive in time
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
+        '409':
+          description: '`model_digest` is not that of the model being served'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
+        '413':
+          description: The body or the batch is over its limit
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
+        '415':
+          description: The body was not sent as JSON
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
+        '422':
+          description: A value, a field or a time is refused; `errors` lists each
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
         '503':
           description: The server is full, or its audit log cannot be written; see Retry-After
           content:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/ProblemDocument'
-      security:
-      - {}
-  /metrics:
-    get:
+  /v1/models/{name}/predict-batch:
+    post:
       tags:
-      - operation
-      summary: Prometheus metrics
-      operationId: metrics
+      - predictions
+      summary: Many patients' predictions
+      description: Each is what `predict` would give. A refused patient gets an error in its place, and the others are answered.
+      operationId: predict_batch
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: pbc-routine
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BatchRequest'
+            example:
+              patients:
+              - age: 58
+                albumin:
+                  unit: g/dL
+                  value: 3.1
+                bili: 3.2
+                sex: f
+              times:
+              - 365
+              - 1826
+        required: true
       responses:
         '200':
-          description: OpenMetrics text
+          description: A result for each patient
           content:
-            application/openmetrics-text:
+            application/json:
               schema:
-                type: string
+                $ref: '#/components/schemas/BatchResults'
+        '400':
+          description: The body is not JSON
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
         '401':
           description: The server wants a key or token
           content:
@@ -309,26 +168,83 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/ProblemDocument'
+        '408':
+          description: The body did not arrive in time
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
+        '409':
+          description: '`model_digest` is not that of the model being served'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
+        '413':
+          description: The body or the batch is over its limit
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
+        '415':
+          description: The body was not sent as JSON
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
+        '422':
+          description: A value, a field or a time is refused; `errors` lists each
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
         '503':
           description: The server is full, or its audit log cannot be written; see Retry-After
           content:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/ProblemDocument'
-  /readyz:
-    get:
+  /v1/models/{name}/explain:
+    post:
       tags:
-      - operation
-      summary: Predictions can be given
-      description: The answer is 503 while the audit log cannot be written.
-      operationId: readyz
+      - predictions
+      summary: Each field's contribution to one patient's risk
+      operationId: explain
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: pbc-routine
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ExplainRequest'
+            example:
+              patient:
+                age: 58
+                albumin:
+                  unit: g/dL
+                  value: 3.1
+                bili: 3.2
+                sex: f
+              time: 1826
+        required: true
       responses:
         '200':
-          description: Ready
+          description: The explanation
           content:
-            text/plain:
+            application/json:
               schema:
-                type: string
+                $ref: '#/components/schemas/ExplanationAnswer'
+        '400':
+          description: The body is not JSON
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
         '401':
           description: The server wants a key or token
           content:
@@ -347,14 +263,42 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/ProblemDocument'
+        '408':
+          description: The body did not arrive in time
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
+        '409':
+          description: '`model_digest` is not that of the model being served'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
+        '413':
+          description: The body or the batch is over its limit
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
+        '415':
+          description: The body was not sent as JSON
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
+        '422':
+          description: A value, a field or a time is refused; `errors` lists each
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/ProblemDocument'
         '503':
           description: The server is full, or its audit log cannot be written; see Retry-After
           content:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/ProblemDocument'
-      security:
-      - {}
   /v1/cards/{id}:
     get:
       tags:
@@ -480,12 +424,174 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/ProblemDocument'
-  /v1/models/{name}/explain:
+  /fhir/RiskAssessment/$predict:
     post:
       tags:
-      - predictions
-      summary: Each field's contribution to one patient's risk
-      operationId: explain
+      - fhir
+      summary: A RiskAssessment from a patient's chart
+      description: 'The body is Parameters: `model` (valueString), `data` (a Bundle) and, if need be, `asOf` (valueDateTime).'
+      operationId: fhir_predict
+      requestBody:
+        content:
+          application/fhir+json:
+            schema:
+              $ref: '#/components/schemas/FhirResource'
+            example:
+              parameter:
+              - name: model
+                valueString: pbc-routine
+              - name: asOf
+                valueDateTime: 2026-12-01
+              - name: data
+                resource:
+                  entry:
+                  - resource:
+                      birthDate: 1966-12-01
+                      gender: female
+                      id: example
+                      resourceType: Patient
+                  - resource:
+                      clinicalStatus:
+                        coding:
+                        - code: active
+                          system: http://terminology.hl7.org/CodeSystem/condition-clinical
+                      code:
+                        coding:
+                        - code: '31712002'
+                          system: http://snomed.info/sct
+                      id: pbc
+                      resourceType: Condition
+                      subject:
+                        reference: Patient/example
+                  - resource:
+                      code:
+                        coding:
+                        - code: 14631-6
+                          system: http://loinc.org
+                      effectiveDateTime: 2026-11-20T09:30:00Z
+                      id: bili
+                      resourceType: Observation
+                      status: final
+                      subject:
+                        reference: Patient/example
+                      valueQuantity:
+                        code: umol/L
+                        system: http://unitsofmeasure.org
+                        value: 54.7328
+                  - resource:
+                      code:
+                        coding:
+                        - code: 1751-7
+                          system: http://loinc.org
+                      effectiveDateTime: 2026-11-20T09:30:00Z
+                      id: albumin
+                      resourceType: Observation
+                      status: final
+                      subject:
+                        reference: Patient/example
+                      valueQuantity:
+                        code: g/L
+                        system: http://unitsofmeasure.org
+                        value: 31
+                  - resource:
+                      code:
+                        coding:
+                        - code: 1920-8
+                          system: http://loinc.org
+                      effectiveDateTime: 2026-11-20T09:30:00Z
+                      id: ast
+                      resourceType: Observation
+                      status: final
+                      subject:
+                        reference: Patient/example
+                      valueQuantity:
+                        code: U/L
+                        system: http://unitsofmeasure.org
+                        value: 140
+                  resourceType: Bundle
+                  type: collection
+              resourceType: Parameters
+        required: true
+      responses:
+        '200':
+          description: A RiskAssessment; `probabilityDecimal` is a percentage
+          content:
+            application/fhir+json:
+              schema:
+                $ref: '#/components/schemas/FhirResource'
+        default:
+          description: An OperationOutcome
+          content:
+            application/fhir+json:
+              schema:
+                $ref: '#/components/schemas/FhirResource'
+  /fhir/metadata:
+    get:
+      tags:
+      - fhir
+      summary: The FHIR CapabilityStatement
+      operationId: fhir_metadata
+      responses:
+        '200':
+          description: A CapabilityStatement
+          content:
+            application/fhir+json:
+              schema:
+                $ref: '#/components/schemas/FhirResource'
+        default:
+          description: An OperationOutcome
+          content:
+            application/fhir+json:
+              schema:
+                $ref: '#/components/schemas/FhirResource'
+      security:
+      - {}
+  /fhir/OperationDefinition/predict:
+    get:
+      tags:
+      - fhir
+      summary: The OperationDefinition of $predict
+      operationId: fhir_operation
+      responses:
+        '200':
+          description: An OperationDefinition
+          content:
+            application/fhir+json:
+              schema:
+                $ref: '#/components/schemas/FhirResource'
+        default:
+          description: An OperationOutcome
+          content:
+            application/fhir+json:
+              schema:
+                $ref: '#/components/schemas/FhirResource'
+      security:
+      - {}
+  /cds-services:
+    get:
+      tags:
+      - cds-hooks
+      summary: 'CDS Hooks discovery: one service for each model that has a mapping'
+      operationId: discover
+      responses:
+        '200':
+          description: The services, with their prefetch templates
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Services'
+        default:
+          description: An OperationOutcome
+          content:
+            application/fhir+json:
+              schema:
+                $ref: '#/components/schemas/FhirResource'
+  /cds-services/{name}:
+    post:
+      tags:
+      - cds-hooks
+      summary: The patient-view hook
+      operationId: patient_view
       parameters:
       - name: name
         in: path
@@ -494,24 +600,167 @@ paths:
           type: string
         example: pbc-routine
       requestBody:
+        description: A CDS Hooks 2.0 call, with every prefetch key
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/ExplainRequest'
+              $ref: '#/components/schemas/HookRequest'
+            example:
+              context:
+                patientId: example
+                userId: Practitioner/example
+              hook: patient-view
+              hookInstance: 0190c3f2-6f3e-7c41-8a55-3b1d2e4f5a60
+              prefetch:
+                albumin:
+                  entry:
+                  - resource:
+                      code:
+                        coding:
+                        - code: 1751-7
+                          system: http://loinc.org
+                      effectiveDateTime: 2026-11-20T09:30:00Z
+                      id: albumin
+                      resourceType: Observation
+                      status: final
+                      subject:
+                        reference: Patient/example
+                      valueQuantity:
+                        code: g/L
+                        system: http://unitsofmeasure.org
+                        value: 31
+                  resourceType: Bundle
+                  type: searchset
+                ast:
+                  entry:
+                  - resource:
+                      code:
+                        coding:
+                        - code: 1920-8
+                          system: http://loinc.org
+                      effectiveDateTime: 2026-11-20T09:30:00Z
+                      id: ast
+                      resourceType: Observation
+                      status: final
+                      subject:
+                        reference: Patient/example
+                      valueQuantity:
+                        code: U/L
+                        system: http://unitsofmeasure.org
+                        value: 140
+                  resourceType: Bundle
+                  type: searchset
+                bili:
+                  entry:
+                  - resource:
+                      code:
+                        coding:
+                        - code: 14631-6
+                          system: http://loinc.org
+                      effectiveDateTime: 2026-11-20T09:30:00Z
+                      id: bili
+                      resourceType: Observation
+                      status: final
+                      subject:
+                        reference: Patient/example
+                      valueQuantity:
+                        code: umol/L
+                        system: http://unitsofmeasure.org
+                        value: 54.7328
+                  resourceType: Bundle
+                  type: searchset
+                conditions:
+                  entry:
+                  - resource:
+                      clinicalStatus:
+                        coding:
+                        - code: active
+                          system: http://terminology.hl7.org/CodeSystem/condition-clinical
+                      code:
+                        coding:
+                        - code: '31712002'
+                          system: http://snomed.info/sct
+                      id: pbc
+                      resourceType: Condition
+                      subject:
+                        reference: Patient/example
+                  resourceType: Bundle
+                  type: searchset
+                patient:
+                  birthDate: 1966-12-01
+                  gender: female
+                  id: example
+                  resourceType: Patient
+                platelet:
+                  resourceType: Bundle
+                  type: searchset
         required: true
       responses:
         '200':
-          description: The explanation
+          description: The cards
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/ExplanationAnswer'
-        '400':
-          description: The body is not JSON
+                $ref: '#/components/schemas/Cards'
+        '412':
+          description: Prefetched data is absent, failed or only one page
           content:
-            application/problem+json:
+            application/fhir+json:
               schema:
-                $ref: '#/components/schemas/ProblemDocument'
+                $ref: '#/components/schemas/FhirResource'
+        default:
+          description: An OperationOutcome
+          content:
+            application/fhir+json:
+              schema:
+                $ref: '#/components/schemas/FhirResource'
+  /cds-services/{name}/feedback:
+    post:
+      tags:
+      - cds-hooks
+      summary: Feedback on cards, which is stored against each card
+      operationId: feedback
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: pbc-routine
+      requestBody:
+        description: CDS Hooks 2.0 feedback
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/FeedbackRequest'
+            example:
+              feedback:
+              - card: 00000000-0000-0000-0000-000000000000
+                outcome: overridden
+                outcomeTimestamp: 2027-01-04T09:30:00Z
+        required: true
+      responses:
+        '200':
+          description: It was recorded
+        default:
+          description: An OperationOutcome
+          content:
+            application/fhir+json:
+              schema:
+                $ref: '#/components/schemas/FhirResource'
+  /healthz:
+    get:
+      tags:
+      - operation
+      summary: The process is alive
+      operationId: healthz
+      responses:
+        '200':
+          description: Alive
+          content:
+            text/plain:
+              schema:
+                type: string
         '401':
           description: The server wants a key or token
           content:
@@ -526,36 +775,6 @@ paths:
                 $ref: '#/components/schemas/ProblemDocument'
         '404':
           description: There is no such model
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/ProblemDocument'
-        '408':
-          description: The body did not arrive in time
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/ProblemDocument'
-        '409':
-          description: '`model_digest` is not that of the model being served'
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/ProblemDocument'
-        '413':
-          description: The body or the batch is over its limit
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/ProblemDocument'
-        '415':
-          description: The body was not sent as JSON
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/ProblemDocument'
-        '422':
-          description: A value, a field or a time is refused; `errors` lists each
           content:
             application/problem+json:
               schema:
@@ -566,38 +785,22 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/ProblemDocument'
-  /v1/models/{name}/predict:
-    post:
+      security:
+      - {}
+  /readyz:
+    get:
       tags:
-      - predictions
-      summary: One patient's relative risk and survival curve
-      operationId: predict
-      parameters:
-      - name: name
-        in: path
-        required: true
-        schema:
-          type: string
-        example: pbc-routine
-      requestBody:
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/PredictRequest'
-        required: true
+      - operation
+      summary: Predictions can be given
+      description: The answer is 503 while the audit log cannot be written.
+      operationId: readyz
       responses:
         '200':
-          description: The prediction
+          description: Ready
           content:
-            application/json:
+            text/plain:
               schema:
-                $ref: '#/components/schemas/Prediction'
-        '400':
-          description: The body is not JSON
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/ProblemDocument'
+                type: string
         '401':
           description: The server wants a key or token
           content:
@@ -612,36 +815,6 @@ paths:
                 $ref: '#/components/schemas/ProblemDocument'
         '404':
           description: There is no such model
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/ProblemDocument'
-        '408':
-          description: The body did not arrive in time
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/ProblemDocument'
-        '409':
-          description: '`model_digest` is not that of the model being served'
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/ProblemDocument'
-        '413':
-          description: The body or the batch is over its limit
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/ProblemDocument'
-        '415':
-          description: The body was not sent as JSON
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/ProblemDocument'
-        '422':
-          description: A value, a field or a time is refused; `errors` lists each
           content:
             application/problem+json:
               schema:
@@ -652,39 +825,21 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/ProblemDocument'
-  /v1/models/{name}/predict-batch:
-    post:
+      security:
+      - {}
+  /metrics:
+    get:
       tags:
-      - predictions
-      summary: Many patients' predictions
-      description: Each is what `predict` would give. A refused patient gets an error in its place, and the others are answered.
-      operationId: predict_batch
-      parameters:
-      - name: name
-        in: path
-        required: true
-        schema:
-          type: string
-        example: pbc-routine
-      requestBody:
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/BatchRequest'
-        required: true
+      - operation
+      summary: Prometheus metrics
+      operationId: metrics
       responses:
         '200':
-          description: A result for each patient
+          description: OpenMetrics text
           content:
-            application/json:
+            application/openmetrics-text:
               schema:
-                $ref: '#/components/schemas/BatchResults'
-        '400':
-          description: The body is not JSON
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/ProblemDocument'
+                type: string
         '401':
           description: The server wants a key or token
           content:
@@ -699,36 +854,6 @@ paths:
                 $ref: '#/components/schemas/ProblemDocument'
         '404':
           description: There is no such model
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/ProblemDocument'
-        '408':
-          description: The body did not arrive in time
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/ProblemDocument'
-        '409':
-          description: '`model_digest` is not that of the model being served'
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/ProblemDocument'
-        '413':
-          description: The body or the batch is over its limit
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/ProblemDocument'
-        '415':
-          description: The body was not sent as JSON
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/ProblemDocument'
-        '422':
-          description: A value, a field or a time is refused; `errors` lists each
           content:
             application/problem+json:
               schema:
@@ -824,7 +949,6 @@ components:
           - 'null'
           format: double
           description: Everything is for a patient who is still free of any event at this time. A model with delayed entry needs it.
-          example: null
         interval:
           type:
           - boolean
@@ -834,7 +958,6 @@ components:
           type:
           - string
           - 'null'
-          example: null
         patients:
           type: array
           items:
@@ -854,7 +977,6 @@ components:
           items:
             type: string
           description: One reference for each patient, in place of `subject`.
-          example: null
           maxItems: 10000
         times:
           type:
@@ -1176,12 +1298,10 @@ components:
           - 'null'
           format: double
           description: Everything is for a patient who is still free of any event at this time. A model with delayed entry needs it.
-          example: null
         model_digest:
           type:
           - string
           - 'null'
-          example: null
         patient:
           $ref: '#/components/schemas/Patient'
         subject:
@@ -1707,7 +1827,6 @@ components:
           - 'null'
           format: double
           description: Everything is for a patient who is still free of any event at this time. A model with delayed entry needs it.
-          example: null
         interval:
           type:
           - boolean
@@ -1718,7 +1837,6 @@ components:
           - string
           - 'null'
           description: The answer is 409 unless this model is serving.
-          example: null
         patient:
           $ref: '#/components/schemas/Patient'
         subject:
@@ -1969,6 +2087,7 @@ components:
       - cuts
       - min_leaf_rows
       - min_leaf_events
+      - sample_share
       - force
       - holdout
       - calibrate
@@ -2014,6 +2133,10 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Preset'
           - type: 'null'
+        sample_share:
+          type: number
+          format: double
+          description: The share of its bootstrap sample that each tree keeps.
         seed:
           type: integer
           format: int64

@@ -89,6 +89,7 @@ mod test_support;
 #[doc(hidden)]
 pub mod train;
 mod vector_math;
+mod vectors;
 
 #[cfg(feature = "files")]
 #[doc(inline)]

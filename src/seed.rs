@@ -32,7 +32,6 @@ pub enum Purpose {
     ImputationFit = 9,
     Smoothing = 10,
     Halves = 11,
-    Thinning = 12,
 }
 
 /// The seed chain: the seeds of the first `trees` trees. A longer chain starts with the shorter one.

@@ -92,7 +92,12 @@ pub fn cox_summary(cohort: &Cohort, method: Method, splines: bool) -> Result<Cox
         let contrast = match &levels {
             Some([level, reference]) => format!("{level} against {reference}"),
             None if term.is_curved() => "part of a curve".into(),
-            None => format!("per {}", field.unit.as_deref().unwrap_or("unit")),
+            None => match field.unit_label().as_deref().unwrap_or("unit") {
+                plural @ ("years" | "months" | "weeks" | "days" | "hours") => {
+                    format!("per {}", plural.trim_end_matches('s'))
+                }
+                unit => format!("per {unit}"),
+            },
         };
         TermSummary {
             term: term.name.clone(),

@@ -126,7 +126,7 @@ pub fn select(
     let settings_for = |part: &Cohort, trees: u32| -> Result<Settings> {
         // A stated mtry cannot exceed the number of fields in a smaller model.
         let mtry = options.mtry.map(|mtry| mtry.min((part.fields.len() - forced) as u32));
-        let own = TrainOptions { mtry, sample_share: Some(settings.sample_share), ..options.clone() }.settings(part)?;
+        let own = TrainOptions { mtry, curve_share: Some(settings.curve_share), ..options.clone() }.settings(part)?;
         // Every fold's model has the competing event, even if the fold has no row with it.
         let min_leaf_competing_events = own.min_leaf_competing_events.or(settings.min_leaf_competing_events);
         Ok(Settings { trees, selected_from: Some(cohort.fields.len() as u32), min_leaf_competing_events, ..own })
@@ -220,7 +220,7 @@ pub fn select_again(model: &Model, cohort: &Cohort, progress: &(dyn Fn() + Sync)
         cuts: Some(settings.cuts),
         min_leaf_rows: inputs.min_leaf_rows,
         min_leaf_events: inputs.min_leaf_events,
-        sample_share: Some(settings.sample_share),
+        curve_share: Some(settings.curve_share),
         force: Some(settings.force.clone()),
         holdout: None,
         no_calibration: Some(!settings.calibrate),

@@ -41,6 +41,8 @@ pub struct Field<'a> {
     name: &'a str,
     label: Option<&'a str>,
     unit: Option<&'a str>,
+    /// The unit as it is printed, such as 10³/µL for `10*3/uL`.
+    unit_label: Option<String>,
     kind: Kind,
     /// A patient without this field is refused.
     required: bool,
@@ -66,6 +68,7 @@ impl<'a> From<&'a schema::Field> for Field<'a> {
             name: &field.name,
             label: field.label.as_deref(),
             unit: field.unit.as_deref(),
+            unit_label: field.unit_label(),
             kind: field.kind.into(),
             required: field.required,
             missing_rows: field.missing_rows,

@@ -21,8 +21,8 @@ pub struct Settings<'a> {
     min_leaf_events: u32,
     /// Only for a model with a competing event, which has a forest of its own.
     min_leaf_competing_events: Option<u32>,
-    /// The share of its bootstrap sample that each tree keeps.
-    sample_share: f64,
+    /// The share of a leaf's rows that its curve is made from.
+    curve_share: f64,
     force: &'a [String],
     /// The share of the cohort's rows kept out of training; 0 is none.
     holdout: f64,
@@ -43,7 +43,7 @@ impl<'a> From<&'a model::Settings> for Settings<'a> {
             min_leaf_rows: settings.min_leaf_rows,
             min_leaf_events: settings.min_leaf_events,
             min_leaf_competing_events: settings.min_leaf_competing_events,
-            sample_share: settings.sample_share,
+            curve_share: settings.curve_share,
             force: &settings.force,
             holdout: settings.holdout,
             calibrate: settings.calibrate,

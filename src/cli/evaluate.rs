@@ -86,7 +86,7 @@ fn read_for_other(
 }
 
 fn with_unit(card: &Card, name: &str) -> String {
-    let unit = card.fields.iter().find(|field| field.name == name).and_then(|field| field.unit.as_ref());
+    let unit = card.fields.iter().find(|field| field.name == name).and_then(riskforest::Field::unit_label);
     unit.map_or_else(|| name.to_owned(), |unit| format!("{name}, {unit}"))
 }
 

@@ -102,7 +102,7 @@ record!(struct Settings for model::Settings {
     holdout: f64,
     calibrate: bool,
     selected_from: Option<u32>,
-} lacking { sample_share: 1.0, min_leaf_competing_events: None });
+} lacking { curve_share: 1.0, min_leaf_competing_events: None });
 record!(enum ForestKind for model::ForestKind { Survival, RelativeRisk });
 record!(enum Preset for model::Preset { Paper2004, Paper2011 });
 

@@ -43,8 +43,8 @@ pub fn write(Model { card, thresholds, trees, imputation, selection, competing }
     ];
     sections.extend(card.calibration.iter().map(|part| section("calibration", Required, &Calibration::of(part))));
     sections.extend(card.validation.iter().map(|part| section("validation", Optional, &Validation::of(part))));
-    if card.settings.sample_share < 1.0 {
-        sections.push(section("sample_share", Optional, &card.settings.sample_share));
+    if card.settings.curve_share < 1.0 {
+        sections.push(section("curve_share", Optional, &card.settings.curve_share));
     }
     if !card.recalibrations.is_empty() {
         sections.push(section("recalibrations", Required, &Vec::<Recalibration>::of(&card.recalibrations)));
@@ -71,7 +71,7 @@ pub fn read(body: &[u8]) -> Result<Model, Unreadable> {
         about: sections.take::<About>("about")?.restore(),
         fields: sections.take::<Vec<Field>>("fields")?.restore(),
         settings: model::Settings {
-            sample_share: sections.take_optional("sample_share")?.unwrap_or(1.0),
+            curve_share: sections.take_optional("curve_share")?.unwrap_or(1.0),
             ..sections.take::<Settings>("settings")?.restore()
         },
         cohort: sections.take::<CohortSummary>("cohort")?.restore(),
@@ -197,7 +197,7 @@ record!(struct Settings for model::Settings {
     calibrate: bool,
     selected_from: Option<u32>,
     min_leaf_competing_events: Option<u32>,
-} lacking { sample_share: 1.0 });
+} lacking { curve_share: 1.0 });
 
 record!(struct CohortSummary for model::CohortSummary {
     rows: u32,

@@ -7,7 +7,7 @@
 
 use std::array::from_fn;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 use rayon::prelude::*;
 
 use super::eigen::diagonalise;
@@ -18,6 +18,7 @@ use crate::model::{DRAWS, Imputation, MAX_DRAWN_LEVELS, MAX_FACTORS, Marginal, Q
 use crate::schema::Field;
 use crate::seed::{Purpose, SeededRng};
 use crate::survival::LifeTable;
+use crate::vectors;
 
 /// A larger cohort is thinned to this many rows, which give a correlation to within about 0.02.
 const MAX_ROWS: usize = 3_000;
@@ -182,7 +183,7 @@ fn fit_factors(sample: &mut ScoreSample, columns: &mut [ScoreColumn], strata: &[
         // The gaps are filled every other round or so, since that costs more than the rest of a round.
         if has_gaps && round > 0 && (is_exact || round % 2 == 0) {
             let model = FactorModel::new(columns);
-            dispatch!(Level::new(), _ => sample.complete(&model, strata, rng));
+            dispatch!(vectors::level(), _ => sample.complete(&model, strata, rng));
         }
         if is_exact {
             columns.iter_mut().for_each(|column| column.own_variance = shrinkage);
@@ -211,7 +212,7 @@ fn scaled_correlations_times(
 ) -> Vec<Factors> {
     let scaled = |(row, column): (&Factors, &ScoreColumn)| row.map(|value| value / column.own_variance.sqrt());
     let basis: Vec<Factors> = basis.iter().zip(columns).map(scaled).collect();
-    let correlated = dispatch!(Level::new(), _ => sample.correlations_times(&basis));
+    let correlated = dispatch!(vectors::level(), _ => sample.correlations_times(&basis));
     let shrunk = |(correlated, own): (&Factors, &Factors)| {
         from_fn(|at| (1.0 - shrinkage) * correlated[at] + shrinkage * own[at])
     };

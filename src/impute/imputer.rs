@@ -13,6 +13,7 @@ use super::factors::{Conditional, FactorModel, Posterior, add_scaled};
 use super::scores::{nearest_quantile, write_scores};
 use crate::model::{DRAWS, Imputation, MAX_DRAWN_LEVELS, Marginal, ScoreColumn};
 use crate::seed::{Purpose, SeededRng};
+use crate::vectors;
 
 /// However well the given fields predict a number, its draws keep a little of their spread.
 const MAX_EXPLAINED_VARIANCE: f32 = 0.98;
@@ -52,7 +53,7 @@ impl Imputer {
             field_noise: (0..stored.marginals.len()).map(shuffled_strata).collect(),
             factors,
             stored,
-            level: Level::new(),
+            level: vectors::level(),
         }
     }
 

@@ -119,7 +119,7 @@ fn check_card(card: &Card) -> Verdict {
     let forced_exist = settings.force.iter().all(|name| card.fields.iter().any(|field| field.name == *name));
     let candidates = (1..=card.fields.len()).contains(&(settings.mtry as usize + settings.force.len()));
     let sized = settings.min_leaf_rows > 0
-        && (super::Settings::MIN_SAMPLE_SHARE..=1.0).contains(&settings.sample_share)
+        && (super::Settings::MIN_CURVE_SHARE..=1.0).contains(&settings.curve_share)
         && (0.0..1.0).contains(&settings.holdout);
     ensure(forced_exist && candidates && sized, "the settings are not valid")?;
     let calibrated =

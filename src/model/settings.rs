@@ -38,8 +38,8 @@ pub struct Settings {
     pub min_leaf_events: u32,
     /// The same for the forest of the competing event, which is grown only if this is set.
     pub min_leaf_competing_events: Option<u32>,
-    /// The share of its bootstrap sample's rows, or clusters, that each tree keeps.
-    pub sample_share: f64,
+    /// The share of a leaf's rows that its curve is made from. Its relative risk is always from all.
+    pub curve_share: f64,
     /// The fields that are always candidates.
     pub force: Vec<String>,
     /// The share of the cohort's rows kept out of training; 0 is none.
@@ -51,7 +51,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub(crate) const MIN_SAMPLE_SHARE: f64 = 0.001;
+    pub(crate) const MIN_CURVE_SHARE: f64 = 0.001;
 
     /// The trees of every cause's forest.
     pub fn all_trees(&self) -> u32 {
@@ -75,8 +75,8 @@ impl std::fmt::Display for Settings {
         if !self.force.is_empty() {
             write!(f, " beside {}", self.force.join(", "))?;
         }
-        if self.sample_share < 1.0 {
-            write!(f, ", {} of a bootstrap sample a tree", self.sample_share)?;
+        if self.curve_share < 1.0 {
+            write!(f, ", curves from {} of a leaf's rows", self.curve_share)?;
         }
         let cuts = if self.cuts == 0 { "all".to_owned() } else { self.cuts.to_string() };
         let Self { min_leaf_rows, min_leaf_events, seed, .. } = self;

@@ -4,9 +4,10 @@
 //! stretch, each risk rises as its own hazard does. The knots are the model's, so a risk does not depend on which other
 //! times were asked for, and no risk ever falls.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 
 use crate::vector_math::exp;
+use crate::vectors;
 
 /// One cause's cumulative hazard at the scored times, and what each of `COUNT` draws multiplies it by.
 pub struct CauseHazard<'a, const COUNT: usize> {
@@ -28,7 +29,7 @@ pub fn cumulative_incidences<const COUNT: usize>(
     let least = (0..COUNT).map(before).fold(f64::INFINITY, f64::min);
     let at_first_knot: [f64; COUNT] = std::array::from_fn(|draw| exp(least - before(draw)));
     let mut event_free = at_first_knot;
-    dispatch!(Level::new(), _ => {
+    dispatch!(vectors::level(), _ => {
         for stretch in knots.windows(2) {
             fill_stretch(causes, [stretch[0], stretch[1]], &mut event_free, &mut by_position);
         }

@@ -18,6 +18,7 @@ use crate::error::{Error, Result};
 use crate::impute::{FilledGap, Imputer};
 use crate::memory::Arena;
 use crate::model::{CurveKind, DRAWS, GROUPS, Model, Tree};
+use crate::vectors;
 
 /// Cursors that step together: enough to hide a cache miss, and few enough for the first-level cache.
 const CURSORS: usize = 512;
@@ -153,7 +154,7 @@ impl CompiledForest {
             start + first_subtree as u32
         };
         let roots = model.trees.par_iter().enumerate().map_init(Default::default, add_tree).collect();
-        Ok(Self { encoding, layout, quads, roots, level: Level::new() })
+        Ok(Self { encoding, layout, quads, roots, level: vectors::level() })
     }
 
     pub(super) fn encoding(&self) -> &SplitEncoding {

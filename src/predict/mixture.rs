@@ -5,11 +5,12 @@
 
 use std::array::from_fn;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 
 use super::estimate::{DrawScores, Estimate};
 use crate::model::DRAWS;
 use crate::vector_math::exp;
+use crate::vectors;
 
 /// exp(`scale` × value) for each draw. It is a plain loop, because `map` would not be inlined into vectorised code.
 #[inline(always)]
@@ -33,10 +34,11 @@ fn ratios(log_ratios: &[f64; DRAWS]) -> [f64; DRAWS] {
 /// The ln(relative risk) whose risk, by the time that the cohort's cumulative hazard is `reference_hazard`, is the mean
 /// of the draws' risks. A plain mean of relative risks would hold only at time 0, and would overrate an uncertain patient.
 pub fn mixed_log_risk(log_risks: &[f64; DRAWS], reference_hazard: f64) -> f64 {
-    let risks = dispatch!(Level::new(), _ => ratios(log_risks));
+    let risks = dispatch!(vectors::level(), _ => ratios(log_risks));
     // The lowest draw is taken out of the exponentials, which could otherwise all vanish.
     let lowest = risks.iter().copied().fold(f64::INFINITY, f64::min);
-    let survival = dispatch!(Level::new(), _ => mean_survival(reference_hazard, &from_fn(|draw| risks[draw] - lowest)));
+    let survival =
+        dispatch!(vectors::level(), _ => mean_survival(reference_hazard, &from_fn(|draw| risks[draw] - lowest)));
     libm::log(lowest - libm::log(survival) / reference_hazard)
 }
 
@@ -57,7 +59,7 @@ pub fn unmix_hazard(mixed: f64, draws: &DrawScores) -> f64 {
 pub fn write_mixture(estimate: &mut Estimate, log_ratios: &[f64; DRAWS]) {
     let (ratios, Estimate { survival, cumulative_hazard, hazard, draw_ratios, .. }) = (ratios(log_ratios), estimate);
     *draw_ratios = Some(ratios);
-    dispatch!(Level::new(), _ => {
+    dispatch!(vectors::level(), _ => {
         for (survival, &hazard) in survival.iter_mut().zip(&*hazard) {
             *survival = mean_survival(hazard, &ratios);
         }

@@ -6,7 +6,7 @@
 
 use std::cell::Cell;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 
 use super::cause::Cause;
 use super::compiled_forest::PatientBlock;
@@ -14,6 +14,7 @@ use super::encoding::{EncodedBlock, EncodedBuffer};
 use super::tree_graph::TreeGraph;
 use crate::memory::in_fours;
 use crate::model::Node;
+use crate::vectors;
 
 /// Cursors take this many steps together before those that are at a leaf are set aside.
 const STEPS_BETWEEN_CHECKS: usize = 3;
@@ -62,8 +63,8 @@ impl<'a> PermutationScorer<'a> {
     ) -> Vec<PermutedSums> {
         let (model, encoding, patients) = (self.cause.model, self.cause.forest().encoding(), block.patients);
         let (fields, [mut own, mut of_donors]) = (model.card.fields.len(), [(); 2].map(|()| EncodedBuffer::default()));
-        dispatch!(Level::new(), simd => encoding.encode(simd, patients, &block.value, &mut own));
-        dispatch!(Level::new(), simd => encoding.encode(simd, patients, donated, &mut of_donors));
+        dispatch!(vectors::level(), simd => encoding.encode(simd, patients, &block.value, &mut own));
+        dispatch!(vectors::level(), simd => encoding.encode(simd, patients, donated, &mut of_donors));
         let values = Values { own: own.block(), donated: of_donors.block() };
         let mut sums = vec![PermutedSums { trees: 0, risk: 0.0, changes: vec![0.0; fields] }; patients];
         // By patient and field, the last tree in which a detour was taken. Only the first detour in a tree counts.

@@ -7,13 +7,14 @@
 //! because the Shapley weights are Beta integrals. Gauss-Legendre quadrature gives that polynomial's integral
 //! exactly, and the sums over leaves are shared along the tree, so a node costs one pass over the quadrature points.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 
 use super::cause::Cause;
 use super::compiled_forest::BlockGaps;
 use super::encoding::{EncodedBuffer, EncodedPatient};
 use super::tree_graph::TreeGraph;
 use crate::model::{DRAWS, Node, Tree};
+use crate::vectors;
 
 /// The forest's relative risk, and its survival at one time.
 pub type ForestOutputs = [f64; 2];
@@ -60,7 +61,7 @@ struct Edge {
 /// draw fills them, as it does in the prediction.
 pub fn attribute(cause: Cause<'_>, values: &[f64], gaps: Option<BlockGaps<'_>>, steps: [usize; 2]) -> Attribution {
     let (model, encoding, mut encoded) = (cause.model, cause.forest().encoding(), EncodedBuffer::default());
-    dispatch!(Level::new(), simd => encoding.encode(simd, 1, |_, field| values[field], &mut encoded));
+    dispatch!(vectors::level(), simd => encoding.encode(simd, 1, |_, field| values[field], &mut encoded));
     let mut walk = Walk {
         factors: vec![Factor::NONE; values.len()],
         rules: Vec::new(),
@@ -69,7 +70,7 @@ pub fn attribute(cause: Cause<'_>, values: &[f64], gaps: Option<BlockGaps<'_>>, 
     let passes = if gaps.is_some() { DRAWS } else { 1 };
     for pass in 0..passes {
         if let Some(BlockGaps { imputer, gaps }) = gaps {
-            dispatch!(Level::new(), simd => encoding.set_draw(simd, imputer, gaps, pass, &mut encoded));
+            dispatch!(vectors::level(), simd => encoding.set_draw(simd, imputer, gaps, pass, &mut encoded));
         }
         for (tree, graph) in model.trees.iter().zip(cause.graphs()).skip(pass).step_by(passes) {
             walk.add_tree(tree, graph, encoded.block().of(0), steps);

@@ -44,7 +44,7 @@ impl ThresholdIndex {
 
 #[cfg(test)]
 mod tests {
-    use fearless_simd::{Level, dispatch};
+    use fearless_simd::dispatch;
 
     use super::*;
 
@@ -54,7 +54,7 @@ mod tests {
             let thresholds: Vec<f64> = (0..count).map(f64::from).collect();
             let threshold_index = ThresholdIndex::new(&thresholds);
             for value in (-1..=2 * count).map(|halves| f64::from(halves) / 2.0).chain([-1e100, 1e100]) {
-                let found = dispatch!(Level::new(), simd => threshold_index.count_under(simd, value));
+                let found = dispatch!(crate::vectors::level(), simd => threshold_index.count_under(simd, value));
                 assert_eq!(found, thresholds.partition_point(|&threshold| threshold < value));
             }
         }

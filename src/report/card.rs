@@ -12,8 +12,8 @@ pub fn title_of<'a>(card: &'a Card, name: &'a str) -> &'a str {
     field_of(card, name).map_or(name, Field::title)
 }
 
-pub fn unit_of<'a>(card: &'a Card, name: &str) -> Option<&'a str> {
-    field_of(card, name)?.unit.as_deref()
+pub fn unit_of(card: &Card, name: &str) -> Option<String> {
+    field_of(card, name)?.unit_label()
 }
 
 /// A label such as "Bilirubin, mg/dL".

@@ -56,10 +56,8 @@ impl Findings {
                 (own.crps_difference, own.crps_difference_interval)
             }),
         ];
-        let question = format!(
-            "Which kind of model predicts this outcome best for patients that it was not fitted to: {}?",
-            subject.outcome()
-        );
+        let question =
+            "Which kind of model predicts the outcome best, for patients that it was not fitted to?".to_owned();
         let terms = vec![terms::CONCORDANCE, terms::CRPS, terms::PARTS, terms::LASSO];
         Self { plots, terms, ..Self::new("Forests and Cox models compared", facts, notes) }
             .opening(question, subject, conclusion(found))

@@ -43,21 +43,21 @@ impl Findings {
         let mut strongest: Vec<&TermSummary> =
             found.terms.iter().filter(|term| !found.knots.contains_key(&term.field)).collect();
         strongest.sort_by(|a, b| b.hazard_ratio_per_sd.ln().abs().total_cmp(&a.hazard_ratio_per_sd.ln().abs()));
-        let plots = (!strongest.is_empty())
-            .then(|| ratios(&strongest, found.terms.len()))
-            .into_iter()
-            .chain(cross_validation(found))
-            .collect();
+        let sections = if strongest.is_empty() { Markup::default() } else { ratios(&strongest, found.terms.len()) };
+        let plots = Vec::from_iter(cross_validation(found));
         let kind = if found.competing_events > 0 { "Cause-specific Cox" } else { "Cox" };
-        let question = format!(
-            "How does each field go with the hazard of this outcome, with the others held fixed: {}?",
-            subject.outcome()
-        );
+        let question =
+            "How does each field go with the hazard of the outcome, when the others are held fixed?".to_owned();
         let mut terms = vec![terms::HAZARD_RATIO, terms::PER_SD, terms::CONCORDANCE];
         terms.extend(if found.lambda.is_some() { &[terms::LASSO][..] } else { &[terms::SCHOENFELD, terms::AIC] });
-        Self { plots, terms, ..Self::new(&format!("{kind} model, {}", found.method), facts, found.notes.clone()) }
-            .opening(question, subject, conclusion(found, &strongest))
-            .with_table(["Term", "Ratio is for", "Coefficient", "Hazard ratio", "Per SD", "p", "Schoenfeld p"], rows)
+        Self {
+            plots,
+            sections,
+            terms,
+            ..Self::new(&format!("{kind} model, {}", found.method), facts, found.notes.clone())
+        }
+        .opening(question, subject, conclusion(found, &strongest))
+        .with_table(["Term", "Ratio is for", "Coefficient", "Hazard ratio", "Per SD", "p", "Schoenfeld p"], rows)
     }
 }
 
@@ -82,6 +82,7 @@ fn ratios(strongest: &[&TermSummary], all: usize) -> Markup {
         rows,
         rule: Some(1.0),
         is_logarithmic: true,
+        is_wide: true,
         ..DotChart::default()
     }
     .draw()

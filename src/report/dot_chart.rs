@@ -1,4 +1,4 @@
-//! A chart half a page wide, with a named row for each thing and its dots along one axis.
+//! A chart with a named row for each thing and its dots along one axis.
 
 use maud::{Markup, html};
 
@@ -9,9 +9,8 @@ use super::plot::{
 use super::short;
 use crate::schema::number::round_ticks;
 
-const WIDTH: f64 = PAGE_WIDTH / 2.0;
 const ROW_HEIGHT: f64 = 17.0;
-const MAX_LABEL_WIDTH: f64 = 190.0;
+const MAX_LABEL_SHARE: f64 = 0.53;
 
 pub struct DotRow {
     pub label: String,
@@ -32,6 +31,8 @@ pub struct DotChart<'a> {
     /// Values that the axis covers too, so that charts side by side share it.
     pub covers: Vec<f64>,
     pub is_logarithmic: bool,
+    /// Whether it takes the whole width of the page, and not half.
+    pub is_wide: bool,
 }
 
 impl DotRow {
@@ -59,9 +60,10 @@ impl DotChart<'_> {
         if self.rows.is_empty() {
             return nothing_to_draw(self.title);
         }
-        let labels = Label::all(self.rows.iter().map(|row| row.label.as_str()), MAX_LABEL_WIDTH);
+        let width = if self.is_wide { PAGE_WIDTH } else { PAGE_WIDTH / 2.0 };
+        let labels = Label::all(self.rows.iter().map(|row| row.label.as_str()), MAX_LABEL_SHARE * width);
         let left = (labels.iter().map(Label::width).fold(20.0, f64::max) + 8.0).round();
-        let (right, bottom) = (WIDTH - 14.0, self.rows.len() as f64 * ROW_HEIGHT + 6.0);
+        let (right, bottom) = (width - 14.0, self.rows.len() as f64 * ROW_HEIGHT + 6.0);
         let scaled = |value: f64| if self.is_logarithmic { value.ln() } else { value };
         let own = self.rows.iter().flat_map(|row| row.values.iter().chain(row.interval.iter().flatten()));
         let all =
@@ -82,11 +84,11 @@ impl DotChart<'_> {
             }
             @if let Some(rule) = self.rule { path d={ "M" (x(rule)) " 2V" (bottom) } stroke=(COLOURS[1]) stroke-dasharray="4 3" {} }
             path d={ "M" (left) " " (bottom) "H" (right) } stroke=(GREY) {}
-            (axis_ticks(ticks.into_iter().map(|tick| (across(tick), short(tick))), bottom, WIDTH))
-            @let half = super::labels::width(self.axis).min(WIDTH) / 2.0;
-            (axis_name(self.axis, Axis::X, [left.midpoint(right).clamp(half, WIDTH - half), bottom + 35.0], WIDTH))
+            (axis_ticks(ticks.into_iter().map(|tick| (across(tick), short(tick))), bottom, width))
+            @let half = super::labels::width(self.axis).min(width) / 2.0;
+            (axis_name(self.axis, Axis::X, [left.midpoint(right).clamp(half, width - half), bottom + 35.0], width))
         };
         let entries = self.series.iter().zip(COLOURS).map(|(&name, colour)| (name, colour, false));
-        figure(self.title, [WIDTH, bottom + 40.0], &legend(entries), &drawing)
+        figure(self.title, [width, bottom + 40.0], &legend(entries), &drawing)
     }
 }

@@ -81,7 +81,7 @@ fn dependence_plots<'a>(
 ) -> Markup {
     let shared: Vec<f64> = all.iter().flat_map(&curves).flat_map(|(_, values)| values.iter().copied()).collect();
     let of_number = |found: &'a Dependence| {
-        let plot = Plot::new(title_of(card, &found.field), 3, unit_of(card, &found.field).unwrap_or_default(), y);
+        let plot = Plot::new(title_of(card, &found.field), 3, &unit_of(card, &found.field).unwrap_or_default(), y);
         let add = |plot: Plot, ((label, values), colour): ((&str, &Vec<f64>), _)| {
             plot.add(Mark::Line, colour, label, found.values.iter().zip(values).map(|(&x, &y)| [x, y]))
         };

@@ -39,7 +39,7 @@ pub struct Subject<'a> {
 
 impl Subject<'_> {
     /// The outcome as its config words it, or else as the file codes it.
-    pub(super) fn outcome(&self) -> String {
+    fn outcome(&self) -> String {
         let coding = self.cohort.coding();
         let coded = || match coding.event_values.as_slice() {
             [] => format!("the event in {}", coding.time_columns.join(" or ")),

@@ -70,9 +70,8 @@ impl Findings {
         let screen =
             found.screen.iter().map(|other| [other.field.clone(), other.p_value.map_or("no fit".into(), p_value)]);
         let question = format!(
-            "At which value does {} best divide the patients by their risk of this outcome, beyond what the other fields say: {}?",
-            title_of(card, &found.field),
-            subject.outcome()
+            "At which value does {} best divide the patients by their risk of the outcome, beyond what the other fields say?",
+            title_of(card, &found.field)
         );
         Self {
             plots: plots.iter().map(Plot::draw).collect(),

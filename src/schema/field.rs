@@ -109,6 +109,11 @@ impl Field {
         self.label.as_deref().unwrap_or(&self.name)
     }
 
+    /// Its unit as it is printed.
+    pub fn unit_label(&self) -> Option<String> {
+        self.unit.as_deref().map(super::unit::label)
+    }
+
     /// A value that the field accepts, as it would be typed: its example, its commonest level, or its median.
     pub fn typical_value(&self) -> String {
         let commonest = self.levels.iter().max_by_key(|level| level.rows).map(|level| level.value.clone());

@@ -11,6 +11,7 @@ mod patient;
 mod problem;
 mod recoder;
 pub mod text;
+mod unit;
 #[cfg(feature = "service")]
 pub mod written;
 

@@ -143,7 +143,7 @@ impl Validation {
         let mut notes = Vec::new();
         if !enough {
             notes.push(format!(
-                "no figure is given from {}; it takes {MIN_EVENTS}",
+                "with {}, there are too few for any figure; it takes {MIN_EVENTS}",
                 crate::schema::text::counted(events, "event")
             ));
         } else {

@@ -10,7 +10,7 @@ use std::array::from_fn;
 use std::sync::Arc;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x8};
+use fearless_simd::{dispatch, f32x8};
 use rayon::prelude::*;
 
 use super::additive_terms::{BinnedField, SHAPES};
@@ -20,6 +20,7 @@ use crate::model::{AdditiveEffect, DRAWS, EffectDeviations};
 use crate::predict::RiskParts;
 use crate::survival::{Breslow, LifeTable};
 use crate::vector_math::exp;
+use crate::vectors;
 
 const FOLDS: usize = 7;
 const MODELS: usize = FOLDS + 1;
@@ -217,7 +218,7 @@ impl AdditiveFit {
 
 /// It is not generic, so that the descent is compiled once for each instruction set.
 fn run_descent(cohort: &Cohort, terms: &mut [Term], rows: &mut Descent, penalty: Penalty, tolerance: f32) {
-    dispatch!(Level::new(), simd => descend(simd, cohort, terms, rows, penalty, tolerance));
+    dispatch!(vectors::level(), simd => descend(simd, cohort, terms, rows, penalty, tolerance));
 }
 
 /// Coordinate descent on the Poisson form of the likelihood, with the baseline refitted before each sweep.

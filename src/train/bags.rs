@@ -15,7 +15,6 @@ pub struct Bags {
     halves: Vec<u16>,
     /// For a unit outside and inside the half, the copies that each value of a random byte stands for.
     copies: [[u8; 256]; 2],
-    sample_share: f64,
 }
 
 impl Bags {
@@ -30,39 +29,14 @@ impl Bags {
             groups[..GROUPS / 2].iter().sum()
         };
         let halves = (0..if has_groups { units.count } else { 0 }).map(&mut half_of_groups).collect();
-        Self {
-            units,
-            halves,
-            copies: [1.0 - TILT, 1.0 + TILT].map(poisson_quantiles),
-            sample_share: settings.sample_share,
-        }
+        Self { units, halves, copies: [1.0 - TILT, 1.0 + TILT].map(poisson_quantiles) }
     }
 
     /// How often each row is in the sample of the tree with this number and these seeds.
     pub fn copies(&self, tree: usize, seeds: TreeSeeds) -> Vec<u8> {
-        let mut copies =
-            if self.halves.is_empty() { seeds.bootstrap(self.units.count) } else { self.tilted_sample(tree, seeds) };
-        if self.sample_share < 1.0 {
-            self.thin(&mut copies, seeds);
+        if self.halves.is_empty() {
+            return self.units.bootstrap(seeds);
         }
-        self.units.spread(copies)
-    }
-
-    /// Keeps each unit of a sample by chance, and always at least one.
-    fn thin(&self, copies: &mut [u8], seeds: TreeSeeds) {
-        let (mut rng, mut draws) = (SeededRng::new(seeds.growing, Purpose::Thinning), vec![0; 2 * copies.len()]);
-        rng.fill_bytes(&mut draws);
-        let (bound, draws) = (
-            (self.sample_share * f64::from(u16::MAX)) as u16,
-            draws.as_chunks().0.iter().map(|&own| u16::from_le_bytes(own)),
-        );
-        let least = draws.clone().zip(&*copies).map(|(draw, &own)| if own > 0 { draw } else { u16::MAX }).min();
-        let bound = bound.max(least.unwrap_or(0));
-        copies.iter_mut().zip(draws).for_each(|(own, draw)| *own *= u8::from(draw <= bound));
-    }
-
-    /// By unit, its copies in a sample that leans toward the half of the tree's group.
-    fn tilted_sample(&self, tree: usize, seeds: TreeSeeds) -> Vec<u8> {
         let (mut rng, mut copies) = (SeededRng::new(seeds.growing, Purpose::Bootstrap), vec![0; self.halves.len()]);
         // With a handful of units, a sample can come out empty.
         while copies.iter().all(|&own| own == 0) {
@@ -71,7 +45,7 @@ impl Bags {
                 *own = self.copies[usize::from(halves >> group_of(tree) & 1)][usize::from(*own)];
             }
         }
-        copies
+        self.units.spread(copies)
     }
 
     /// By row, a bit for each group whose half it is in. `None` if the trees are not in groups.

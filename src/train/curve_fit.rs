@@ -9,7 +9,7 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 use nalgebra::{Matrix4, Vector4};
 use rayon::prelude::*;
 
@@ -17,6 +17,7 @@ use crate::model::CalibrationBounds;
 use crate::predict::{Calibrator, CohortHazard, RiskParts};
 use crate::survival::{LifeTable, Scores};
 use crate::vector_math::exp;
+use crate::vectors;
 
 /// The terms of ln H(t), in order. Logarithms of hazards are measured from the pivot.
 pub const LEVEL: usize = 0;
@@ -131,7 +132,7 @@ impl CurveData {
         let (mut coefficients, precision) = (start, Matrix4::from_diagonal(&PRIOR_PRECISIONS.into()));
         let blocks = rows.log_risks.len() / LANES;
         for _ in 0..MAX_ITERATIONS {
-            let part = |first: usize| dispatch!(Level::new(), _ => self.derivatives(rows, &coefficients, first..blocks.min(first + BLOCKS_IN_PART)));
+            let part = |first: usize| dispatch!(vectors::level(), _ => self.derivatives(rows, &coefficients, first..blocks.min(first + BLOCKS_IN_PART)));
             let (mut score, mut information) = (precision * (Coefficients::from(PRIOR) - coefficients), precision);
             for part in (0..blocks).into_par_iter().step_by(BLOCKS_IN_PART).map(part).collect::<Vec<_>>() {
                 score += part.score;

@@ -65,7 +65,7 @@ impl<'a> TreeGrower<'a> {
             candidates: CandidateFields::default(),
             best_candidates: CandidateFields::default(),
             rule: SplitRule::new(settings, weighing),
-            leaves: LeafFitter::new(weighing),
+            leaves: LeafFitter::new(weighing, settings.curve_share),
         }
     }
 

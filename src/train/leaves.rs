@@ -19,11 +19,12 @@ pub struct LeafFitter<'a> {
     baseline: Breslow<1>,
     /// One leaf's events, latest first. Here `steps` counts from time 0.
     leaf_events: Vec<Jump>,
+    curve_share: f64,
 }
 
 impl<'a> LeafFitter<'a> {
-    pub fn new(weighing: Weighing<'a>) -> Self {
-        Self { weighing, baseline: Breslow::default(), leaf_events: Vec::new() }
+    pub fn new(weighing: Weighing<'a>, curve_share: f64) -> Self {
+        Self { weighing, baseline: Breslow::default(), leaf_events: Vec::new(), curve_share }
     }
 
     /// Starts on a bootstrap sample of a cohort with so many event times, and returns the sample's Nelson-Aalen curve.
@@ -67,6 +68,7 @@ impl<'a> LeafFitter<'a> {
         leaves: &[Range<usize>],
     ) -> LeafCurves {
         let (risks, mut all_jumps) = (self.relative_risks(samples, leaves), Vec::new());
+        let (mut owed, mut thinned) = ([0.5; 2], Vec::new());
         let leaf_nodes = nodes.iter_mut().filter(|node| matches!(node, Node::Leaf { .. }));
         for ((node, leaf), &theta) in leaf_nodes.zip(leaves).zip(&risks) {
             let Node::Leaf { rows, risk, jumps } = node else { continue };
@@ -76,7 +78,12 @@ impl<'a> LeafFitter<'a> {
                 *rows = ((f64::from(weight) / design.row_weight).round() as u32).max(1);
             }
             if kind == CurveKind::KaplanMeier {
-                *jumps = self.add_jumps(&samples[leaf.clone()], &mut all_jumps);
+                let mut samples = &samples[leaf.clone()];
+                if self.curve_share < 1.0 {
+                    thin(samples, self.curve_share, &mut owed, &mut thinned);
+                    samples = &thinned;
+                }
+                *jumps = self.add_jumps(samples, &mut all_jumps);
             }
         }
         match kind {
@@ -165,4 +172,17 @@ impl<'a> LeafFitter<'a> {
         }
         (jumps.len() - first) as u32
     }
+}
+
+/// Keeps a share of a leaf's samples, at even steps in order of time, so that its curve has fewer jumps and the same shape.
+/// The censored and the events are counted apart. `owed` is what is left over of each from the leaf before, which staggers
+/// the steps between leaves.
+fn thin(leaf: &[Sample], share: f64, owed: &mut [f64; 2], kept: &mut Vec<Sample>) {
+    let is_kept = |sample: &&Sample| {
+        let owed = &mut owed[sample.event() as usize];
+        *owed = owed.fract() + share;
+        *owed >= 1.0
+    };
+    kept.clear();
+    kept.extend(leaf.iter().filter(is_kept));
 }

@@ -57,7 +57,6 @@ use std::borrow::Cow;
 
 pub use additive::AdditiveFit;
 pub use cross_fit::{Calibrations, FOLDS as CALIBRATION_FOLDS};
-use fearless_simd::Level;
 pub use options::TrainOptions;
 pub use out_of_bag::{Intervals, OutOfBag, out_of_bag};
 use rayon::prelude::*;
@@ -71,6 +70,7 @@ use crate::impute::{self, CohortDraws};
 use crate::model::{About, Card, CompetingParts, Model, Recipe, Settings, TimeUnit};
 use crate::predict::completeness;
 use crate::survival::{Sample, Validation};
+use crate::vectors;
 
 /// A patient is refused if the fields given carry less than this share of the forest's splitting.
 const COMPLETENESS_FLOOR: f64 = 0.5;
@@ -154,7 +154,7 @@ fn grow_model(
     let draws = early.as_ref().and_then(|imputation| CohortDraws::new(imputation.as_ref(), training));
     let ((summary, imputation), grown) = rayon::join(
         || (follow_up::summarise(cohort, training, time_unit), early.unwrap_or_else(fit_imputation)),
-        || forest::grow(training, draws.as_ref(), &settings, Level::new(), progress),
+        || forest::grow(training, draws.as_ref(), &settings, vectors::level(), progress),
     );
     let forest::GrownForest { life_table, trees, thresholds } = grown?;
     let card = Card {
@@ -173,7 +173,7 @@ fn grow_model(
     let mut model = Model { card, thresholds, trees, imputation, selection: None, competing: None };
     if let Some(settings) = model.card.settings.for_competing_event() {
         let forest::GrownForest { life_table, trees, thresholds } =
-            forest::grow(&training.for_competing_event(), draws.as_ref(), &settings, Level::new(), progress)?;
+            forest::grow(&training.for_competing_event(), draws.as_ref(), &settings, vectors::level(), progress)?;
         let knots = follow_up::knots(&training.outcomes);
         model.add_competing_event(CompetingParts { life_table, calibration: None, thresholds, trees, knots });
     }

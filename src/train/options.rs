@@ -13,6 +13,8 @@ pub(super) const DEFAULT_TREES: u32 = 500;
 /// The default leaf has this many rows and events. The numbers were chosen by trial on public cohorts.
 const DEFAULT_LEAF_ROWS: f64 = 10.0;
 const DEFAULT_LEAF_EVENTS: f64 = 6.0;
+/// Where only a share of a leaf's rows make its curve, the default leaf is large enough to leave it this many events.
+const CURVE_EVENTS: f64 = 2.5;
 /// In a small cohort the default leaf shrinks, so that a tree has room for this many.
 const FEWEST_LEAVES: f64 = 12.0;
 /// Where events are rare, the default leaf has up to this many times the square root of their number.
@@ -27,7 +29,7 @@ pub struct TrainOptions {
     pub forest: Option<ForestKind>,
     /// A paper's settings, uncalibrated.
     pub preset: Option<Preset>,
-    /// The number of trees. The default is 500.
+    /// The number of trees. The default is 500, or down to 250 if the model would pass 100 MB.
     pub trees: Option<u32>,
     /// The master seed. The default is 1.
     pub seed: Option<u64>,
@@ -39,8 +41,8 @@ pub struct TrainOptions {
     pub min_leaf_rows: Option<u32>,
     /// The fewest events in a leaf, bootstrap copies counted.
     pub min_leaf_events: Option<u32>,
-    /// The share of its bootstrap sample that each tree keeps. The default is 1, or less if the model would pass 100 MB.
-    pub sample_share: Option<f64>,
+    /// The share of a leaf's rows that its curve is made from. The default is 1, or less if the model would pass 100 MB.
+    pub curve_share: Option<f64>,
     /// The names of fields that are always candidates.
     pub force: Option<Vec<String>>,
     /// The share of the rows to keep out of training, stratified by event, and to validate on.
@@ -73,8 +75,8 @@ impl TrainOptions {
         if self.holdout.is_some_and(|share| !(0.0..=MAX_HOLDOUT).contains(&share)) {
             return refuse("holdout", format!("is a share of the rows, from 0 to {MAX_HOLDOUT}"));
         }
-        if self.sample_share.is_some_and(|share| !(Settings::MIN_SAMPLE_SHARE..=1.0).contains(&share)) {
-            return refuse("sample_share", format!("is from {} to 1", Settings::MIN_SAMPLE_SHARE));
+        if self.curve_share.is_some_and(|share| !(Settings::MIN_CURVE_SHARE..=1.0).contains(&share)) {
+            return refuse("curve_share", format!("is from {} to 1", Settings::MIN_CURVE_SHARE));
         }
         if self.forest.is_some_and(|forest| forest != self.forest_kind()) {
             return refuse("forest", "is not the kind that the preset grows; drop one of the two");
@@ -91,7 +93,7 @@ impl TrainOptions {
 
     /// Whether nothing was said that decides how large a tree is.
     pub(super) fn leaves_the_size_open(&self) -> bool {
-        self.preset.is_none() && self.sample_share.is_none() && self.min_leaf_rows.or(self.min_leaf_events).is_none()
+        self.preset.is_none() && self.curve_share.is_none() && self.min_leaf_rows.or(self.min_leaf_events).is_none()
     }
 
     fn forest_kind(&self) -> ForestKind {
@@ -112,9 +114,9 @@ impl TrainOptions {
         }
         let forest = self.forest_kind();
         let holdout = self.holdout.unwrap_or(0.0);
-        let sample_share = self.sample_share.unwrap_or(1.0);
-        let in_a_tree = |count: usize| count as f64 * (1.0 - holdout) * sample_share;
-        let (rows, events) = (in_a_tree(cohort.rows()), in_a_tree(cohort.events()));
+        let curve_share = self.curve_share.unwrap_or(1.0);
+        let in_training = |count: usize| count as f64 * (1.0 - holdout);
+        let (rows, events) = (in_training(cohort.rows()), in_training(cohort.events()));
         let DefaultSizes { trees, mtry, leaf_rows, leaf_events } = match self.preset {
             Some(Preset::Paper2004) => DefaultSizes { trees: 35, mtry: 5.0, leaf_rows: 20.0, leaf_events: 0.0 },
             Some(Preset::Paper2011) => {
@@ -124,7 +126,7 @@ impl TrainOptions {
                 trees: DEFAULT_TREES,
                 mtry: (forest.design().default_mtry)(fields).ceil(),
                 leaf_rows: (rows / FEWEST_LEAVES).clamp(1.0, DEFAULT_LEAF_ROWS),
-                leaf_events: default_leaf_events(events, rows),
+                leaf_events: default_leaf_events(events, rows, curve_share),
             },
         };
         Ok(Settings {
@@ -137,11 +139,12 @@ impl TrainOptions {
             min_leaf_rows: self.min_leaf_rows.unwrap_or(leaf_rows as u32),
             min_leaf_events: self.min_leaf_events.unwrap_or(leaf_events as u32),
             min_leaf_competing_events: (cohort.competing_events() > 0).then(|| {
-                let events = in_a_tree(cohort.competing_events());
-                let own = if self.preset.is_some() { leaf_events } else { default_leaf_events(events, rows) };
+                let events = in_training(cohort.competing_events());
+                let own =
+                    if self.preset.is_some() { leaf_events } else { default_leaf_events(events, rows, curve_share) };
                 self.min_leaf_events.unwrap_or(own as u32)
             }),
-            sample_share,
+            curve_share,
             force,
             holdout,
             selected_from: None,
@@ -164,9 +167,9 @@ impl TrainOptions {
 }
 
 /// Where events are many but rare, a leaf needs more of them before its risk is more than noise.
-fn default_leaf_events(events: f64, rows: f64) -> f64 {
+fn default_leaf_events(events: f64, rows: f64, curve_share: f64) -> f64 {
     let censored = 1.0 - events / rows;
     let for_rare_events =
         (RARE_EVENTS_FACTOR * events.sqrt() * censored * censored).min(events / (2.0 * FEWEST_LEAVES));
-    (events / FEWEST_LEAVES).clamp(1.0, DEFAULT_LEAF_EVENTS).max(for_rare_events)
+    (events / FEWEST_LEAVES).clamp(1.0, DEFAULT_LEAF_EVENTS.max(CURVE_EVENTS / curve_share)).max(for_rare_events)
 }

@@ -1,8 +1,6 @@
 //! Learns from a few trial trees how large a forest will be, in order to keep a default model small, and to refuse a forest
 //! that cannot fit before it is grown.
 
-use fearless_simd::Level;
-
 use super::options::{DEFAULT_TREES, TrainOptions};
 use super::{forest, training_rows};
 use crate::cohort::Cohort;
@@ -10,17 +8,20 @@ use crate::error::{Error, Result};
 use crate::headroom;
 use crate::limits::MAX_MODEL_BYTES;
 use crate::model::{Node, Settings, Tree};
+use crate::vectors;
 
 /// What the trees of a default model may take in its file. With all else, the file is then under 100 MB.
-const DEFAULT_FOREST_BYTES: f64 = 80e6;
-/// A smaller sample is aimed this far under that, so that one step usually suffices.
-const MARGIN: f64 = 0.93;
-const MAX_STEPS: usize = 4;
+const DEFAULT_FOREST_BYTES: f64 = 88e6;
+/// Halving the trees costs less accuracy than any other way to halve a model, so that is done first, down to this many.
+const FEWEST_DEFAULT_TREES: u32 = 250;
+/// A smaller curve share is aimed this far under the size, so that few steps are needed.
+const MARGIN: f64 = 0.9;
+const MAX_STEPS: usize = 12;
 const TRIAL_TREES: u32 = 4;
 /// Training holds the trees, their compiled form and the file at once. This is the most that was measured, over the file's size.
 const MEMORY_PER_STORED_BYTE: f64 = 9.0;
 
-/// The settings that the options give, with a sample share that keeps a default model to its size.
+/// The settings that the options give, with the trees and the curve share that keep a default model to its size.
 pub fn fitting_settings(cohort: &Cohort, options: &TrainOptions) -> Result<Settings> {
     let mut settings = options.settings(cohort)?;
     let may_shrink = options.leaves_the_size_open() && settings.calibrate;
@@ -30,21 +31,25 @@ pub fn fitting_settings(cohort: &Cohort, options: &TrainOptions) -> Result<Setti
         return Ok(settings);
     }
     let mut bytes = trial(cohort, &settings)?;
+    let default_trees = ((DEFAULT_FOREST_BYTES / bytes) as u32).clamp(FEWEST_DEFAULT_TREES, DEFAULT_TREES);
     for _ in 0..MAX_STEPS {
-        let excess = bytes * f64::from(DEFAULT_TREES) / DEFAULT_FOREST_BYTES;
+        let excess = bytes * f64::from(default_trees) / DEFAULT_FOREST_BYTES;
         if !may_shrink || excess <= 1.0 {
             break;
         }
-        let share = crate::schema::number::significant(settings.sample_share * MARGIN / excess, 2)
-            .max(Settings::MIN_SAMPLE_SHARE);
-        settings = TrainOptions { sample_share: Some(share), ..options.clone() }.settings(cohort)?;
+        let share = crate::schema::number::significant(settings.curve_share * MARGIN / excess, 2)
+            .max(Settings::MIN_CURVE_SHARE);
+        settings = TrainOptions { curve_share: Some(share), ..options.clone() }.settings(cohort)?;
         bytes = trial(cohort, &settings)?;
+    }
+    if may_shrink {
+        settings.trees = options.trees.unwrap_or(default_trees);
     }
     let file = bytes * f64::from(settings.trees);
     let over_limit = (file >= MAX_MODEL_BYTES as f64).then(|| "is over the limit of 4 GiB".to_owned());
     match over_limit.or_else(|| headroom::shortage((file * MEMORY_PER_STORED_BYTE) as u64)) {
         Some(fault) => Err(Error::Cohort(format!(
-            "{} trees would make a model of about {:.0} MB, which {fault}; use fewer trees, larger leaves or a smaller sample share",
+            "{} trees would make a model of about {:.0} MB, which {fault}; use fewer trees, larger leaves or a smaller curve share",
             settings.trees,
             file / 1e6
         ))),
@@ -67,7 +72,7 @@ fn trial(cohort: &Cohort, settings: &Settings) -> Result<f64> {
     let training = training_rows(cohort, settings);
     let of_cause = |cohort: &Cohort, settings: &Settings| -> Result<usize> {
         let few = Settings { trees: TRIAL_TREES, ..settings.clone() };
-        Ok(forest::grow(cohort, None, &few, Level::new(), &|| {})?.trees.iter().map(stored_bytes).sum())
+        Ok(forest::grow(cohort, None, &few, vectors::level(), &|| {})?.trees.iter().map(stored_bytes).sum())
     };
     if training.events() == 0 {
         return Ok(0.0);

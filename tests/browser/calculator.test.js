@@ -18,7 +18,7 @@ const bilirubin = (page) => page.getByRole("textbox", { name: "Total bilirubin" 
 
 test("it shows the API's risk, marks it exploratory, and keeps values out of URLs and storage", async () => {
   const { page, requests, faults } = await withExample();
-  const sent = requests.find((request) => request.url().endsWith("/predict")).postDataJSON();
+  const sent = await page.evaluate(() => window.sent[0]);
   const body = JSON.stringify({ patient: sent.patient, times: [1826] });
   const answer = await fetch(`${demo}/v1/models/pbc/predict`, {
     method: "POST",
@@ -148,7 +148,7 @@ test("a competing event, an interval and a later start show in the figures, the 
   await page.getByRole("button", { name: "Example patient" }).click();
   await page.getByLabel("Free of any event until").fill("800");
   const words = await page.locator("#in-words", { hasText: "between 2.2 years and 5 years" }).innerText();
-  const { patient } = requests.findLast((request) => request.url().endsWith("/predict")).postDataJSON();
+  const { patient } = await page.evaluate(() => window.sent.at(-1));
   const answer = await page.request.post(`${demo}/v1/models/rotterdam/predict`, {
     data: { patient, from: 800, times: [1826], interval: true },
   });
@@ -255,6 +255,7 @@ test("the API's page has a title, predict first, and an example that works once 
   const { page, requests } = await open(`${url}/docs`);
   await page.getByRole("button", { name: "Authorize" }).first().click();
   await page.getByRole("textbox").fill(key);
+  await page.getByRole("textbox").blur();
   await page.getByRole("button", { name: "Apply credentials" }).click();
   await page.getByRole("button", { name: "Close" }).click();
   await page.getByText("Authorize with a key").waitFor({ state: "detached" });

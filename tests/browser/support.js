@@ -47,6 +47,15 @@ export async function open(url, width = 1280) {
   page.on("request", (request) => seen.requests.push(request));
   page.on("pageerror", (fault) => seen.faults.push(fault.message));
   page.on("console", (message) => /Content Security Policy/.test(message.text()) && seen.faults.push(message.text()));
+  // Firefox does not tell Playwright a request's body, so the page keeps those that it sends.
+  await page.addInitScript(() => {
+    const send = window.fetch;
+    window.sent = [];
+    window.fetch = (path, options) => {
+      if (/predict$/.test(path)) window.sent.push(JSON.parse(options.body));
+      return send(path, options);
+    };
+  });
   await page.goto(url);
   return { page, ...seen };
 }

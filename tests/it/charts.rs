@@ -199,7 +199,7 @@ fn every_example_of_the_api_succeeds_on_the_models_being_served() {
             "{},{},{},{bmi},{}.5,{},{},{},{},{race}\n",
             at % 7,
             400 + (at * 37) % 2000 - 9 * bmi,
-            usize::from(at % 3 > 0),
+            usize::from(!at.is_multiple_of(3)),
             36 + at % 11 % 4,
             at / 2 % 2,
             at / 4 % 2,
@@ -212,7 +212,7 @@ fn every_example_of_the_api_succeeds_on_the_models_being_served() {
         (0..400).map(row).collect::<String>()
     );
     folder.train(csv, "--time-unit days --entry entry").ok();
-    folder.write("m.fhir.toml", format!("from = 10\n{MAPPING}"));
+    folder.write("m.fhir.toml", format!("from = 10\nhorizons = ['3 years']\n{MAPPING}"));
     let replies = served(&folder, "serve m.rf pbc.rf");
     assert!(replies.len() == 7 && replies[0].json["cards"][0]["summary"].as_str().unwrap().contains('%'));
 }

@@ -176,13 +176,13 @@ fn a_flag_wins_over_the_config_and_a_wrong_config_is_a_wrong_call() {
 }
 
 #[test]
-fn a_tree_on_a_part_of_its_sample_is_smaller_as_accurate_and_can_be_verified() {
+fn curves_from_a_share_of_the_rows_are_smaller_as_accurate_and_can_be_verified() {
     let (folder, csv) = (Folder::new(), simulate(6, 12_000, 3, |x| 2.0 * x[0] + x[1]));
     let train = |flags: &str| {
-        let concordance = number(&folder.train(&csv, &format!("--json {flags}")).json()["concordance"]);
-        (concordance, folder.read("m.rf").len())
+        let crps = number(&folder.train(&csv, &format!("--json {flags}")).json()["crps"]);
+        (crps, folder.read("m.rf").len())
     };
-    let (whole, part) = (train(""), train("--sample-share 0.2"));
-    assert!(part.0 > whole.0 - 0.005 && part.1 < whole.1 / 2, "{part:?} against {whole:?}");
+    let (whole, part) = (train(""), train("--curve-share 0.2"));
+    assert!(part.0 < whole.0 * 1.005 && part.1 < whole.1 / 2, "{part:?} against {whole:?}");
     folder.run("verify m.rf cohort.csv").ok();
 }

@@ -16,7 +16,7 @@ pub struct TrainFlags {
     /// A paper's settings, uncalibrated
     #[arg(long)]
     preset: Option<PresetFlag>,
-    /// The number of trees [default: 500]
+    /// The number of trees [default: 500, or down to 250 if the model would pass 100 MB]
     #[arg(long, value_name = "N")]
     trees: Option<u32>,
     /// The master seed [default: 1]
@@ -34,9 +34,9 @@ pub struct TrainFlags {
     /// The fewest events in a leaf, bootstrap copies counted [default: from the data]
     #[arg(long, value_name = "N")]
     min_leaf_events: Option<u32>,
-    /// The share of its bootstrap sample that each tree keeps [default: 1, or less if the model would pass 100 MB]
+    /// The share of a leaf's rows that its curve is made from [default: 1, or less if the model would pass 100 MB]
     #[arg(long, value_name = "SHARE")]
-    sample_share: Option<f64>,
+    curve_share: Option<f64>,
     /// Fields that are always candidates
     #[arg(long, value_name = "COL,...", value_delimiter = ',')]
     #[serde(deserialize_with = "super::list::lenient")]
@@ -81,7 +81,7 @@ impl From<TrainFlags> for TrainOptions {
             cuts: flags.cuts,
             min_leaf_rows: flags.min_leaf_rows,
             min_leaf_events: flags.min_leaf_events,
-            sample_share: flags.sample_share,
+            curve_share: flags.curve_share,
             force: flags.force,
             holdout: flags.holdout,
             no_calibration: flags.no_calibration,

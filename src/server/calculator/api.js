@@ -3,7 +3,8 @@
 /**
  * @typedef {{value: string, label: string | null}} Level
  * @typedef {{min: number, usual_low: number, usual_high: number, max: number}} Range
- * @typedef {{name: string, label: string | null, unit: string | null, required: boolean, levels: Level[],
+ * @typedef {{name: string, label: string | null, unit: string | null, unit_label: string | null,
+ *   required: boolean, levels: Level[],
  *   next_on_scale: number[], range: Range | null, example: string | null, share: number}} Field
  * @typedef {{time: number, label: string, at_risk: number}} Horizon
  * @typedef {{sample: string, rows: number, concordance: number | null, concordance_interval: number[] | null,

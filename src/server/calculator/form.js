@@ -3,7 +3,7 @@
 /** @import { Field, Model, Patient, Problem } from "./api.js" */
 import { byId, fill, html } from "./dom.js";
 import { readPasted } from "./paste.js";
-import { isSameValue, rounded, sentence, title, typedNumber, unit } from "./words.js";
+import { isSameValue, rounded, sentence, title, typedNumber } from "./words.js";
 
 /** A model with more fields than this gets a search box, and shows this many at first. */
 const FIRST_FIELDS = 20;
@@ -43,7 +43,7 @@ function entry(field, position) {
     "label",
     { for: id },
     title(field),
-    field.unit && html("span", { class: "unit" }, ` ${unit(field)}`),
+    field.unit && html("span", { class: "unit" }, ` ${field.unit_label}`),
   );
   const hint = html(
     "p",

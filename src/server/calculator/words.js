@@ -82,7 +82,7 @@ export function title(field) {
 export function shown(field, value) {
   if (value === undefined) return "unknown";
   const level = field.levels.find((level) => level.value === value);
-  return level ? (level.label ?? level.value) : [value, unit(field)].filter(Boolean).join(" ");
+  return level ? (level.label ?? level.value) : [value, field.unit_label].filter(Boolean).join(" ");
 }
 
 /**
@@ -93,23 +93,6 @@ export function shown(field, value) {
 export function duration(model, time) {
   if (model.time_unit === "days" && time > 730) return `${(time / 365.25).toFixed(1)} years`;
   return [rounded(time), model.time_unit].filter(Boolean).join(" ");
-}
-
-/**
- * A field's unit as it is printed. Models often state it in UCUM, which is made for programs.
- * @param {Field} field
- * @returns {string}
- */
-export function unit(field) {
-  const superscript = (/** @type {string} */ digits) =>
-    [...digits].map((digit) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[Number(digit)]).join("");
-  return (field.unit ?? "")
-    .replace(/10[*^](\d+)/g, (_, power) => `10${superscript(power)}`)
-    .replace(/(?<=m)[23]\b/g, superscript)
-    .replace(/\bu(?=(g|L|l|mol|m|U)\b)/g, "µ")
-    .replace(/\/d\b/g, "/day")
-    .replace(/\bCel\b/, "°C")
-    .replace(/[[\]{}]/g, "");
 }
 
 /**
