@@ -8,11 +8,11 @@ import argparse
 import os
 from pathlib import Path
 
-from parts import accuracy, cohorts, commands, regression, routes, scale, serving, training
+from parts import accuracy, cohorts, commands, options, regression, routes, scale, serving, training
 
 PARTS = {
     part.__name__.removeprefix("parts."): part.report
-    for part in (accuracy, training, serving, routes, commands, regression, scale)
+    for part in (accuracy, training, serving, routes, commands, options, regression, scale)
 }
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .timing import BINARY
+from .timing import BINARY, vectors
 
 PORT = 18099
 # The flags for no audit log, and for the default one.
@@ -57,5 +57,5 @@ def server(probe: str, *words: object) -> Iterator[float]:
             process.send_signal(signal.SIGTERM)
 
 
-def serve(*words: str) -> tuple[str, ...]:
-    return (BINARY, "serve", "--listen", f"127.0.0.1:{PORT}", *words)
+def serve(*words: str, level: str = "avx2") -> tuple[str, ...]:
+    return (*vectors(level), BINARY, "serve", "--listen", f"127.0.0.1:{PORT}", *words)

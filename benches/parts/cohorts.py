@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from .timing import BENCHES, run
@@ -28,6 +29,7 @@ def prepare(public: Path, seed: int) -> None:
     for number, (name, (shape, rows)) in enumerate(SIMULATED.items(), seed):
         if not Path(f"{name}.truth").exists():
             run(sys.executable, BENCHES / "peers/cohorts.py", shape, f"{name}.csv", "--rows", rows, "--seed", number)
+    vary(pd.read_csv("treadmill.csv"), np.random.default_rng(seed))
     for name in PUBLIC:
         for copy in (name, f"{name}-test"):
             shutil.copyfile(public / f"{name}.csv", f"{copy}.csv")
@@ -35,6 +37,25 @@ def prepare(public: Path, seed: int) -> None:
         numeric = pd.get_dummies(pd.read_csv(f"{name}.csv"), dtype=int)
         numeric.to_csv(f"{name}-numeric.csv", index=False)
         numeric.fillna(numeric.median()).to_csv(f"{name}-filled.csv", index=False)
+
+
+def vary(cohort: pd.DataFrame, rng: np.random.Generator) -> None:
+    """Writes the treadmill cohort with a competing event, with gaps, and with a design."""
+    rows = len(cohort)
+    other_time = rng.exponential(10 * cohort.time.mean(), rows).round(4)
+    competing = cohort.assign(
+        time=np.minimum(cohort.time, other_time), status=np.where(other_time < cohort.time, 2, cohort.status)
+    )
+    competing.to_csv("treadmill-competing.csv", index=False)
+    is_gap = rng.random(cohort.shape) < 0.2
+    is_gap[:, :2] = False
+    cohort.mask(is_gap).to_csv("treadmill-gaps.csv", index=False)
+    design = {
+        "entry": (cohort.time * rng.random(rows) / 2).round(4),
+        "weight": rng.integers(1, 5, rows),
+        "centre": rng.integers(0, 200, rows),
+    }
+    cohort.assign(**design).to_csv("treadmill-design.csv", index=False)
 
 
 def patients(name: str, count: int) -> list[dict[str, object]]:

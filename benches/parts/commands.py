@@ -9,10 +9,12 @@ LINES = {
     "`train --no-calibration`": "train {data} {outcome} --out {model} --no-calibration",
     "`train --forest relative-risk`": "train {data} {outcome} --out {model} --forest relative-risk",
     "`train`": "train {data} {outcome} --out {model}",
+    "`init`": "init {data} {outcome}",
     "`inspect`": "inspect {model}",
     "`verify`": "verify {model} {data}",
     "`predict`": "predict {model} {data}",
     "`evaluate --report`": "evaluate {model} {data} --report report.html",
+    "`recalibrate`": "recalibrate {model} {data} --out recalibrated.rf",
     "`distill`": "distill {model} {data}",
     "`threshold --bootstrap 20`": "threshold {model} {data} --field {field} --bootstrap 20",
     "`cox`": "cox {data} {outcome}",
@@ -25,7 +27,7 @@ def seconds(line: str, cohort: str) -> float:
     field = NUMERIC_FIELDS[cohort.removesuffix("10")]
     filled = line.format(data=f"{cohort}.csv", outcome=OUTCOME, model=f"{cohort}.rf", field=field)
     first = ours(filled).seconds
-    return ours(filled, 3).seconds if first < 1 else first
+    return ours(filled, 3).seconds if first < 0.5 else first
 
 
 def report() -> None:

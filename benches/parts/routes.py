@@ -32,17 +32,39 @@ def chart(megabytes: int) -> str:
     return json.dumps(request)
 
 
+def extract_row(patients: int) -> None:
+    """Each patient has the example's resources, and two hundred results of which the mapping reads a tenth."""
+    resources = [entry["resource"] for entry in json.loads(chart(0))["parameter"][2]["resource"]["entry"]]
+    results = [resources[-1] | {"id": f"r{at}"} for at in range(200)]
+    lines = [json.dumps(own) for own in resources + results[:20]]
+    lines += [json.dumps(own).replace("1920-8", "8867-4") for own in results[20:]]
+    one, path = "\n".join(lines) + "\n", Path("export/all.ndjson")
+    path.parent.mkdir(exist_ok=True)
+    with path.open("w") as export:
+        export.writelines(one.replace('example"', f'p{at}"') for at in range(patients))
+    done, megabytes = ours("fhir extract pbc-routine.fhir.toml export --as-of 2026-12-01"), path.stat().st_size / 1e6
+    row(f"{patients:,} patients", megabytes, done.seconds, megabytes / done.seconds, done.megabytes)
+    path.unlink()
+
+
 def model_routes(cohort: str) -> list[float]:
     path, many = f"/v1/models/{cohort}", patients(cohort, 2000)
     one = {"patient": many[0]}
-    requests = [("", None), ("/predict", one), ("/explain", one), ("/predict-batch", {"patients": many})]
+    partial = {
+        "patient": {name: value for at, (name, value) in enumerate(many[0].items()) if at % 5 != 4},
+        "interval": True,
+    }
+    requests = [("/predict", one), ("/predict", partial), ("/explain", one), ("/predict-batch", {"patients": many})]
     return [median_ms(path + verb, body) for verb, body in requests]
 
 
 def other_routes() -> dict[str, float]:
-    recent = chart(0).replace("2026-11-20", time.strftime("%Y-%m-%d", time.gmtime(time.time() - 86_400)))
-    prefetch = {"chart": json.loads(recent)["parameter"][2]["resource"]}
-    hook = {"hook": "patient-view", "hookInstance": "1", "context": {"patientId": "example"}, "prefetch": prefetch}
+    recent = (
+        (PBC / "hook-request.json")
+        .read_text()
+        .replace("2026-11-20", time.strftime("%Y-%m-%d", time.gmtime(time.time() - 86_400)))
+    )
+    hook = json.loads(recent)
     feedback = {"feedback": [{"card": "1", "outcome": "accepted", "outcomeTimestamp": "2027-01-01T00:00:00Z"}]}
     charts = {"the example": 0, "1 MB": 1, "30 MB": 30}
     return {
@@ -67,7 +89,9 @@ def report() -> None:
             by_model.append([model_routes(cohort) for cohort in SIZES])
             others.append(other_routes())
             health = ours(f"health --listen 127.0.0.1:{PORT}")
-    header("ms; with SQLite", "description", "`predict`", "`explain`", "`predict-batch`, 2,000 whole curves")
+    header(
+        "ms; with SQLite", "`predict`", "with gaps and an interval", "`explain`", "`predict-batch`, 2,000 whole curves"
+    )
     for cohort, plain, audited in zip(SIZES, *by_model, strict=True):
         row(cohort, *(f"{text(a)}; {text(b)}" for a, b in zip(plain, audited, strict=True)))
     header("ms", *LOGS)
@@ -83,6 +107,15 @@ def report() -> None:
     row("`health`", health.seconds)
     for line in (
         *("keys add clinic --api-keys keys", "fhir starter starter.rf", "fhir show pbc-routine.rf chart.json"),
-        *("audit export", "audit replay", "audit prune --before 2999-01-01"),
+        *(
+            "audit export",
+            "audit replay",
+            "audit review --model pbc",
+            "audit migrate",
+            "audit prune --before 2999-01-01",
+        ),
     ):
         row(f"`{' '.join(line.split()[:2])}`", ours(line).seconds)
+    header("`fhir extract`", "MB", "seconds", "MB a second", "peak MB")
+    extract_row(1000)
+    extract_row(10_000)

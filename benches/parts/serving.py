@@ -1,5 +1,6 @@
 """Single patients under load, on one core."""
 
+import itertools
 import math
 import os
 import sys
@@ -9,8 +10,8 @@ import numpy as np
 from peers import load
 
 from .client import LOGS, PORT, serve, server
-from .tables import header, row
-from .timing import BENCHES, MATCHED, OUTCOME, ours
+from .tables import header, row, with_ratio
+from .timing import BENCHES, LEVELS, MATCHED, OUTCOME, ours
 
 ONE_CORE = ("taskset", "-c", "0")
 # Paced clients pause at random, for this long on average, so that they do not fall into step.
@@ -18,7 +19,7 @@ PAUSE_MS = 10
 
 
 def loaded(cohort: str, path: str, connections: int = 32, script: str = "") -> dict[str, float]:
-    figures = load.load(f"{cohort}-test.csv", PORT, path, connections, 5, more_script=script)
+    figures = load.load(f"{cohort}-test.csv", PORT, path, connections, 4, more_script=script)
     if figures["failed"]:
         sys.exit(f"{path}: {figures}")
     return figures
@@ -46,17 +47,17 @@ def sync_ms() -> float:
 
 
 def report() -> None:
-    header("requests a second", *LOGS, "rftvc", "ratio", "with SQLite")
+    header("requests a second", "rftvc", *(f"{log}, {level}" for log in LOGS for level in LEVELS))
     for cohort in ("peakvo2", "treadmill", "ecg"):
         peer = (sys.executable, BENCHES / "peers/forests.py", "serve", "rftvc", f"{cohort}.csv", PORT, 1000)
+        ours(f"train {cohort}.csv {OUTCOME} {MATCHED} --out m.rf")
         with server("/docs", *ONE_CORE, *peer):
             theirs = loaded(cohort, "/predict")["per_s"]
-        ours(f"train {cohort}.csv {OUTCOME} {MATCHED} --out m.rf")
         rates = []
-        for flags in LOGS.values():
-            with server("/readyz", *ONE_CORE, *serve("m.rf", *flags)):
+        for flags, level in itertools.product(LOGS.values(), LEVELS):
+            with server("/readyz", *ONE_CORE, *serve("m.rf", *flags, level=level)):
                 rates.append(float(loaded(cohort, "/v1/models/m/predict")["per_s"]))
-        row(cohort, *rates, float(theirs), *(rate / theirs for rate in rates))
+        row(cohort, float(theirs), *(with_ratio(rate, rate / theirs) for rate in rates))
     ours(f"train ecg.csv {OUTCOME} --out m.rf")
     header("default ecg model", "ready, ms", "full load, a second", "half load", "p50 at half load, ms", "p99")
     for label, flags in LOGS.items():

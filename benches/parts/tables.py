@@ -15,3 +15,7 @@ def header(*cells: str) -> None:
     print()
     row(*cells)
     print("|---" * len(cells) + "|")
+
+
+def with_ratio(figure: float, ratio: float) -> str:
+    return f"{text(figure)} ({ratio:.1f}x)"

@@ -45,6 +45,7 @@ spec:
               exec: { command: [sleep, "5"] }
           resources:
             requests: { cpu: 500m, memory: 256Mi }
+            # The server's bound of 1.5 GiB, and room to replace a model file of 30 MB. docs/operating.md has the sum.
             limits: { cpu: "2", memory: 2Gi }
           securityContext:
             readOnlyRootFilesystem: true

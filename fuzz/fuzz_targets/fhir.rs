@@ -1,4 +1,4 @@
-//! The input is tried as a `$predict` request and as a CDS Hooks call.
+//! The input is tried as a `$predict` request, as a CDS Hooks call and as a line of a bulk export.
 #![no_main]
 
 mod routine;
@@ -6,7 +6,7 @@ mod routine;
 use std::sync::LazyLock;
 
 use riskforest::api::ModelId;
-use riskforest::ehr::{self, Assessment, Chart, ChartPrediction, HookCall, Mapping, Reading, Request};
+use riskforest::ehr::{self, Assessment, Chart, ChartPrediction, ExportLine, HookCall, Mapping, Reading, Request};
 
 use routine::PREDICTOR;
 
@@ -14,6 +14,7 @@ static MAPPING: LazyLock<Mapping> =
     LazyLock::new(|| Mapping::parse("", include_str!("../../examples/pbc/pbc-routine.fhir.toml"), &PREDICTOR).unwrap());
 
 fn read(json: &str) -> Option<Reading> {
+    drop(ExportLine::read(json, &MAPPING.chart));
     if let Ok(call) = serde_json::from_str::<HookCall<'_>>(json) {
         return call.read(&MAPPING, Assessment::at("2026-12-01").ok()?).ok();
     }

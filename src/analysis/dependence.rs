@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::cohort::{Cohort, Column};
 use crate::error::Result;
 use crate::model::Model;
-use crate::train::scoring;
+use crate::train::scoring::CohortScorer;
 
 /// Every sampled row is scored at every value, so the sample is limited to save time.
 const SAMPLE_ROWS: usize = 400;
@@ -28,7 +28,12 @@ pub struct Dependence {
 }
 
 /// `times` have to be rising.
-pub fn partial_dependence(model: &Model, cohort: &Cohort, field: usize, times: &[f64]) -> Result<Dependence> {
+pub fn partial_dependence(model: &Model, cohort: &Cohort, fields: &[usize], times: &[f64]) -> Result<Vec<Dependence>> {
+    let scorer = CohortScorer::new(model, &cohort.outcomes, times)?;
+    Ok(fields.iter().map(|&field| on_field(&scorer, cohort, field)).collect())
+}
+
+fn on_field(scorer: &CohortScorer<'_>, cohort: &Cohort, field: usize) -> Dependence {
     let (known, column) = (&cohort.fields[field], &cohort.columns[field]);
     let mut values = match known.levels.is_empty() {
         true => column.quantiles((0..GRID_POINTS).map(|point| (f64::from(point) + 0.5) / f64::from(GRID_POINTS))),
@@ -43,14 +48,14 @@ pub fn partial_dependence(model: &Model, cohort: &Cohort, field: usize, times: &
     let mut copies = cohort.subset(&sample.repeat(values.len()));
     let ranks = (0..values.len() as u32).flat_map(|rank| std::iter::repeat_n(rank, sample.len())).collect();
     copies.columns[field] = Arc::new(Column { values: values.clone(), ranks, ..Column::default() });
-    let scores = scoring::scores(model, &copies, times)?;
+    let scores = scorer.scores(&copies);
     let means =
         |all: &[f64]| all.chunks(sample.len()).map(|part| part.iter().sum::<f64>() / part.len() as f64).collect();
-    Ok(Dependence {
+    Dependence {
         field: known.name.clone(),
         levels: values.iter().filter_map(|&value| Some(known.level_of(value)?.title().to_owned())).collect(),
         log_relative_risk: means(&scores.log_risks),
-        survival: times.iter().map(|&time| means(&scores.survival_at(time).collect::<Vec<_>>())).collect(),
+        survival: scores.times.iter().map(|&time| means(&scores.survival_at(time).collect::<Vec<_>>())).collect(),
         values,
-    })
+    }
 }

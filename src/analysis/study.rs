@@ -197,10 +197,7 @@ pub fn study<'f>(
         importance: ranking.iter().map(importance).collect(),
         minimal_depth_threshold: depth.threshold,
         interactions: interactions(model, &depth.ranking()[..card.fields.len().min(INTERACTION_FIELDS)]),
-        partial_dependence: plot
-            .iter()
-            .map(|&field| partial_dependence(model, rows, field, &horizon_times))
-            .collect::<Result<_>>()?,
+        partial_dependence: partial_dependence(model, rows, &plot, &horizon_times)?,
         risk_panels,
         survival_panels,
         convergence: checks_convergence

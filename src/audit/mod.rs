@@ -17,7 +17,7 @@ pub use archive::ModelFile;
 pub use database::Database;
 pub use error::AuditError;
 pub use log::AuditLog;
-pub use packed_curve::pack;
+pub use packed_curve::{pack, unpack};
 pub use query::{Faulty, Filter, Page, Reader, Stored};
 pub use record::{Call, Entry, Kind, Record};
 pub use replay::{Replayer, archived};

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
+use riskforest::Model;
 use riskforest::data::{Source, Table};
-use riskforest::format::ModelFile;
 use riskforest::output::Replacement;
 use riskforest::predict::Predictor;
 
@@ -93,16 +93,13 @@ pub fn run(args: Args) -> Result<()> {
 
 /// Loads the model and opens the table at the same time. Where every row has the same times, the forest is prepared only
 /// for those.
-fn open(model: &Path, data: &Path, options: &ScoringOptions) -> Result<(Predictor, Table)> {
-    let file = ModelFile::open(model)?;
-    console::note_if_outdated(model, file.model.card());
-    let times = options.times(file.model.card())?.0;
-    let names: Vec<String> = file.model.card().fields.iter().map(|field| field.name.clone()).collect();
-    let trained = file.model.card().cohort.coding.rows.clone();
-    let compile = || match options.has_one_timeline() {
-        true => Predictor::for_times(file, &times, options.fixed_from()),
-        false => Predictor::new(file),
-    };
+fn open(path: &Path, data: &Path, options: &ScoringOptions) -> Result<(Predictor, Table)> {
+    let model = Model::load(path)?;
+    console::note_if_outdated(path, model.card());
+    let times = options.times(model.card())?.0;
+    let names: Vec<String> = model.card().fields.iter().map(|field| field.name.clone()).collect();
+    let trained = model.card().cohort.coding.rows.clone();
+    let compile = || Predictor::unnamed(model, options.has_one_timeline().then_some((&times, options.fixed_from())));
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     let (table, predictor) =
         rayon::join(|| Table::open(Source::open(data)?, &names, &options.rows(), Some(&trained)), compile);

@@ -39,6 +39,7 @@ pub use chart_prediction::ChartPrediction;
 pub use chart_rules::ChartRules;
 pub use dates::Assessment;
 pub use example_chart::ExampleChart;
+pub use export_line::ExportLine;
 pub use finding::Finding;
 pub use hook::{Feedback, HookCall, feedback, service};
 pub use mapping::Mapping;

@@ -94,12 +94,16 @@ impl Predictor {
         Ok(Self::assemble(Pipeline::new(Cow::Owned(model))?, digest, format_version))
     }
 
-    /// A predictor that gives risks faster, but only on the timeline of these times and `from`, without the median.
+    /// A predictor for a run that never names its model, and so has no digest. With a `window` of times and their `from`, it
+    /// gives risks faster, but only on that timeline and without the median.
     #[doc(hidden)]
-    pub fn for_times(file: ModelFile, times: &[f64], from: Option<f64>) -> Result<Self> {
-        let Ok((times, from)) = checked_times(&file.model.card, times, from) else { return Self::new(file) };
-        let window = Window::new(&file.model, &times, from);
-        Ok(Self::assemble(Pipeline::for_window(Cow::Owned(file.model), window)?.0, file.digest, file.format_version))
+    pub fn unnamed(model: Model, window: Option<(&[f64], Option<f64>)>) -> Result<Self> {
+        let checked = window.and_then(|(times, from)| checked_times(&model.card, times, from).ok());
+        let pipeline = match checked.map(|(times, from)| Window::new(&model, &times, from)) {
+            Some(window) => Pipeline::for_window(Cow::Owned(model), window)?.0,
+            None => Pipeline::new(Cow::Owned(model))?,
+        };
+        Ok(Self::assemble(pipeline, String::new(), crate::format::FORMAT_VERSION))
     }
 
     fn assemble(pipeline: Pipeline<'static>, digest: String, format_version: u32) -> Self {

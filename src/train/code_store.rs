@@ -1,7 +1,7 @@
 //! Every row's codes, laid out for gathering a few fields of scattered rows.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x16, u8x64, u16x32};
+use fearless_simd::{u8x16, u8x64};
 use rayon::prelude::*;
 
 use super::node::{Codes, NodeSamples, SLOTS, Sample};
@@ -19,7 +19,7 @@ const ROWS_FILLED_AT_ONCE: usize = 512;
 pub enum CodeStore {
     /// Field after field.
     Columns { codes: Arena<u16>, rows: usize },
-    /// A cache line for each row, where that holds its codes and one instruction can pick them out.
+    /// A cache line for each row, where that holds its codes.
     Rows {
         lines: Arena<[u8; CACHE_LINE]>,
         /// By field, the positions of its code's two bytes. A narrow field's second is the last, which is zero.
@@ -29,14 +29,9 @@ pub enum CodeStore {
 
 impl CodeStore {
     /// `narrow` tells which fields' codes fit a byte, and `code_of` takes a field and a row.
-    pub fn new(
-        rows: usize,
-        narrow: &[bool],
-        code_of: impl Fn(usize, usize) -> u16 + Sync,
-        level: Level,
-    ) -> Result<Self> {
+    pub fn new(rows: usize, narrow: &[bool], code_of: impl Fn(usize, usize) -> u16 + Sync) -> Result<Self> {
         let width: usize = narrow.iter().map(|&narrow| if narrow { 1 } else { 2 }).sum();
-        if narrow.len() < FEWEST_FIELDS_BY_ROW || width >= CACHE_LINE || !has_wide_shuffle(level) {
+        if narrow.len() < FEWEST_FIELDS_BY_ROW || width >= CACHE_LINE {
             let mut codes = Arena::zeroed(rows * narrow.len())?;
             codes.par_chunks_mut(rows).take(narrow.len()).enumerate().for_each(|(field, column)| {
                 column.iter_mut().enumerate().for_each(|(row, code)| *code = code_of(field, row));
@@ -98,14 +93,17 @@ impl CodeStore {
                     |picks: u128, &field: &u16| picks << 16 | u128::from(u16::from_le_bytes(bytes[usize::from(field)]));
                 let picks = fields.iter().rev().fold(0, pick);
                 let picks = u8x64::block_splat(u8x16::load_array(simd, picks.to_le_bytes()));
+                let blocks = u8x64::from_fn(simd, |byte| byte as u8 >> 4);
+                let in_block = (picks >> 4).simd_eq(blocks).select(u8x64::splat(simd, 0xff), u8x64::splat(simd, 0));
                 let fours = node.padded[..node.len.next_multiple_of(4)].as_chunks::<4>().0;
                 for (at, (four, codes)) in fours.iter().zip(codes.as_chunks_mut::<4>().0).enumerate() {
                     if let Some(later) = fours.get(at + SAMPLES_PREFETCHED / 4) {
                         later.iter().for_each(|sample| prefetch(lines, sample.row()));
                     }
                     for (sample, codes) in four.iter().zip(codes) {
-                        let picked = u8x64::load_array_ref(simd, &lines[sample.row()]).swizzle_dyn(picks);
-                        picked.bitcast::<u16x32<S>>().split().0.split().0.store_array(codes);
+                        *codes = bytemuck::cast(
+                            picked(u8x64::load_array_ref(simd, &lines[sample.row()]), picks, in_block).to_array(),
+                        );
                     }
                 }
             }
@@ -135,10 +133,15 @@ fn gather_columns<const COUNT: usize>(
     }
 }
 
-/// Whether one instruction can pick bytes from a whole cache line, as with AVX-512.
-fn has_wide_shuffle(level: Level) -> bool {
-    fn vector_bytes<S: Simd>(_: S) -> usize {
-        S::u8s::LEN
+/// Sixteen bytes of a cache line. `picks` has their positions, once for each block of sixteen, and `in_block` marks those that
+/// lie in that block.
+#[inline(always)]
+fn picked<S: Simd>(line: u8x64<S>, picks: u8x64<S>, in_block: u8x64<S>) -> u8x16<S> {
+    if S::u8s::LEN >= CACHE_LINE {
+        return line.swizzle_dyn(picks).split().0.split().0;
     }
-    dispatch!(level, simd => vector_bytes(simd)) >= CACHE_LINE
+    // Narrower vectors shuffle quickly only within a block, so each block gives what it has.
+    let (low, high) = (line.swizzle_dyn_within_blocks(picks & 15) & in_block).split();
+    let (low, high) = (low | high).split();
+    low | high
 }

@@ -1,9 +1,9 @@
-//! A node's event times, as the log-rank statistic needs them. They are found sixteen samples at a time.
+//! A node's event times, as the log-rank statistic needs them. They are found a vector of samples at a time.
 
+use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i32x16, mask32x16, u32x16};
 
-use super::node::{NodeSamples, PADDING, lane_mask};
+use super::node::{NodeSamples, PADDING};
 
 /// A node is swept in *chunks* of this many samples. Their weights fit 16 bits, their offsets 8, and their counts the first-level cache.
 pub const CHUNK: usize = 255;
@@ -104,40 +104,40 @@ impl EventTimes {
         [earlier_rows, earlier_events]: [f32; 2],
     ) -> (usize, [f32; 2]) {
         let (mut starts, mut ends) = (count, count);
-        let (zero, mut offsets) = (u32x16::splat(simd, 0), u32x16::from_fn(simd, |lane| lane as u32));
+        let (lanes, zero, mut offsets) =
+            (S::u32s::LEN, S::u32s::splat(simd, 0), S::u32s::from_fn(simd, |lane| lane as u32));
         // Rows in the low half, and events in the high.
-        let (mut passed, mut last_outcomes) = (0, zero);
-        let sixteens = chunk.len() / 16 + 1;
-        let words: &[u32] = bytemuck::cast_slice(&node.padded[chunk.start..][..16 * sixteens]);
-        let doubled = self.weights[chunk.start..].as_chunks_mut().0;
-        for (at, (words, doubled)) in words.as_chunks::<32>().0.iter().zip(doubled).enumerate() {
-            let (weights, packed_outcomes) =
-                u32x16::from_slice(simd, &words[..16]).deinterleave(u32x16::from_slice(simd, &words[16..]));
-            let inside = mask32x16::from_bitmask(simd, lane_mask(chunk.len() - 16 * at, 16));
-            let (weights, packed_outcomes) =
-                (inside.select(weights & 0xff, zero), inside.select(packed_outcomes, zero));
-            let previous = std::mem::replace(&mut last_outcomes, packed_outcomes).slide::<15>(packed_outcomes);
-            let (is_event, changes) = ((packed_outcomes & 1).simd_ne(0), packed_outcomes.simd_ne(previous));
-            let (starting, ending) = (changes & is_event, changes & (previous & 1).simd_ne(0));
-            (weights | weights << 16).store_array(doubled);
+        let (mut passed, mut last_outcome) = (0, 0);
+        let words: &[u32] = bytemuck::cast_slice(&node.padded[chunk.start..][..lanes * (chunk.len() / lanes + 1)]);
+        for (words, doubled) in words.chunks_exact(2 * lanes).zip(self.weights[chunk.start..].chunks_exact_mut(lanes)) {
+            let (weights, outcomes) =
+                S::u32s::from_slice(simd, &words[..lanes]).deinterleave(S::u32s::from_slice(simd, &words[lanes..]));
+            let inside = offsets.bitcast::<S::i32s>().simd_lt(chunk.len() as i32);
+            let (weights, outcomes) = (inside.select(weights & 0xff, zero), inside.select(outcomes, zero));
+            let previous =
+                outcomes.shift_elements_right::<1>(std::mem::replace(&mut last_outcome, words[2 * lanes - 1]));
+            let (is_event, changes) = ((outcomes & 1).simd_eq(1), !outcomes.simd_eq(previous));
+            let (starting, ending) = (changes & is_event, changes & (previous & 1).simd_eq(1));
+            (weights | weights << 16).store_slice(doubled);
             let own = is_event.select(weights | weights << 16, weights);
-            let through = running_sums(own);
+            let through = running_sums::<S>(own);
             let before = (through - own + passed).compress(ending);
-            passed += through[15];
-            offsets.compress(starting).store_slice(&mut self.starts[starts..][..16]);
-            offsets.compress(ending).store_slice(&mut self.ends[ends..][..16]);
-            (to_floats(before & 0xffff) + earlier_rows).store_slice(&mut self.at_risk[ends..][..16]);
-            (to_floats(before >> 16) + earlier_events).store_slice(&mut self.hazards[ends..][..16]);
+            passed += through[lanes - 1];
+            offsets.compress(starting).store_slice(&mut self.starts[starts..][..lanes]);
+            offsets.compress(ending).store_slice(&mut self.ends[ends..][..lanes]);
+            (to_floats::<S>(before & 0xffff) + earlier_rows).store_slice(&mut self.at_risk[ends..][..lanes]);
+            (to_floats::<S>(before >> 16) + earlier_events).store_slice(&mut self.hazards[ends..][..lanes]);
             starts += starting.to_bitmask().count_ones() as usize;
             ends += ending.to_bitmask().count_ones() as usize;
-            offsets += 16;
+            offsets += lanes as u32;
         }
         (ends, [earlier_rows + (passed & 0xffff) as f32, earlier_events + (passed >> 16) as f32])
     }
 }
 
 #[inline(always)]
-fn running_sums<S: Simd>(mut values: u32x16<S>) -> u32x16<S> {
+fn running_sums<S: Simd>(mut values: S::u32s) -> S::u32s {
+    // A shift by a vector's whole length, or more, gives zeros.
     values += values.shift_elements_right::<1>(0);
     values += values.shift_elements_right::<2>(0);
     values += values.shift_elements_right::<4>(0);
@@ -145,6 +145,6 @@ fn running_sums<S: Simd>(mut values: u32x16<S>) -> u32x16<S> {
 }
 
 #[inline(always)]
-fn to_floats<S: Simd>(counts: u32x16<S>) -> f32x16<S> {
-    counts.bitcast::<i32x16<S>>().to_float()
+fn to_floats<S: Simd>(counts: S::u32s) -> S::f32s {
+    counts.bitcast::<S::i32s>().to_float()
 }

@@ -36,7 +36,7 @@ pub fn grow(
 ) -> Result<GrownForest> {
     let (life_table, bags) = (LifeTable::new(&cohort.outcomes), Bags::new(cohort, settings, Recipe::CURRENT));
     let (mut ranked, design) =
-        (RankedCohort::new(cohort, &life_table, draws, level)?, WeightsAndEntries::new(&cohort.outcomes, &life_table));
+        (RankedCohort::new(cohort, &life_table, draws)?, WeightsAndEntries::new(&cohort.outcomes, &life_table));
     let mut fields: Vec<u16> = (0..cohort.fields.len() as u16).collect();
     // The forced fields come first.
     fields.sort_by_key(|&field| !settings.force.contains(&cohort.fields[usize::from(field)].name));

@@ -10,7 +10,7 @@ use super::node::{Codes, NodeSamples, PADDING, SLOTS, lane_mask};
 #[derive(Default)]
 pub struct NodeCodes {
     /// As long as the largest node so far, and its padding.
-    buffer: Vec<Codes>,
+    buffer: Vec<[u64; 2]>,
     count: usize,
 }
 
@@ -18,26 +18,33 @@ impl NodeCodes {
     #[inline(always)]
     pub fn gather<S: Simd>(&mut self, simd: S, store: &CodeStore, fields: &[u16], node: NodeSamples<'_>) {
         if self.buffer.len() < node.len + PADDING {
-            self.buffer.resize(node.len + PADDING, Codes::default());
+            self.buffer.resize(node.len + PADDING, [0; 2]);
         }
         self.count = node.len;
-        store.gather(simd, fields, node, &mut self.buffer);
+        store.gather(simd, fields, node, bytemuck::cast_slice_mut(&mut self.buffer));
     }
 
     #[inline(always)]
     pub fn rows(&self) -> &[Codes] {
-        &self.buffer[..self.count]
+        bytemuck::cast_slice(&self.buffer[..self.count])
     }
 
     #[inline(always)]
     pub fn rows_mut(&mut self) -> &mut [Codes] {
-        &mut self.buffer[..self.count]
+        bytemuck::cast_slice_mut(&mut self.buffer[..self.count])
+    }
+
+    /// The same, and their padding, as two words each.
+    #[inline(always)]
+    pub fn words(&self) -> &[u64] {
+        self.buffer.as_flattened()
     }
 
     /// The samples 32 at a time, each time with the bits of those that belong to the node.
     #[inline(always)]
     pub fn groups_of_32(&self) -> impl Iterator<Item = (&[Codes; 32], u64)> {
-        let groups = self.buffer[..self.count.next_multiple_of(32)].as_chunks().0.iter().enumerate();
+        let groups =
+            bytemuck::cast_slice(&self.buffer[..self.count.next_multiple_of(32)]).as_chunks().0.iter().enumerate();
         groups.map(|(at, group)| (group, lane_mask(self.count - 32 * at, 32)))
     }
 
@@ -67,6 +74,9 @@ pub fn slot_codes<S: Simd>(simd: S, group: &[Codes; 32], slot: usize) -> u16x32<
 #[cfg(test)]
 impl From<&[Codes]> for NodeCodes {
     fn from(rows: &[Codes]) -> Self {
-        Self { buffer: [rows, &[[7; SLOTS]; PADDING]].concat(), count: rows.len() }
+        Self {
+            buffer: rows.iter().chain(&[[7; SLOTS]; PADDING]).map(|&row| bytemuck::cast(row)).collect(),
+            count: rows.len(),
+        }
     }
 }

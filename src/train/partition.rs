@@ -1,10 +1,12 @@
 //! Divides a node's samples between its children.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{mask16x32, mask64x8, u16x32, u64x8};
 
 use super::node::{PADDING, SLOTS, Sample, SplitCandidate};
-use super::node_codes::{NodeCodes, slot_codes};
+use super::node_codes::NodeCodes;
+
+const CODES_PER_WORD: usize = 4;
+const VECTORS_AT_ONCE: usize = 4;
 
 #[derive(Debug, PartialEq)]
 pub struct Partition {
@@ -26,29 +28,38 @@ pub fn partition<S: Simd>(
     let (samples, count): (&mut [u64], _) = (bytemuck::cast_slice_mut(padded), codes.rows().len());
     spare.resize(spare.len().max(count + PADDING), 0);
     // Whole vectors are stored, which can overwrite the next node's first samples, so those are put back at the end.
-    let following = u64x8::from_slice(simd, &samples[count..count + 8]);
-    let (mut left, mut right) = (0, 0);
-    let (mut below, mut above) = (u16x32::splat(simd, 0), u16x32::splat(simd, u16::MAX));
-    for (group, inside) in codes.groups_of_32() {
-        let codes = slot_codes(simd, group, usize::from(slot) % SLOTS);
-        let goes_left = codes.simd_le(cut).to_bitmask() & inside;
-        let goes_right = inside ^ goes_left;
-        below = mask16x32::from_bitmask(simd, goes_left).select(below.max(codes), below);
-        above = mask16x32::from_bitmask(simd, goes_right).select(above.min(codes), above);
-        let [a, b, c, d] = samples[left + right..][..32].as_chunks::<8>().0 else { unreachable!() };
-        let eights = [a, b, c, d].map(
-            #[inline(always)]
-            |eight| u64x8::load_array_ref(simd, eight),
-        );
-        for (quarter, eight) in eights.into_iter().enumerate() {
-            let [to_left, to_right] = [goes_left >> (8 * quarter) & 0xff, goes_right >> (8 * quarter) & 0xff];
-            eight.compress(mask64x8::from_bitmask(simd, to_left)).store_slice(&mut samples[left..][..8]);
-            eight.compress(mask64x8::from_bitmask(simd, to_right)).store_slice(&mut spare[right..][..8]);
-            (left, right) = (left + to_left.count_ones() as usize, right + to_right.count_ones() as usize);
+    let following = S::u64s::from_slice(simd, &samples[count..][..S::u64s::LEN]);
+    // A sample's codes are two words, and the slot is in every other word from its own on.
+    let (lanes, slot) = (S::u64s::LEN, usize::from(slot) % SLOTS);
+    let (words, shift) = (&codes.words()[slot / CODES_PER_WORD..], 16 * (slot % CODES_PER_WORD) as u32);
+    let (mut left, mut right, mut positions) = (0, 0, S::i64s::from_fn(simd, |lane| lane as i64));
+    let (none, all) = (S::u64s::splat(simd, 0), S::u64s::splat(simd, u64::MAX));
+    let (mut below, mut above): (S::u16s, S::u16s) = (none.bitcast(), all.bitcast());
+    // Several vectors are read before any is written, for the reason that `in_fours` gives.
+    for first in (0..count).step_by(VECTORS_AT_ONCE * lanes) {
+        let (block, words) =
+            (&samples[first..][..VECTORS_AT_ONCE * lanes], &words[2 * first..][..2 * VECTORS_AT_ONCE * lanes]);
+        let mut vectors = [(none, [S::mask64s::splat(simd, false); 2]); VECTORS_AT_ONCE];
+        for (at, vector) in vectors.iter_mut().enumerate() {
+            let (low, high) = words[2 * at * lanes..][..2 * lanes].split_at(lanes);
+            let codes = S::u64s::from_slice(simd, low).unzip_low(S::u64s::from_slice(simd, high)) >> shift & 0xffff;
+            let (is_over, inside) =
+                (codes.bitcast::<S::i64s>().simd_gt(i64::from(cut)), positions.simd_lt(count as i64));
+            let (goes_left, goes_right) = (inside & !is_over, inside & is_over);
+            below = below.max(goes_left.select(codes, none).bitcast::<S::u16s>());
+            above = above.min(goes_right.select(codes | !0xffff, all).bitcast::<S::u16s>());
+            *vector = (S::u64s::from_slice(simd, &block[at * lanes..][..lanes]), [goes_left, goes_right]);
+            positions += lanes as i64;
+        }
+        for (vector, [goes_left, goes_right]) in vectors {
+            vector.compress(goes_left).store_slice(&mut samples[left..][..lanes]);
+            vector.compress(goes_right).store_slice(&mut spare[right..][..lanes]);
+            left += goes_left.to_bitmask().count_ones() as usize;
+            right += goes_right.to_bitmask().count_ones() as usize;
         }
     }
     samples[left..count].copy_from_slice(&spare[..right]);
-    following.store_slice(&mut samples[count..count + 8]);
+    following.store_slice(&mut samples[count..][..lanes]);
     Partition { left, centred_cut: (u32::from(below.reduce_max()) + u32::from(above.reduce_min()) - 1) / 2 }
 }
 

@@ -1,6 +1,5 @@
 //! The cohort in the form that the split kernels read.
 
-use fearless_simd::Level;
 use rayon::prelude::*;
 
 use super::code_store::CodeStore;
@@ -47,7 +46,7 @@ pub struct RankedCohort<'a> {
 
 impl<'a> RankedCohort<'a> {
     /// With `draws`, [`RankedCohort::set_draw`] has to be called before a tree is grown.
-    pub fn new(cohort: &Cohort, life_table: &LifeTable, draws: Option<&'a CohortDraws>, level: Level) -> Result<Self> {
+    pub fn new(cohort: &Cohort, life_table: &LifeTable, draws: Option<&'a CohortDraws>) -> Result<Self> {
         let (mut fields, by_rank): (Vec<RankedField>, Vec<Vec<u16>>) =
             cohort.fields.par_iter().zip(&cohort.columns).map(|(field, column)| rank_field(field, column)).unzip();
         let mut drawn_gaps = Vec::new();
@@ -69,7 +68,7 @@ impl<'a> RankedCohort<'a> {
             fields.iter().map(|ranked_field| ranked_field.distinct <= 256 && !ranked_field.has_gaps).collect();
         let pack = |outcome: &Outcome| (life_table.step(outcome.time) as u32) << 1 | u32::from(outcome.is_event());
         Ok(Self {
-            store: CodeStore::new(cohort.rows(), &narrow, code_of, level)?,
+            store: CodeStore::new(cohort.rows(), &narrow, code_of)?,
             packed_outcomes: cohort.outcomes.par_iter().with_min_len(4096).map(pack).collect(),
             fields,
             event_times: life_table.times.len(),

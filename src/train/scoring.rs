@@ -100,15 +100,33 @@ pub fn judged_from(card: &Card, outcomes: &[Outcome]) -> Option<f64> {
 
 /// What the model would answer for every row.
 pub fn scores(model: &Model, cohort: &Cohort, times: &[f64]) -> Result<Scores> {
-    let from = judged_from(&model.card, &cohort.outcomes);
-    let after_from: Vec<f64> = times.iter().map(|time| time.max(from.unwrap_or(0.0))).collect();
-    let (pipeline, schedule) = Pipeline::for_window(Cow::Borrowed(model), Window::new(model, &after_from, from))?;
-    let blocks = in_blocks(model, cohort, Trees::All, |block| {
-        let mut scores = BlockScores::default();
-        pipeline.run(&block.patients(cohort), &schedule, |_, curves| scores.push(curves));
-        scores
-    });
-    Ok(join(blocks, every_row(cohort), judged(&cohort.outcomes, &schedule.window), times))
+    Ok(CohortScorer::new(model, &cohort.outcomes, times)?.scores(cohort))
+}
+
+/// A model that is compiled once, to score several cohorts at the same times.
+pub struct CohortScorer<'a> {
+    pipeline: Pipeline<'a>,
+    schedule: Schedule,
+    times: &'a [f64],
+}
+
+impl<'a> CohortScorer<'a> {
+    /// The `outcomes` say from when the risks are judged.
+    pub fn new(model: &'a Model, outcomes: &[Outcome], times: &'a [f64]) -> Result<Self> {
+        let from = judged_from(&model.card, outcomes);
+        let after_from: Vec<f64> = times.iter().map(|time| time.max(from.unwrap_or(0.0))).collect();
+        let (pipeline, schedule) = Pipeline::for_window(Cow::Borrowed(model), Window::new(model, &after_from, from))?;
+        Ok(Self { pipeline, schedule, times })
+    }
+
+    pub fn scores(&self, cohort: &Cohort) -> Scores {
+        let blocks = in_blocks(self.pipeline.model(), cohort, Trees::All, |block| {
+            let mut scores = BlockScores::default();
+            self.pipeline.run(&block.patients(cohort), &self.schedule, |_, curves| scores.push(curves));
+            scores
+        });
+        join(blocks, every_row(cohort), judged(&cohort.outcomes, &self.schedule.window), self.times)
+    }
 }
 
 /// The scores of some `rows` with these `outcomes`, by the last stage of the pipeline. `estimate` takes a cause's number

@@ -15,7 +15,7 @@ const DEFAULT_FOREST_BYTES: f64 = 88e6;
 /// Halving the trees costs less accuracy than any other way to halve a model, so that is done first, down to this many.
 const FEWEST_DEFAULT_TREES: u32 = 250;
 /// A smaller curve share is aimed this far under the size, so that few steps are needed.
-const MARGIN: f64 = 0.9;
+const MARGIN: f64 = 0.95;
 const MAX_STEPS: usize = 12;
 const TRIAL_TREES: u32 = 4;
 /// Training holds the trees, their compiled form and the file at once. This is the most that was measured, over the file's size.
@@ -70,9 +70,14 @@ fn most_bytes_of_a_tree(cohort: &Cohort, settings: &Settings) -> f64 {
 /// The bytes that one tree of each cause takes.
 fn trial(cohort: &Cohort, settings: &Settings) -> Result<f64> {
     let training = training_rows(cohort, settings);
+    let values: usize = training.columns.iter().map(|column| column.values.len()).sum();
     let of_cause = |cohort: &Cohort, settings: &Settings| -> Result<usize> {
         let few = Settings { trees: TRIAL_TREES, ..settings.clone() };
-        Ok(forest::grow(cohort, None, &few, vectors::level(), &|| {})?.trees.iter().map(stored_bytes).sum())
+        Ok(forest::grow(cohort, None, &few, vectors::level(), &|| {})?
+            .trees
+            .iter()
+            .map(|tree| stored_bytes(tree, values / FEWEST_DEFAULT_TREES as usize))
+            .sum())
     };
     if training.events() == 0 {
         return Ok(0.0);
@@ -82,8 +87,8 @@ fn trial(cohort: &Cohort, settings: &Settings) -> Result<f64> {
     Ok((of_cause(&training, settings)? + competing.unwrap_or(0)) as f64 / f64::from(TRIAL_TREES))
 }
 
-/// What a tree takes in a file, with a threshold of its own for every split.
-fn stored_bytes(tree: &Tree) -> usize {
+/// What a tree takes in a file, with a threshold of its own for every split, up to `most_thresholds`.
+fn stored_bytes(tree: &Tree, most_thresholds: usize) -> usize {
     let splits = tree.nodes.iter().filter(|node| matches!(node, Node::Split { .. })).count();
-    crate::format::stored_tree_bytes(tree) + splits * size_of::<f64>()
+    crate::format::stored_tree_bytes(tree) + splits.min(most_thresholds) * size_of::<f64>()
 }

@@ -172,10 +172,8 @@ fn whole_sample(ranked: &RankedCohort<'_>) -> Vec<Sample> {
 #[test]
 fn the_log_rank_statistic_is_that_of_survdiff() {
     let veteran = only(&cohort(VETERAN), &["karno"]);
-    let (ranked, oracle) = (
-        RankedCohort::new(&veteran, &LifeTable::new(&veteran.outcomes), None, Level::new()).unwrap(),
-        oracle("log_rank"),
-    );
+    let (ranked, oracle) =
+        (RankedCohort::new(&veteran, &LifeTable::new(&veteran.outcomes), None).unwrap(), oracle("log_rank"));
     let codes: Vec<Codes> = veteran.columns[0].ranks.iter().map(|&rank| [rank as u16; 8]).collect();
     for (karno, expected) in oracle["karno"].as_array().unwrap().iter().zip(oracle["chi_squared"].as_array().unwrap()) {
         let cut = veteran.columns[0].values.iter().position(|&value| Some(value) == karno.as_f64()).unwrap() as u16;
@@ -258,7 +256,7 @@ fn whole_tree(cohort: &Cohort, forest: ForestKind) -> (Tree, Vec<Vec<Outcome>>) 
     };
     let model = model(cohort, options);
     let (ranked, fields) = (
-        RankedCohort::new(cohort, &LifeTable::new(&cohort.outcomes), None, Level::new()).unwrap(),
+        RankedCohort::new(cohort, &LifeTable::new(&cohort.outcomes), None).unwrap(),
         (0..cohort.fields.len() as u16).collect::<Vec<_>>(),
     );
     let mut trees = [TreeGrower::new(&model.card.settings, &fields, Weighing::default()).grow(
@@ -376,10 +374,8 @@ fn a_forest_is_the_same_at_every_vector_width_and_keeps_its_leaf_minimums() {
 fn a_tree_can_be_regrown_from_its_own_seeds() {
     let pbc = cohort(PBC);
     let settings = TrainOptions { trees: Some(3), ..Default::default() }.settings(&pbc).unwrap();
-    let (ranked, fields) = (
-        RankedCohort::new(&pbc, &LifeTable::new(&pbc.outcomes), None, Level::new()).unwrap(),
-        (0..17).collect::<Vec<u16>>(),
-    );
+    let (ranked, fields) =
+        (RankedCohort::new(&pbc, &LifeTable::new(&pbc.outcomes), None).unwrap(), (0..17).collect::<Vec<u16>>());
     let grow = |grower: &mut TreeGrower<'_>, seeds: seed::TreeSeeds| {
         grower.grow(Level::new(), &ranked, seeds, &seeds.bootstrap(pbc.rows()))
     };

@@ -141,7 +141,7 @@ test("499 fields, markup in labels, a key and a path prefix", async () => {
 });
 
 test("a competing event, an interval and a later start show in the figures, the words and the curve", async () => {
-  const { page, requests } = await open(demo);
+  const { page } = await open(demo);
   await page.getByRole("button", { name: "Example patient" }).waitFor();
   await page.locator("#model").selectOption("rotterdam");
   await page.getByText("Competing event: Death").waitFor();
