@@ -224,7 +224,7 @@ fn gathering_gives_each_rows_rank_and_fills_gaps_as_its_naive_twin_does() {
     let mut numeric: Vec<u16> = (0..17).filter(|&field| !pbc.fields[usize::from(field)].splits_by_set()).collect();
     for (seed, level) in (0..20).flat_map(|seed| instruction_sets().into_iter().map(move |level| (seed, level))) {
         let (ranked, share) =
-            (RankedCohort::new(&pbc, &LifeTable::new(&pbc.outcomes), None, level).unwrap(), 2 + rng.below(99));
+            (RankedCohort::new(&pbc, &LifeTable::new(&pbc.outcomes), None).unwrap(), 2 + rng.below(99));
         let samples: Vec<Sample> = whole_sample(&ranked).into_iter().filter(|_| rng.below(100) < share).collect();
         rng.shuffle(&mut numeric);
         let fields = &numeric[..1 + rng.below(8)];
