@@ -1476,6 +1476,11 @@ components:
           type:
           - string
           - 'null'
+        unit_label:
+          type:
+          - string
+          - 'null'
+          description: The unit as it is printed, such as 10³/µL for `10*3/uL`.
     ForestKind:
       type: string
       enum:
@@ -2087,13 +2092,17 @@ components:
       - cuts
       - min_leaf_rows
       - min_leaf_events
-      - sample_share
+      - curve_share
       - force
       - holdout
       - calibrate
       properties:
         calibrate:
           type: boolean
+        curve_share:
+          type: number
+          format: double
+          description: The share of a leaf's rows that its curve is made from.
         cuts:
           type: integer
           format: int32
@@ -2133,10 +2142,6 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Preset'
           - type: 'null'
-        sample_share:
-          type: number
-          format: double
-          description: The share of its bootstrap sample that each tree keeps.
         seed:
           type: integer
           format: int64

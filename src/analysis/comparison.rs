@@ -12,6 +12,7 @@ use crate::schema::text;
 use crate::survival::{Censoring, Estimate, Scores, Statistic, harrell};
 use crate::train::{TrainOptions, scoring, train};
 
+pub const COMPARED_MODELS: usize = 9;
 /// The share of the rows on which the models are compared, unless a holdout is stated.
 const VALIDATION_SHARE: f64 = 1.0 / 3.0;
 /// The lasso and stepwise models are also fitted to this many of the forest's best fields.
@@ -63,6 +64,10 @@ struct Fitted {
     note: Option<String>,
 }
 
+/// A model's name, with its fit or the reason that it has none.
+type Entry = (String, std::result::Result<Fitted, String>);
+
+/// `progress` is called for each of the selection's steps, and then for each of the [`COMPARED_MODELS`].
 pub fn compare(
     cohort: &Cohort,
     options: &TrainOptions,
@@ -131,29 +136,41 @@ pub fn compare(
     };
     let lasso = Method::Lasso { lambda: None, seed };
     let reference = of_forest(&forest, all)?;
-    let entries = [
-        ("Survival forest, all fields".to_owned(), Ok(reference.clone())),
-        (
-            "Relative risk forest, all fields".to_owned(),
-            train(&derivation, &relative_risk, about, &|| {}).and_then(|model| of_forest(&model, all)),
-        ),
-        ("Cox, all fields".to_owned(), of_cox(all, Method::AllTerms)),
-        ("Lasso Cox, all fields".to_owned(), of_cox(all, lasso)),
-        ("Survival forest, selected fields".to_owned(), of_forest(&small, selected)),
-        ("Cox, selected fields".to_owned(), of_cox(selected, Method::AllTerms)),
-        (format!("Lasso Cox, top {} fields", top(LASSO_FIELDS).len()), of_cox(top(LASSO_FIELDS), lasso)),
-        (
+    let step = |name: String, entry: Result<Fitted>| {
+        progress();
+        (name, entry.map_err(|fault| fault.to_string()))
+    };
+    let of_relative_risk = train(&derivation, &relative_risk, about, &|| {}).and_then(|model| of_forest(&model, all));
+    let cox_of_all = step("Cox, all fields".into(), of_cox(all, Method::AllTerms));
+    let lasso_of_all = step("Lasso Cox, all fields".into(), of_cox(all, lasso));
+    // With few fields the best ones are all of them, and that fit is not made twice.
+    let on_best = |name: String, fields: &[usize], method: Method, of_all: &Entry| match fields.len() == all.len() {
+        true => {
+            progress();
+            (name, of_all.1.clone())
+        }
+        false => step(name, of_cox(fields, method)),
+    };
+    let entries: [Entry; COMPARED_MODELS] = [
+        step("Survival forest, all fields".into(), Ok(reference.clone())),
+        step("Relative risk forest, all fields".into(), of_relative_risk),
+        cox_of_all.clone(),
+        lasso_of_all.clone(),
+        step("Survival forest, selected fields".into(), of_forest(&small, selected)),
+        on_best("Cox, selected fields".into(), selected, Method::AllTerms, &cox_of_all),
+        on_best(format!("Lasso Cox, top {} fields", top(LASSO_FIELDS).len()), top(LASSO_FIELDS), lasso, &lasso_of_all),
+        step(
             format!("Stepwise Cox, top {} fields", top(STEPWISE_FIELDS).len()),
             of_cox(top(STEPWISE_FIELDS), Method::Stepwise),
         ),
-        (
+        step(
             format!("Spline Cox, {spline_fields} fields"),
             Terms::with_splines(&derivation, top(SPLINE_FIELDS)).and_then(|terms| of_terms(terms, Method::AllTerms)),
         ),
     ];
-    let describe = |(place, (model, entry)): (usize, (String, Result<Fitted>))| match entry {
+    let describe = |(place, (model, entry)): (usize, Entry)| match entry {
         Ok(entry) => ComparedModel { model, ..figures(entry, Some(&reference.scores).filter(|_| place > 0)) },
-        Err(fault) => ComparedModel { model, note: Some(fault.to_string()), ..ComparedModel::default() },
+        Err(fault) => ComparedModel { model, note: Some(fault), ..ComparedModel::default() },
     };
     Ok(Comparison {
         derivation_rows: derivation.rows(),

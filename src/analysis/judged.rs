@@ -114,9 +114,6 @@ pub fn judge<'a>(model: &Model, file: &'a SampleFile, external: bool, times: &[f
             if external { "it is not external" } else { "evaluate the model that was recalibrated on it instead" };
         return Err(Error::Cohort(format!("this is the cohort that the model was trained on, so {consequence}")));
     }
-    if external && card.recalibrations.iter().any(|site| site.data_digest == data_digest) {
-        return Err(Error::Cohort("the model was recalibrated to this cohort, so it is not external".into()));
-    }
     let (sample, rows) = match is_training_file {
         true if card.settings.holdout > 0.0 => {
             let [_, held_out] = cohort.partition(0.0..card.settings.holdout, card.settings.seed);
@@ -132,6 +129,10 @@ pub fn judge<'a>(model: &Model, file: &'a SampleFile, external: bool, times: &[f
     if sample != Sample::OutOfBag {
         let cohort =
             if answered.len() < cohort.rows() { Cow::Owned(cohort.subset(&answered)) } else { Cow::Borrowed(cohort) };
+        // A recalibration keeps the digest of the rows that were answered.
+        if external && card.recalibrations.iter().any(|site| site.data_digest == cohort.digest()) {
+            return Err(Error::Cohort("the model was recalibrated to this cohort, so it is not external".into()));
+        }
         let scores = scoring::scores(model, &cohort, times)?;
         return Ok(Judged { sample, cohort, scores, refused, trees: Trees::All, additive: None, data_digest });
     }

@@ -33,7 +33,7 @@ mod threshold;
 mod time_scale;
 
 pub use baseline::BaselineRow;
-pub use comparison::{ComparedModel, Comparison, compare};
+pub use comparison::{COMPARED_MODELS, ComparedModel, Comparison, compare};
 pub use convergence::Convergence;
 pub use correlation::r_squared;
 pub use cox_model::Method;

@@ -1,7 +1,7 @@
 //! `riskforest compare` sets forests against Cox models on one split of a cohort.
 
 use anyhow::Result;
-use riskforest::analysis::{SelectionOptions, compare};
+use riskforest::analysis::{COMPARED_MODELS, SelectionOptions, compare};
 use riskforest::report::{Findings, Subject};
 
 use super::config::TrainingArgs;
@@ -19,7 +19,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     console::check_outputs(&[args.outputs.report.as_deref()], &args.training.inputs())?;
     let (cohort, config) = args.training.load()?;
-    let bar = console::progress("fitting models", SelectionOptions::default().steps(cohort.fields().len()) as u64);
+    let steps = SelectionOptions::default().steps(cohort.fields().len()) + COMPARED_MODELS;
+    let bar = console::progress("fitting models", steps as u64);
     let found = compare(&cohort, &config.train, &config.about, &|| bar.inc(1))?;
     bar.finish_and_clear();
     let subject = Subject { file: &file_name(&args.training.data), cohort: &cohort, about: &config.about, model: None };

@@ -9,7 +9,7 @@ use riskforest::report::{Findings, Subject};
 
 use super::config::ConfigKeys;
 use super::console;
-use super::flags::{ReadFlags, Threads};
+use super::flags::{AboutFlags, ReadFlags, Threads};
 use super::outputs::{Outputs, file_name};
 
 /// Penalties outside this range are in effect zero or infinite.
@@ -24,6 +24,8 @@ pub struct Args {
     config: Option<PathBuf>,
     #[command(flatten)]
     read: ReadFlags,
+    #[command(flatten)]
+    about: AboutFlags,
     /// Fit the lasso, with its penalty chosen by 10-fold cross-validation
     #[arg(long, conflicts_with = "stepwise")]
     lasso: bool,
@@ -50,8 +52,9 @@ pub fn run(args: Args) -> Result<()> {
         return Err(Error::Options("--lambda has to be over 0".into()).into());
     }
     console::check_outputs(&[args.outputs.report.as_deref()], &[Some(&args.data), args.config.as_deref()])?;
-    let (cohort, config) = ConfigKeys { read: args.read, threads: args.threads, ..ConfigKeys::default() }
-        .load(&args.data, args.config.as_deref())?;
+    let (cohort, config) =
+        ConfigKeys { read: args.read, about: args.about, threads: args.threads, ..ConfigKeys::default() }
+            .load(&args.data, args.config.as_deref())?;
     let method = match (args.lasso, args.stepwise) {
         (true, _) => Method::Lasso { lambda: args.lambda, seed: args.seed },
         (_, true) => Method::Stepwise,

@@ -1,4 +1,4 @@
-//! What happens on Ctrl-C, or on the signal to stop.
+//! What happens on Ctrl-C, on the signal to stop, or when the terminal closes.
 
 /// The status that a shell gives a program that Ctrl-C has ended.
 const INTERRUPTED: i32 = 130;
@@ -7,14 +7,14 @@ const INTERRUPTED: i32 = 130;
 pub fn discard_outputs_on_signal() {
     // If the signals cannot be watched, such a file stays, and is still for its owner alone to read.
     let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_io().build() else { return };
-    let Ok(stop) = ({
+    let (Ok(stop), Ok(hangup)) = ({
         let _inside = runtime.enter();
-        stop_signal()
+        (stop_signal(), terminal_closes())
     }) else {
         return;
     };
     std::thread::spawn(move || {
-        runtime.block_on(stop);
+        runtime.block_on(futures_util::future::select(Box::pin(stop), Box::pin(hangup)));
         riskforest::output::discard_unfinished(|| std::process::exit(INTERRUPTED));
     });
 }
@@ -34,4 +34,23 @@ pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
 #[cfg(not(unix))]
 pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     Ok(async { drop(tokio::signal::ctrl_c().await) })
+}
+
+#[cfg(unix)]
+fn terminal_closes() -> std::io::Result<impl Future<Output = ()>> {
+    use std::io::IsTerminal;
+    use tokio::signal::unix::{SignalKind, signal};
+    // A program under `nohup` has no terminal, and has to go on ignoring the signal.
+    let hangup = std::io::stderr().is_terminal().then(|| signal(SignalKind::hangup())).transpose()?;
+    Ok(async move {
+        match hangup {
+            Some(mut hangup) => drop(hangup.recv().await),
+            None => std::future::pending().await,
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn terminal_closes() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(std::future::pending())
 }

@@ -46,6 +46,15 @@ impl Loaded {
         Ok(Self { name: format::name_of(path), digest, model })
     }
 
+    /// The rows that the model would answer. A note counts the others.
+    pub fn answered_rows(&self, file: &SampleFile) -> Result<Cohort> {
+        let (cohort, refusals) = answered_rows(&self.model, file)?;
+        for reason in refusals {
+            console::note(&format!("note: rows that the model would refuse are left out: {}", reason.describe()));
+        }
+        Ok(cohort)
+    }
+
     pub fn subject<'a>(&'a self, file: &'a str, cohort: &'a Cohort) -> Subject<'a> {
         Subject { file, cohort, about: &self.model.card().about, model: Some([&self.name, &self.digest]) }
     }
@@ -56,11 +65,7 @@ impl ModelAndCohort {
     pub fn load(&self, output: Option<&Path>) -> Result<(Loaded, Cohort)> {
         let loaded = self.load_model(&[output])?;
         let card = loaded.model.card();
-        let (cohort, refusals) =
-            answered_rows(&loaded.model, &self.read(card, &card.fields, SampleOptions::default())?)?;
-        for reason in refusals {
-            console::note(&format!("note: rows that the model would refuse are left out: {}", reason.describe()));
-        }
+        let cohort = loaded.answered_rows(&self.read(card, &card.fields, SampleOptions::default())?)?;
         Ok((loaded, cohort))
     }
 

@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use riskforest::api::Description;
+use riskforest::data::SampleOptions;
 use riskforest::output::Replacement;
 use riskforest::report::{figure_with_interval, training_facts};
+use riskforest::train::refuse_training_cohort;
 use riskforest::{Predictor, Validation, format, recalibrate};
 
 use super::console::{self, typed};
@@ -25,7 +27,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (parent, site) = args.subject.load(Some(&args.out))?;
+    let parent = args.subject.load_model(&[Some(&args.out)])?;
+    let file = args.subject.read(parent.model.card(), &parent.model.card().fields, SampleOptions::default())?;
+    // The training cohort is known by all its rows, so it has to be looked for before any is left out.
+    refuse_training_cohort(parent.model.card(), &file.cohort.digest())?;
+    let site = parent.answered_rows(&file)?;
     if let Some(name) =
         parent.model.card().cohort.coding.weight_column.as_ref().filter(|_| site.coding().weight_column.is_none())
     {

@@ -9,6 +9,8 @@ use riskforest::schema::{Problem, Recoder, Recoding, RowChoice, text};
 use riskforest::{Card, Error};
 
 use super::console::{self, escape_formula};
+use riskforest::schema::PatientBuilder;
+
 use super::in_sample::Tally;
 
 /// What the user asked to have in the output.
@@ -233,13 +235,17 @@ impl<'a> Scorer<'a> {
         })
     }
 
-    fn patient(&self, row: &Row) -> Result<Patient, String> {
-        Table::width_mismatch(row, self.width).map_or(Ok(()), Err)?;
+    fn encode(&self, row: &Row) -> PatientBuilder<'_> {
         let mut builder = self.predictor.encoder().patient();
         for &(field, Cell { column, notation }) in &self.fields {
             builder.set(field, self.gaps.recode(row.input(column, notation)));
         }
-        self.predictor.accept(builder).map_err(|problems| Problem::summary(&problems))
+        builder
+    }
+
+    fn patient(&self, row: &Row) -> Result<Patient, String> {
+        Table::width_mismatch(row, self.width).map_or(Ok(()), Err)?;
+        self.predictor.accept(self.encode(row)).map_err(|problems| Problem::summary(&problems))
     }
 
     fn timelines_of_row(&self, row: &Row, Cell { column, notation }: Cell) -> Result<Timelines, String> {
@@ -263,8 +269,15 @@ impl<'a> Scorer<'a> {
         for (row, patient) in rows.iter().zip(&patients) {
             cells.clear();
             cells.extend(self.copied.iter().map(|&column| escape_formula(&row.cell(column))));
+            match patient {
+                Ok(patient) => tally.add(patient.values()),
+                // A row with too many gaps to be answered may still have been trained on.
+                Err(_) if Table::width_mismatch(row, self.width).is_none() => {
+                    self.encode(row).finish().iter().for_each(|values| tally.add(values));
+                }
+                Err(_) => {}
+            }
             let answered = patient.as_ref().map_err(String::clone).and_then(|patient| {
-                tally.add(patient.values());
                 match (&self.timelines, predictions.next()) {
                     (TimelineSource::Shared(timelines), Some(prediction)) => {
                         self.add_answer(&mut cells, patient, &prediction, timelines)

@@ -4,6 +4,7 @@ use super::estimate::{RiskCurves, RiskRange};
 use super::timeline::Timeline;
 use crate::model::{Card, CohortSummary, Recipe};
 use crate::schema::Problem;
+use crate::schema::number::significant;
 
 /// Gaps matter when knowing them could move the risk across this many points, which spans most decision thresholds' bands.
 const WIDE_RANGE: f64 = 0.15;
@@ -33,9 +34,13 @@ pub fn warnings(card: &Card, values: &[f64], timeline: &Timeline, curves: &RiskC
         warnings.push(Problem::new("unlikely_survivor", None, message));
     }
     let width = |(_, range): &(&f64, &RiskRange)| range.high - range.low;
-    let widest = timeline.times().iter().zip(&curves.gap_ranges).max_by(|a, b| width(a).total_cmp(&width(b)));
-    if let Some((&time, &RiskRange { low, high })) = widest.filter(|widest| width(widest) >= WIDE_RANGE) {
-        let (time, [low, high]) = (card.about.time(time), [low, high].map(|risk| (100.0 * risk).round() as u8));
+    // A reader knows the model's horizons, so one of them is named if it will do.
+    let is_horizon = |(time, _): &(&f64, &RiskRange)| card.cohort.horizons.iter().any(|own| own.time == **time);
+    let wide = timeline.times().iter().zip(&curves.gap_ranges).filter(|own| width(own) >= WIDE_RANGE);
+    let named = wide.max_by(|a, b| is_horizon(a).cmp(&is_horizon(b)).then(width(a).total_cmp(&width(b))));
+    if let Some((&time, &RiskRange { low, high })) = named {
+        let (time, [low, high]) =
+            (card.about.time(readable(time)), [low, high].map(|risk| (100.0 * risk).round() as u8));
         let message =
             format!("knowing the missing fields could put the risk at {time} anywhere from about {low}% to {high}%");
         warnings.push(Problem::new("gaps_matter", None, message));
@@ -49,9 +54,15 @@ pub fn warnings(card: &Card, values: &[f64], timeline: &Timeline, curves: &RiskC
     warnings
 }
 
+/// A time without the digits that a reader has no use for.
+fn readable(time: f64) -> f64 {
+    if time >= 1000.0 { time.round() } else { significant(time, 4) }
+}
+
 /// Says so if the timeline reaches into a stretch in which the cohort had too few patients under observation.
 fn few_at_risk(card: &Card, timeline: &Timeline) -> Option<String> {
-    let (few, cohort, time) = (CohortSummary::RELIABLE_AT_RISK, &card.cohort, |time: f64| card.about.time(time));
+    let (few, cohort, time) =
+        (CohortSummary::RELIABLE_AT_RISK, &card.cohort, |time: f64| card.about.time(readable(time)));
     let (start, end) = (timeline.from().unwrap_or(0.0), timeline.times().iter().copied().fold(0.0, f64::max));
     if cohort.rows < few {
         return Some(format!("the model was trained on fewer than {few} patients"));
@@ -60,7 +71,9 @@ fn few_at_risk(card: &Card, timeline: &Timeline) -> Option<String> {
         let early = (start < entry.reliable_start)
             .then(|| format!("yet under observation before {}", time(entry.reliable_start)));
         let thin = entry.thin_stretches.iter().find(|[first, last]| start < *last && end > *first);
-        early.into_iter().chain(thin.map(|&[first, last]| format!("under observation from {first} to {}", time(last))))
+        early
+            .into_iter()
+            .chain(thin.map(|&[first, last]| format!("under observation from {} to {}", readable(first), time(last))))
     });
     let late = (end > cohort.reliable_end).then(|| format!("still at risk after {}", time(cohort.reliable_end)));
     let stretches: Vec<String> = of_entry.chain(late).collect();

@@ -78,6 +78,7 @@ pub fn training_facts(card: &Card) -> Vec<[String; 2]> {
         values => format!(" ({} = {})", coding.event_column, text::listed(values)),
     };
     let median = cohort.median_follow_up.map(|median| format!("median {}, ", time(median))).unwrap_or_default();
+    let last = if cohort.entry.is_some() { "the last ends at" } else { "longest" };
     let calibrated = match (&card.calibration, card.settings.calibrate) {
         (Some(it), _) => {
             format!(
@@ -115,7 +116,7 @@ pub fn training_facts(card: &Card) -> Vec<[String; 2]> {
                 status(&coding.censored_values)
             )),
         ),
-        ("Follow-up", Some(format!("{median}longest {}", time(cohort.follow_up_end)))),
+        ("Follow-up", Some(format!("{median}{last} {}", time(cohort.follow_up_end)))),
         (
             "Delayed entry",
             cohort.entry.as_ref().map(|entry| {

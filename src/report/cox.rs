@@ -5,8 +5,8 @@ use maud::Markup;
 use super::dot_chart::{DotChart, DotRow};
 use super::findings::{Findings, Subject};
 use super::numbers::ratio;
-use super::plot::{Axis, COLOURS, Mark, Plot};
-use super::{figure, p_value, short, terms};
+use super::plot::{Axis, COLOURS, Mark, PAGE_WIDTH, Plot};
+use super::{figure, labels, p_value, short, terms};
 use crate::analysis::{CoxSummary, TermSummary};
 use crate::schema::text::counted;
 use crate::survival::cox::Test;
@@ -64,7 +64,10 @@ impl Findings {
 fn ratios(strongest: &[&TermSummary], all: usize) -> Markup {
     let row = |term: &&TermSummary| match term.reference {
         Some(_) => {
-            DotRow::new(&format!("{}: {}", term.title, term.contrast), term.hazard_ratio, term.hazard_ratio_interval)
+            // Where both levels do not fit, the reference is left to the table.
+            let both = format!("{}: {}", term.title, term.contrast);
+            let label = if labels::width(&both) <= PAGE_WIDTH / 2.0 { &both } else { &term.term };
+            DotRow::new(label, term.hazard_ratio, term.hazard_ratio_interval)
         }
         None => {
             DotRow::new(&format!("{}, per SD", term.title), term.hazard_ratio_per_sd, term.hazard_ratio_per_sd_interval)
@@ -100,9 +103,9 @@ fn conclusion(found: &CoxSummary, strongest: &[&TermSummary]) -> String {
     let mut sentences = vec![match found.lambda {
         Some(_) => format!("The lasso keeps {}.", counted(found.terms.len(), "term")),
         None => format!(
-            "Terms whose interval leaves out 1: {} of {}.",
+            "The hazard ratio differs clearly from 1 for {} of {}.",
             found.terms.iter().filter(|term| is_clear(term)).count(),
-            found.terms.len()
+            counted(found.terms.len(), "term")
         ),
     }];
     let describe = |term: &&TermSummary| {

@@ -29,7 +29,7 @@ impl Findings {
         let question = "Can a short equation stand in for the model?".to_owned();
         let answer = format!(
             "An equation from {} follows {} of the variation in the model's {value}. For half of the tested patients it is within a factor of {:.2} of the model, and for nine in ten within {:.2}.",
-            counted(found.fields.len(), "term"),
+            counted(found.fields.len(), "input"),
             super::percent(found.r_squared.max(0.0)),
             found.median_factor,
             found.percentile_90_factor

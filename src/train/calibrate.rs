@@ -258,6 +258,7 @@ impl<'a> CalibrationData<'a> {
             for &at in &pattern.unmeasured {
                 fitted.measurement_scores[at as usize] += effect.unmeasured - effect.measured;
             }
+            pattern.unknown.iter().for_each(|&at| fitted.measurement_scores[at as usize] -= effect.measured);
             fitted.measurement_effects.push(effect);
         }
         if !fitted.measurement_effects.is_empty() {

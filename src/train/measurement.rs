@@ -24,16 +24,32 @@ pub struct GapPattern {
     pub field: usize,
     /// The positions of the rows without a value.
     pub unmeasured: Vec<u32>,
+    /// The positions of the rows whose source could not say. They take neither effect, as in serving.
+    pub unknown: Vec<u32>,
+}
+
+fn sum_at(positions: &[u32], values: &[f64]) -> f64 {
+    positions.iter().map(|&at| values[at as usize]).sum()
 }
 
 /// The fields that have enough gaps to be tested, and that the user has not excluded. `rows` are rows of the cohort.
 pub fn candidates(cohort: &Cohort, rows: &[u32]) -> Vec<GapPattern> {
     let pattern = |field: usize| {
-        let is_gap = |&at: &u32| was_measured(cohort.columns[field].value(rows[at as usize] as usize)) == Some(false);
-        GapPattern { field, unmeasured: (0..rows.len() as u32).filter(is_gap).collect() }
+        let mut pattern = GapPattern { field, unmeasured: Vec::new(), unknown: Vec::new() };
+        for (at, &row) in (0..).zip(rows) {
+            match was_measured(cohort.columns[field].value(row as usize)) {
+                Some(true) => {}
+                Some(false) => pattern.unmeasured.push(at),
+                None => pattern.unknown.push(at),
+            }
+        }
+        pattern
     };
     let allowed = |&field: &usize| cohort.fields[field].gap_may_carry_risk && cohort.fields[field].missing_rows > 0;
-    let is_testable = |own: &GapPattern| own.unmeasured.len().min(rows.len() - own.unmeasured.len()) >= MIN_ROWS;
+    let is_testable = |own: &GapPattern| {
+        let measured_rows = rows.len() - own.unmeasured.len() - own.unknown.len();
+        own.unmeasured.len().min(measured_rows) >= MIN_ROWS
+    };
     (0..cohort.fields.len()).filter(allowed).map(pattern).filter(is_testable).collect()
 }
 
@@ -47,11 +63,12 @@ pub struct EventCounts {
     pub design_effect: f64,
 }
 
-/// The score and information of the contrast between a pattern's rows and the others, with the overall level left free.
+/// The score and information of the contrast between unmeasured and measured rows, with the overall level left free.
 fn contrast(pattern: &GapPattern, counts: &EventCounts, all_observed: f64, all_expected: f64) -> (f64, f64) {
-    let sum = |of: &[f64]| pattern.unmeasured.iter().map(|&at| of[at as usize]).sum::<f64>();
-    let share = sum(&counts.expected) / all_expected;
-    (sum(&counts.observed) - all_observed * share, all_observed * share * (1.0 - share))
+    let observed = all_observed - sum_at(&pattern.unknown, &counts.observed);
+    let expected = all_expected - sum_at(&pattern.unknown, &counts.expected);
+    let share = sum_at(&pattern.unmeasured, &counts.expected) / expected;
+    (sum_at(&pattern.unmeasured, &counts.observed) - observed * share, observed * share * (1.0 - share))
 }
 
 /// Tests each candidate, and fits those that pass together, by Poisson regression on the expected events.
@@ -84,8 +101,8 @@ pub fn fit<'a>(candidates: &'a [GapPattern], mut counts: EventCounts) -> Vec<(&'
         }
     }
     let centred = |(pattern, effect): (&'a GapPattern, f64)| {
-        let gap_weight: f64 = pattern.unmeasured.iter().map(|&at| counts.weights[at as usize]).sum();
-        let gap_share = gap_weight / counts.weights.iter().sum::<f64>();
+        let known_weight = counts.weights.iter().sum::<f64>() - sum_at(&pattern.unknown, &counts.weights);
+        let gap_share = sum_at(&pattern.unmeasured, &counts.weights) / known_weight;
         let field = pattern.field as u32;
         (pattern, MeasurementEffect { field, measured: -effect * gap_share, unmeasured: effect * (1.0 - gap_share) })
     };

@@ -60,7 +60,7 @@ pub use cross_fit::{Calibrations, FOLDS as CALIBRATION_FOLDS};
 pub use options::TrainOptions;
 pub use out_of_bag::{Intervals, OutOfBag, out_of_bag};
 use rayon::prelude::*;
-pub use recalibrate::recalibrate;
+pub use recalibrate::{recalibrate, refuse_training_cohort};
 pub use row_blocks::{Trees, in_blocks};
 pub use verify::{require_current_recipe, verify, verify_recalibration};
 

@@ -79,10 +79,16 @@ pub fn recalibrate(parent: &Model, parent_digest: &str, site: &Cohort) -> Result
     Ok(model)
 }
 
+/// A recalibration to the rows that the forest has seen would overstate every risk's distance from the average.
+#[doc(hidden)]
+pub fn refuse_training_cohort(card: &Card, data_digest: &str) -> Result<()> {
+    let fault = "this is the cohort that the model was trained on, and it is calibrated to that already";
+    if data_digest == card.cohort.digest { Err(Error::Cohort(fault.into())) } else { Ok(()) }
+}
+
 fn check_site(card: &Card, site: &Cohort, digest: &str, events: usize) -> Result<()> {
-    let fault = if digest == card.cohort.digest {
-        "this is the cohort that the model was trained on, and it is calibrated to that already".to_owned()
-    } else if events < MIN_EVENTS {
+    refuse_training_cohort(card, digest)?;
+    let fault = if events < MIN_EVENTS {
         format!("{events} events within the model's follow-up are too few to recalibrate by; it takes {MIN_EVENTS}")
     } else if site.design().competing_events && !card.has_competing_event() {
         "the site has competing events, and the model has none; train a model with them".to_owned()

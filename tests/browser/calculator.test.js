@@ -254,8 +254,7 @@ test("the API's page has a title, predict first, and an example that works once 
   assert.doesNotMatch(await (await fetch(`${url}/openapi.yaml`)).text(), /routine|albumin/);
   const { page, requests } = await open(`${url}/docs`);
   await page.getByRole("button", { name: "Authorize" }).first().click();
-  await page.getByRole("textbox").fill(key);
-  await page.getByRole("textbox").blur();
+  await page.getByRole("textbox").pressSequentially(key);
   await page.getByRole("button", { name: "Apply credentials" }).click();
   await page.getByRole("button", { name: "Close" }).click();
   await page.getByText("Authorize with a key").waitFor({ state: "detached" });

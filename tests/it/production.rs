@@ -127,6 +127,26 @@ fn an_unreadable_result_counts_as_measured_in_training_and_judging_as_it_does_in
 }
 
 #[test]
+fn a_result_that_the_source_could_not_give_counts_as_neither_measured_nor_unmeasured_in_training() {
+    // x1 is measured only in the sick, but for two rows in three the source cannot say.
+    let csv = edit(&simulate(5, 4500, 3, |x| if x[2] > 0.5 { 1.0 } else { -0.5 }), |row, cells| {
+        let is_sick = cells.pop().unwrap().parse().is_ok_and(|x: f64| x > 0.5);
+        if row % 3 != 0 {
+            cells[3] = "[unavailable]".into();
+        } else if row > 0 && !is_sick {
+            cells[3] = String::new();
+        }
+    });
+    let folder = Folder::new();
+    folder.train(csv, "").ok();
+    folder.write("p.csv", "x0,x1\n0.5,0.5\n0.5,\n0.5,[unavailable]\n");
+    let survival = folder.run("predict m.rf p.csv --times 0.5").ok().numbers("survival_0.5");
+    for (survival, true_risk) in survival.iter().zip([0.74, 0.26, 0.5]) {
+        assert_near(1.0 - survival, true_risk, 0.08);
+    }
+}
+
+#[test]
 fn rows_that_differ_only_in_their_kind_of_gap_give_one_cohort_in_any_order() {
     let row =
         |at: usize| format!("{},{},{}\n", 1 + at % 7, at % 2, ["", "[unreadable]", "[unavailable]", "1", "2"][at % 5]);
@@ -135,4 +155,31 @@ fn rows_that_differ_only_in_their_kind_of_gap_give_one_cohort_in_any_order() {
         (0..cohort.rows()).flat_map(|at| cohort.row(at)).map(f64::to_bits).collect::<Vec<_>>()
     };
     assert_eq!(kinds((0..210).map(row).collect()), kinds((0..210).rev().map(row).collect()));
+}
+
+#[test]
+fn a_refused_row_does_not_hide_that_a_file_was_trained_or_recalibrated_on() {
+    let (folder, with_empty_row) = (Folder::new(), |seed| simulate(seed, 400, 3, |x| x[0]) + "0.5,0,,,\n");
+    folder.train(with_empty_row(1), "").ok();
+    folder.run("recalibrate m.rf cohort.csv --out site.rf").refused(1, &["was trained on"]);
+    assert!(folder.run("predict m.rf cohort.csv").notes.contains("own training patients"));
+    folder.write("site.csv", with_empty_row(2)).run("recalibrate m.rf site.csv --out site.rf").ok();
+    folder.run("evaluate site.rf site.csv --external").refused(1, &["not external"]);
+}
+
+#[test]
+fn init_keeps_the_year_of_entry_into_a_study_that_closed_on_one_day() {
+    let row = |at: usize| {
+        let (year, status) = (2000 + at % 20, ["alive", "died of cancer", "died otherwise"][at % 3]);
+        let until_close = 12 * (2020 - year);
+        format!(
+            "{},{status},{year},{}\n",
+            if status == "alive" { until_close } else { 1 + at * 37 % until_close },
+            at % 7
+        )
+    };
+    let folder = Folder::new();
+    folder.write("c.csv", format!("months,status,year,x\n{}", String::from_iter((0..600).map(row))));
+    let config = folder.run("init c.csv --time months --event status").out;
+    assert!(config.contains("[fields.year]") && !config.contains("gives the outcome away"), "{config}");
 }

@@ -143,3 +143,11 @@ fn models_of_format_2_replay_from_a_log_of_migration_2() {
     assert_holds_json(&crate::audit::export(&folder, "").into(), &pinned.into(), "audit.jsonl");
     assert!(folder.run("audit replay").ok().out.starts_with("23 records replayed"));
 }
+
+#[test]
+fn models_of_format_2_replay_from_a_log_of_migration_3() {
+    let (folder, pinned) = (Folder::new(), json_lines(include_str!("../released/v2-parts/audit.jsonl")));
+    folder.write("riskforest-audit.db", include_bytes!("../released/v2-parts/audit.db"));
+    assert_holds_json(&crate::audit::export(&folder, "").into(), &pinned.into(), "audit.jsonl");
+    assert!(folder.run("audit replay").ok().out.starts_with("10 records replayed"));
+}

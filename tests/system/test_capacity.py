@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import os
 import random
 import resource
 import signal
@@ -229,6 +230,17 @@ def test_ctrl_c_leaves_no_file_and_nobody_else_could_read_it_before(model, start
     wait_until(lambda: any(file.stat().st_size for file in out.iterdir()))
     assert [file.stat().st_mode & 0o777 for file in out.iterdir()] == [0o600]
     predict.send_signal(signal.SIGINT)
+    assert predict.wait(10) == 130 and not list(out.iterdir())
+
+
+def test_a_closed_terminal_leaves_no_file(model, start, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    header, *rows = (ROOT / "examples/pbc/pbc.csv").read_text().splitlines(keepends=True)
+    words = (BINARY, "predict", model, "-", "--out", out / "risks.csv")
+    predict = start(*words, stdin=subprocess.PIPE, stderr=os.openpty()[1], text=True)
+    predict.stdin.write(header + "".join(rows) * 100)
+    wait_until(lambda: any(out.iterdir()))
+    predict.send_signal(signal.SIGHUP)
     assert predict.wait(10) == 130 and not list(out.iterdir())
 
 

@@ -51,8 +51,10 @@ impl TimeLeak {
 }
 
 pub fn find(cohort: &Cohort, column: &Column) -> Option<TimeLeak> {
-    let correlates = |events_only| time_correlation(cohort, column, events_only).abs() >= MIN_TIME_CORRELATION;
-    if correlates(false) || correlates(true) {
+    // Among the rows with one status, a field that falls as the time rises is a date of entry into a study that closed.
+    if time_correlation(cohort, column, false).abs() >= MIN_TIME_CORRELATION
+        || time_correlation(cohort, column, true) >= MIN_TIME_CORRELATION
+    {
         return Some(TimeLeak::Follows);
     }
     if column.values.len() < MIN_DISTINCT_TIMES {
@@ -157,7 +159,7 @@ fn time_correlation(cohort: &Cohort, column: &Column, events_only: bool) -> f64 
         let tied = column.ranks[counted].iter().filter_map(|&rank| field_ranks.get(rank as usize));
         let [size, sum, squares] =
             tied.fold([0.0; 3], |[size, sum, squares], rank| [size + 1.0, sum + rank, squares + rank * rank]);
-        (product, spread) = (product + (later + size / 2.0) * sum, spread + squares);
+        (product, spread) = (product - (later + size / 2.0) * sum, spread + squares);
         later += size;
     }
     product / spread.max(1.0)

@@ -36,6 +36,7 @@ export function about(model) {
   const { event, competing } = outcomes(model);
   const site = model.recalibrations.at(-1);
   const median = cohort.median_follow_up === null ? "" : `median ${duration(model, cohort.median_follow_up)}, `;
+  const last = cohort.entry ? "the last ends at" : "longest";
   const facts = {
     "Risk of what": event,
     ...(competing && { "Competing event": `${competing}. After it, the outcome cannot happen.` }),
@@ -43,7 +44,7 @@ export function about(model) {
     "In whom": model.population,
     Cohort: `${cohort.rows} patients, of whom ${cohort.events} had the outcome`,
     ...(site && { Recalibrated: `To a site's ${site.rows} patients, of whom ${site.events} had the outcome` }),
-    "Follow-up": sentence(`${median}longest ${duration(model, cohort.follow_up_end)}`),
+    "Follow-up": sentence(`${median}${last} ${duration(model, cohort.follow_up_end)}`),
     Validation: `${validation(model.validation)}${model.calibration ? "" : " The model is not calibrated."}`,
     Model: [model.name, model.version && `version ${model.version}`, model.digest].filter(Boolean).join(", "),
   };
