@@ -35,12 +35,14 @@ pub fn warnings(card: &Card, values: &[f64], timeline: &Timeline, curves: &RiskC
     }
     let width = |(_, range): &(&f64, &RiskRange)| range.high - range.low;
     // A reader knows the model's horizons, so one of them is named if it will do.
-    let is_horizon = |(time, _): &(&f64, &RiskRange)| card.cohort.horizons.iter().any(|own| own.time == **time);
+    let horizon_at = |time: f64| card.cohort.horizons.iter().find(|own| own.time == time);
+    let is_horizon = |&(&time, _): &(&f64, &RiskRange)| horizon_at(time).is_some();
     let wide = timeline.times().iter().zip(&curves.gap_ranges).filter(|own| width(own) >= WIDE_RANGE);
     let named = wide.max_by(|a, b| is_horizon(a).cmp(&is_horizon(b)).then(width(a).total_cmp(&width(b))));
     if let Some((&time, &RiskRange { low, high })) = named {
-        let (time, [low, high]) =
-            (card.about.time(readable(time)), [low, high].map(|risk| (100.0 * risk).round() as u8));
+        let label = horizon_at(time).filter(|_| card.about.time_unit.is_some()).map(|own| own.label.clone());
+        let time = label.unwrap_or_else(|| card.about.time(readable(time)));
+        let [low, high] = [low, high].map(|risk| (100.0 * risk).round() as u8);
         let message =
             format!("knowing the missing fields could put the risk at {time} anywhere from about {low}% to {high}%");
         warnings.push(Problem::new("gaps_matter", None, message));
