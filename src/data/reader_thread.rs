@@ -31,9 +31,7 @@ pub struct RowSink {
 impl RowSink {
     /// Starts a table whose columns the file describes. Their names count as row 1, as they would in a text file.
     pub fn header(&mut self, variables: Vec<Variable>) -> io::Result<()> {
-        if variables.len() > MAX_COLUMNS {
-            return Err(io::Error::other(format!("more than the limit of {MAX_COLUMNS} columns")));
-        }
+        check_columns(variables.len())?;
         variables.iter().for_each(|variable| self.row.push(Typed::Text(&variable.name)));
         self.variables.get_or_init(|| variables);
         self.end_row()
@@ -64,6 +62,13 @@ impl RowSink {
         self.spare_rows.truncate(self.parcel.len() * PARCELS_AHEAD);
         self.sender.send(Ok(std::mem::take(&mut self.parcel))).map_err(io::Error::other)
     }
+}
+
+pub fn check_columns(columns: usize) -> io::Result<()> {
+    if columns > MAX_COLUMNS {
+        return Err(io::Error::other(format!("more than the limit of {MAX_COLUMNS} columns")));
+    }
+    Ok(())
 }
 
 /// The fault of a file that starts as `format` does, but cannot be read.

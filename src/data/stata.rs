@@ -9,7 +9,7 @@ use dta::stata::dta::value::Value;
 use dta::stata::dta::value_label_table::ValueLabelTable;
 use dta::stata::temporal::TemporalKind;
 
-use super::reader_thread::{RowSink, read_in_thread, unreadable};
+use super::reader_thread::{RowSink, check_columns, read_in_thread, unreadable};
 use super::row::{Rows, Variable};
 use super::typed::{SECONDS_FROM_1960, SECONDS_PER_DAY, Typed};
 
@@ -23,7 +23,10 @@ pub fn rows(file: File) -> io::Result<Rows> {
 fn read(file: File, sink: &mut RowSink) -> Result<(), Box<dyn std::error::Error>> {
     // Long strings and value labels come after the rows, and are needed first.
     let (mut long_strings, mut labels) = (LongStringTable::for_reading(), ValueLabelTable::new());
-    let mut notes = DtaReader::new().from_file(file).read_header()?.read_schema()?;
+    let start = DtaReader::new().from_file(file).read_header()?;
+    // The library sets memory aside for as many columns as the header claims.
+    check_columns(start.header().variable_count() as usize)?;
+    let mut notes = start.read_schema()?;
     notes.skip_to_end()?;
     let mut records = notes.into_record_reader()?;
     records.skip_to_end()?;

@@ -89,6 +89,15 @@ fn a_damaged_file_of_any_format_gets_an_answer_or_a_plain_error_within_a_cap_on_
 }
 
 #[test]
+fn a_stata_header_that_claims_billions_of_columns_is_refused_before_memory_is_set_aside() {
+    let header = [
+        &b"<stata_dta><header><release>119</release><byteorder>LSF</byteorder><K>\xfd\xff\xff\xff</K>"[..],
+        b"<N>\0\0\0\0\0\0\0\0</N><label>\0\0</label><timestamp>\0</timestamp></header>",
+    ];
+    Folder::new().train(header.concat(), "").refused(1, &["limit of 20000 columns"]);
+}
+
+#[test]
 fn write_table_and_aligned_text_are_read_and_an_r_data_file_is_named() {
     let folder = Folder::new();
     folder.train(VETERAN, "").ok();
