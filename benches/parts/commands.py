@@ -14,7 +14,6 @@ LINES = {
     "`verify`": "verify {model} {data}",
     "`predict`": "predict {model} {data}",
     "`evaluate --report`": "evaluate {model} {data} --report report.html",
-    "`recalibrate`": "recalibrate {model} {data} --out recalibrated.rf",
     "`distill`": "distill {model} {data}",
     "`threshold --bootstrap 20`": "threshold {model} {data} --field {field} --bootstrap 20",
     "`cox`": "cox {data} {outcome}",

@@ -17,6 +17,7 @@ ON_THE_PLAIN_MODEL = {
     "`predict --explain`, 418 rows": "predict plain.rf few.csv --explain",
     "`evaluate --against`": "evaluate plain.rf treadmill-test.csv --against other.rf",
     "`evaluate --by`, 200 centres": "evaluate plain.rf treadmill-design.csv --by centre --predictions p.csv",
+    "`recalibrate`": "recalibrate plain.rf treadmill-test.csv --out site.rf",
     "`cox --splines`": f"cox treadmill.csv {OUTCOME} --splines",
 }
 
