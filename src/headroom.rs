@@ -20,8 +20,9 @@ pub fn shortage(bytes: u64) -> Option<String> {
         return Some(format!("{needs}, and {} MB are free", free >> 20));
     }
     // A limit that is set on the process, as `ulimit` does, shows only when memory is asked for.
-    let mapped = usize::try_from(bytes)
-        .ok()
-        .and_then(|bytes| memmap2::MmapOptions::new().len(bytes).no_reserve_swap().map_anon().ok());
-    mapped.is_none().then(|| format!("{needs}, which is more than this process may take"))
+    // The allocator is asked, since it may hold addresses already. Pages that are never written take no memory.
+    let mut room = Vec::<u8>::new();
+    let is_given = usize::try_from(bytes).is_ok_and(|bytes| room.try_reserve_exact(bytes).is_ok());
+    std::hint::black_box(&room);
+    (!is_given).then(|| format!("{needs}, which is more than this process may take"))
 }
