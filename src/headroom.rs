@@ -4,6 +4,8 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 /// Needs under this are not checked: no working machine refuses them, and asking takes time.
 const UNCHECKED_BYTES: u64 = 64 << 20;
+/// Work takes its memory in many pieces, so it is asked for in pieces too.
+const PIECE_BYTES: usize = 24 << 20;
 
 /// Says why so many more bytes cannot be had, if they cannot.
 pub fn shortage(bytes: u64) -> Option<String> {
@@ -21,8 +23,8 @@ pub fn shortage(bytes: u64) -> Option<String> {
     }
     // A limit that is set on the process, as `ulimit` does, shows only when memory is asked for.
     // The allocator is asked, since it may hold addresses already. Pages that are never written take no memory.
-    let mut room = Vec::<u8>::new();
-    let is_given = usize::try_from(bytes).is_ok_and(|bytes| room.try_reserve_exact(bytes).is_ok());
-    std::hint::black_box(&room);
+    let mut pieces = vec![Vec::<u8>::new(); (bytes / PIECE_BYTES as u64) as usize];
+    let is_given = pieces.iter_mut().all(|piece| piece.try_reserve_exact(PIECE_BYTES).is_ok());
+    std::hint::black_box(&pieces);
     (!is_given).then(|| format!("{needs}, which is more than this process may take"))
 }
