@@ -7,6 +7,7 @@ import socket
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -48,7 +49,7 @@ class NameServer:
     def __init__(self):
         self.addresses, self.socket = {}, socket.socket(type=socket.SOCK_DGRAM)
         self.socket.bind(("127.0.0.1", 0))
-        self.port = self.socket.getsockname()[1]
+        self.port, self.answered = self.socket.getsockname()[1], 0
         threading.Thread(target=self.answer, daemon=True).start()
 
     def answer(self):
@@ -58,6 +59,32 @@ class NameServer:
             # RFC 1035: the header of one question and one answer, the question, and an A record that points at its name.
             header, record = bytes.fromhex("8180 0001 0001 0000 0000"), bytes.fromhex("c00c 0001 0001 00000001 0004")
             self.socket.sendto(query[:2] + header + query[12:] + record + address, sender)
+            self.answered += 1
+
+
+def start_gateway(start, folder, front, replica_port, names):
+    site = (ROOT / "deploy/compose/nginx.conf").read_text().replace("listen 8080", f"listen 127.0.0.1:{front}")
+    site = site.replace(":8080", f":{replica_port}").replace("127.0.0.11:53", f"127.0.0.1:{names.port}")
+    config = f"daemon off; user root; pid {folder}/pid; events {{}} http {{ access_log off; {site} }}"
+    (folder / "nginx.conf").write_text(config)
+    start(TOOLS / "conda/bin/nginx", "-e", folder / "nginx.log", "-c", folder / "nginx.conf")
+
+
+def test_nginx_answers_a_request_whose_replica_fails_just_as_an_address_changes(start, model, tmp_path):
+    front, port, names = free_port(), free_port(), NameServer()
+    names.addresses = {"replica-1": "127.0.0.2", "replica-2": "127.0.0.2"}
+    start(BINARY, "serve", model, "--listen", f"127.0.0.3:{port}", "--audit", "off", "--trust-gateway")
+    with socket.create_server(("127.0.0.2", port)) as failing, ThreadPoolExecutor() as pool:
+        failing.settimeout(20)
+        start_gateway(start, tmp_path, front, port, names)
+        wait_until(lambda: names.answered >= 2)
+        time.sleep(0.5)
+        answer = pool.submit(call, front, PREDICT, PATIENT)
+        with failing.accept()[0]:
+            failing.close()
+            names.addresses = dict.fromkeys(names.addresses, "127.0.0.3")
+            wait_ready(front)
+        assert answer.result()[0] == 200
 
 
 def test_two_replicas_behind_nginx_fail_no_request_though_their_addresses_change(postgres, start, model, tmp_path):
@@ -73,11 +100,7 @@ def test_two_replicas_behind_nginx_fail_no_request_though_their_addresses_change
     # Both migrate the empty database at once.
     replicas = {number: start_replica(number, f"127.0.0.{number + 1}") for number in (1, 2)}
     wait_until(lambda: all(ask(host, "/readyz")[0] == 200 for host in names.addresses.values()))
-    site = (ROOT / "deploy/compose/nginx.conf").read_text().replace("listen 8080", f"listen 127.0.0.1:{front}")
-    site = site.replace(":8080", f":{port}").replace("127.0.0.11:53", f"127.0.0.1:{names.port}")
-    config = f"daemon off; user root; pid {tmp_path}/pid; events {{}} http {{ access_log off; {site} }}"
-    (tmp_path / "nginx.conf").write_text(config)
-    start(TOOLS / "conda/bin/nginx", "-e", tmp_path / "nginx.log", "-c", tmp_path / "nginx.conf")
+    start_gateway(start, tmp_path, front, port, names)
     wait_ready(front)
     with Load(front) as load:
         for number, host in [(1, "127.0.0.4"), (2, "127.0.0.5"), (1, "127.0.0.4"), (2, "127.0.0.5")]:
