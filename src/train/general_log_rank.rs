@@ -7,8 +7,8 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i32x16, u16x8, u16x32, u32x16};
 
-use super::log_rank::{LANES, LeftSums, best_of_lanes, lanes_of};
-use super::node::{BestSplit, Codes, NodeCounts, NodeSamples, SplitCandidate};
+use super::log_rank::{LeftSums, Sweep, lanes_of};
+use super::node::{Codes, NodeSamples, SplitCandidate};
 
 /// Finds the best split of a cohort that has a [`WeightsAndEntries`](super::row_design::WeightsAndEntries). It keeps its buffers.
 #[derive(Default)]
@@ -79,24 +79,9 @@ impl GeneralLogRankSplitter {
         }
         self.changes.resize(self.changes.len().max(self.times.len()), Default::default());
     }
+}
 
-    /// The first split with the largest statistic, among those that leave `min_leaf` on both sides.
-    #[inline(always)]
-    pub fn best<S: Simd>(
-        &mut self,
-        simd: S,
-        codes: &[Codes],
-        splits: &[SplitCandidate],
-        node: NodeCounts,
-        min_leaf: NodeCounts,
-    ) -> BestSplit {
-        let mut best = BestSplit::default();
-        for splits in splits.chunks(LANES) {
-            best_of_lanes(self.sweep(simd, codes, splits), splits, node, min_leaf, &mut best);
-        }
-        best
-    }
-
+impl Sweep for GeneralLogRankSplitter {
     #[inline(always)]
     fn sweep<S: Simd>(&mut self, simd: S, codes: &[Codes], splits: &[SplitCandidate]) -> [LeftSums<S>; 2] {
         let (slot_bytes, cuts) = lanes_of(simd, splits);

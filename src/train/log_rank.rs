@@ -12,7 +12,30 @@ use fearless_simd::{f32x16, i32x16, u8x64, u16x8, u16x32, u32x16};
 use super::event_times::{CHUNK, EventTime, EventTimes};
 use super::node::{BestSplit, Codes, NodeCounts, NodeSamples, SplitCandidate};
 
-pub const LANES: usize = 32;
+const LANES: usize = 32;
+
+/// A way to add up the log-rank statistic over the node that it was prepared for.
+pub trait Sweep {
+    /// The sums of up to [`LANES`] splits, in two halves.
+    fn sweep<S: Simd>(&mut self, simd: S, codes: &[Codes], splits: &[SplitCandidate]) -> [LeftSums<S>; 2];
+
+    /// The first split with the largest statistic, among those that leave `min_leaf` on both sides.
+    #[inline(always)]
+    fn best<S: Simd>(
+        &mut self,
+        simd: S,
+        codes: &[Codes],
+        splits: &[SplitCandidate],
+        node: NodeCounts,
+        min_leaf: NodeCounts,
+    ) -> BestSplit {
+        let mut best = BestSplit::default();
+        for splits in splits.chunks(LANES) {
+            best_of_lanes(self.sweep(simd, codes, splits), splits, node, min_leaf, &mut best);
+        }
+        best
+    }
+}
 
 /// Entry i holds, for each split, the weight that it sends left among a chunk's first i samples.
 #[repr(align(64))]
@@ -34,24 +57,9 @@ impl LogRankSplitter {
     pub fn prepare<S: Simd>(&mut self, simd: S, node: NodeSamples<'_>) {
         self.event_times.list(simd, node);
     }
+}
 
-    /// The first split with the largest statistic, among those that leave `min_leaf` on both sides.
-    #[inline(always)]
-    pub fn best<S: Simd>(
-        &mut self,
-        simd: S,
-        codes: &[Codes],
-        splits: &[SplitCandidate],
-        node: NodeCounts,
-        min_leaf: NodeCounts,
-    ) -> BestSplit {
-        let mut best = BestSplit::default();
-        for splits in splits.chunks(LANES) {
-            best_of_lanes(self.sweep(simd, codes, splits), splits, node, min_leaf, &mut best);
-        }
-        best
-    }
-
+impl Sweep for LogRankSplitter {
     #[inline(always)]
     fn sweep<S: Simd>(&mut self, simd: S, codes: &[Codes], splits: &[SplitCandidate]) -> [LeftSums<S>; 2] {
         let (slot_bytes, cuts) = lanes_of(simd, splits);
@@ -101,7 +109,7 @@ pub fn lanes_of<S: Simd>(simd: S, splits: &[SplitCandidate]) -> (u8x64<S>, u16x3
 
 /// Replaces `best` by the first of the lanes' splits with a larger statistic that leaves `min_leaf` on both sides.
 #[inline(always)]
-pub fn best_of_lanes<S: Simd>(
+fn best_of_lanes<S: Simd>(
     sums: [LeftSums<S>; 2],
     splits: &[SplitCandidate],
     node: NodeCounts,

@@ -4,7 +4,7 @@ use fearless_simd::Simd;
 
 use super::candidates::CandidateFields;
 use super::general_log_rank::GeneralLogRankSplitter;
-use super::log_rank::LogRankSplitter;
+use super::log_rank::{LogRankSplitter, Sweep};
 use super::node::{BestSplit, NodeCounts, NodeSamples, SplitCandidate};
 use super::poisson::PoissonSplitter;
 use super::row_design::Weighing;

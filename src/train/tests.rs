@@ -5,7 +5,7 @@ use fearless_simd::{Level, dispatch};
 use super::candidates::{CandidateFields, TreeRngs};
 use super::general_log_rank::GeneralLogRankSplitter;
 use super::grow::TreeGrower;
-use super::log_rank::LogRankSplitter;
+use super::log_rank::{LogRankSplitter, Sweep};
 use super::node::{BestSplit, Codes, EXPOSURE_UNIT, NodeCounts, NodeSamples, PADDING, Sample, SplitCandidate};
 use super::node_codes::NodeCodes;
 use super::poisson::PoissonSplitter;
