@@ -146,6 +146,9 @@ impl SplitEncoding {
         if encoding.slots > usize::from(u16::MAX) {
             return Err(Error::Model("the model's fields have too many levels between them".into()));
         }
+        // Searches of one depth follow each other, so that the processor foresees where each ends and overlaps them.
+        encoding.fields.sort_by_key(|own| own.thresholds.as_ref().map(ThresholdIndex::levels));
+        encoding.fields.iter().enumerate().for_each(|(position, own)| encoding.positions[own.field] = position);
         Ok(encoding)
     }
 

@@ -30,6 +30,10 @@ impl ThresholdIndex {
         Self { starts: std::array::from_fn(start), levels: levels.len(), nodes: levels.concat() }
     }
 
+    pub fn levels(&self) -> usize {
+        self.levels
+    }
+
     /// The number of thresholds under a value.
     #[inline(always)]
     pub fn count_under<S: Simd>(&self, simd: S, value: f64) -> usize {
