@@ -17,7 +17,7 @@ use super::record::Entry;
 use super::record_id::time_of;
 
 /// The most records in one entry. The writer stops collecting entries for a commit once it has this many records.
-pub const GROUP_RECORDS: usize = 64;
+pub const GROUP_RECORDS: usize = 256;
 /// The columns that `insert` fills for each record.
 const COLUMNS: usize = 14;
 /// A write that takes longer than this counts as failed.

@@ -57,6 +57,12 @@ impl PendingAudit {
         id
     }
 
+    /// A part of the same request, to be committed on its own.
+    pub fn with_records(&self, records: Vec<Record>) -> Self {
+        let (served, subject, context) = (self.served.clone(), self.subject.clone(), self.context.clone());
+        Self { served, subject, exploratory: self.exploratory, context, records: Some(records) }
+    }
+
     pub fn extend(&mut self, more: impl IntoIterator<Item = Record>) {
         if let Some(records) = &mut self.records {
             records.extend(more);

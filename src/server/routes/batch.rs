@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use utoipa::ToSchema;
 
 use super::batch_reader::BatchReader;
@@ -21,7 +22,7 @@ use super::request::{
     json_response,
 };
 use crate::api::PredictionAnswer;
-use crate::audit::Record;
+use crate::audit::{Call, Record};
 use crate::limits::{MAX_BATCH_BODY_BYTES, MAX_BATCH_PATIENTS, MAX_BATCH_POINTS, MAX_BATCH_VALUES};
 use crate::predict::{Patient, Predictor};
 use crate::schema::json::PatientJson;
@@ -97,16 +98,32 @@ pub async fn predict_batch(
 ) -> Result<Response, ApiError> {
     let shared = app.clone();
     app.capacity.note_use();
+    let (recorded, records) = unbounded_channel();
+    let answering =
+        app.off_thread(&app.capacity.bulk, &caller, move || answer_batch(&shared, &served, body, &recorded));
     // The turn is held until the answer has its room, which bounds the answers that wait for that.
-    let ((parts, pending), _turn) =
-        app.off_thread(&app.capacity.bulk, &caller, move || answer_batch(&shared, &served, body)).await?;
-    app.commit(caller.call, pending).await?;
+    let ((parts, _turn), ()) = tokio::try_join!(answering, commit_as_they_come(&app, &caller.call, records))?;
     let deadline = caller.arrival.time + app.options.request_timeout;
     let parts = app.capacity.outbox.admit(parts, &caller.arrival.connection, deadline).await;
     let length: usize = parts.iter().map(Bytes::len).sum();
     let mut response = json_response(Body::from_stream(stream::iter(parts.into_iter().map(Ok::<_, Infallible>))));
     response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
     Ok(response)
+}
+
+/// Commits the records of a batch's first blocks while the later ones are scored, so that neither waits for the other.
+async fn commit_as_they_come(
+    app: &App,
+    call: &Call,
+    mut blocks: UnboundedReceiver<PendingAudit>,
+) -> Result<(), ApiError> {
+    while let Some(mut pending) = blocks.recv().await {
+        while let Ok(next) = blocks.try_recv() {
+            pending.extend(next.records.into_iter().flatten());
+        }
+        app.commit(call.clone(), pending).await?;
+    }
+    Ok(())
 }
 
 /// A patient of a batch, or the reasons why the model refuses them.
@@ -158,12 +175,14 @@ fn read(
     Ok((rest?.read().map_err(unreadable)?, count, patients))
 }
 
-/// The answer's JSON, in parts that are sent one after another, which saves copying them into one string.
+/// The answer's JSON, in parts that are sent one after another, which saves copying them into one string. Each
+/// block's audit records go to `recorded`.
 fn answer_batch(
     app: &App,
     served: &Arc<ServedModel>,
     body: BatchBody,
-) -> Result<(Vec<String>, PendingAudit), ApiError> {
+    recorded: &UnboundedSender<PendingAudit>,
+) -> Result<Vec<String>, ApiError> {
     let predictor = &served.predictor;
     let most = MAX_BATCH_PATIENTS.min(MAX_BATCH_VALUES / predictor.card().fields.len());
     let (request, count, patients) = read(predictor, &body, most)?;
@@ -178,7 +197,7 @@ fn answer_batch(
         .into());
     }
     subjects.iter().flatten().try_for_each(|own| check_subject(own))?;
-    let mut pending = begin_audit(app, served, RequestOptions { subject, model_digest, exploratory })?;
+    let pending = begin_audit(app, served, RequestOptions { subject, model_digest, exploratory })?;
     let times = CurveTimes::new(served, times.as_deref(), from, interval)?;
     if count > most || count * times.timeline.times().len() > MAX_BATCH_POINTS {
         let limits = format!("{most} patients for this model, and {MAX_BATCH_POINTS} curve points in all");
@@ -208,16 +227,14 @@ fn answer_batch(
             results.extend([if block == 0 && results.is_empty() { "" } else { "," }, &result]);
         }
         results.shrink_to_fit();
-        Ok::<_, ApiError>((results, records))
+        if !records.is_empty() {
+            // The receiver is gone only if the request has failed already.
+            drop(recorded.send(pending.with_records(records)));
+        }
+        Ok::<_, ApiError>(results)
     };
 
     let blocks: Vec<_> =
         patients.into_par_iter().chunks(block_size).enumerate().map(answer_block).collect::<Result<_, _>>()?;
-    let mut parts = vec![r#"{"results":["#.to_owned()];
-    for (results, records) in blocks {
-        parts.push(results);
-        pending.extend(records);
-    }
-    parts.push("]}".to_owned());
-    Ok((parts, pending))
+    Ok([r#"{"results":["#.to_owned()].into_iter().chain(blocks).chain(["]}".to_owned()]).collect())
 }
