@@ -75,7 +75,9 @@ pub fn compare(
     progress: &(dyn Fn() + Sync),
 ) -> Result<Comparison> {
     if options.forest.is_some() || options.preset.is_some_and(|preset| preset != crate::model::Preset::Paper2011) {
-        return Err(Error::Options("compare grows both kinds of forest, so it takes no --forest".into()));
+        return Err(Error::Options(
+            "compare grows both kinds of forest, so it takes no --forest or --preset paper-2004".into(),
+        ));
     }
     options.check()?;
     let seed = options.seed.unwrap_or(1);

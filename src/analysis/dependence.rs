@@ -53,7 +53,7 @@ fn on_field(scorer: &CohortScorer<'_>, cohort: &Cohort, field: usize) -> Depende
         |all: &[f64]| all.chunks(sample.len()).map(|part| part.iter().sum::<f64>() / part.len() as f64).collect();
     Dependence {
         field: known.name.clone(),
-        levels: values.iter().filter_map(|&value| Some(known.level_of(value)?.title().to_owned())).collect(),
+        levels: values.iter().filter(|_| !known.levels.is_empty()).map(|&value| known.show(value)).collect(),
         log_relative_risk: means(&scores.log_risks),
         survival: scores.times.iter().map(|&time| means(&scores.survival_at(time).collect::<Vec<_>>())).collect(),
         values,

@@ -1,10 +1,12 @@
 //! Divides a cohort by one field.
 
 use crate::cohort::{Column, OtherColumn};
+use crate::limits::MAX_LEVELS;
 use crate::schema::levels::{Spelling, levels_of};
 use crate::schema::{Encoder, Field, Input, Kind, number, text};
 
-/// A column of numbers with more distinct values than this is a measurement, unless its name has one of these words.
+/// A column of numbers with more distinct values than this is a measurement, unless its name has one of these words
+/// and it could be a category.
 const MAX_CODES: usize = 20;
 const CODE_WORDS: &[&str] =
     &["centre", "center", "site", "hospital", "clinic", "practice", "region", "inst", "id", "code"];
@@ -30,8 +32,8 @@ pub fn grouping_of(other: &OtherColumn, given_order: &[u32]) -> (Field, Column) 
         other.texts.iter().map(|cell| number::parse(cell, other.notation).unwrap_or(f64::NAN)).collect();
     let cells = || other.texts.iter().zip(&numbers).filter(|(cell, _)| !text::is_gap(cell));
     let is_named_as_code = text::words(&other.name).iter().any(|word| CODE_WORDS.contains(&word.as_str()));
-    let is_measurement =
-        cells().all(|(_, number)| !number.is_nan()) && cells().count() > MAX_CODES && !is_named_as_code;
+    let holds_numbers = cells().all(|(cell, number)| !number.is_nan() || text::is_gap_among_numbers(cell));
+    let is_measurement = holds_numbers && cells().count() > if is_named_as_code { MAX_LEVELS } else { MAX_CODES };
     let codes = given_order.iter().map(|&row| other.codes[row as usize]).collect();
     if is_measurement {
         return (Field::new(&other.name, Kind::Numeric), Column::from_dictionary(&numbers, codes));

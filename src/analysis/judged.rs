@@ -111,7 +111,7 @@ pub fn judge<'a>(model: &Model, file: &'a SampleFile, external: bool, times: &[f
     let is_training_file = data_digest == card.cohort.digest;
     if is_training_file && (external || !card.recalibrations.is_empty()) {
         let consequence =
-            if external { "it is not external" } else { "evaluate the model that was recalibrated on it instead" };
+            if external { "it is not external" } else { "evaluate the model from before its recalibration instead" };
         return Err(Error::Cohort(format!("this is the cohort that the model was trained on, so {consequence}")));
     }
     let (sample, rows) = match is_training_file {
@@ -130,7 +130,8 @@ pub fn judge<'a>(model: &Model, file: &'a SampleFile, external: bool, times: &[f
         let cohort =
             if answered.len() < cohort.rows() { Cow::Owned(cohort.subset(&answered)) } else { Cow::Borrowed(cohort) };
         // A recalibration keeps the digest of the rows that were answered.
-        if external && card.recalibrations.iter().any(|site| site.data_digest == cohort.digest()) {
+        let digest = (external && !card.recalibrations.is_empty()).then(|| cohort.digest());
+        if card.recalibrations.iter().any(|site| Some(&site.data_digest) == digest.as_ref()) {
             return Err(Error::Cohort("the model was recalibrated to this cohort, so it is not external".into()));
         }
         let scores = scoring::scores(model, &cohort, times)?;

@@ -62,7 +62,7 @@ struct Grouping {
     groups: Vec<Group>,
 }
 
-/// Both kinds of panel for the first four `fields`. `None` without two fields, the first of them a number.
+/// Both kinds of panel for the first four `fields`. `None` without two fields, one of them with an order.
 pub fn panels(cohort: &Cohort, scores: &Scores, fields: &[usize], time: f64) -> Option<(RiskPanels, SurvivalPanels)> {
     // Numeric fields come first, so that they become the axes.
     let mut fields: Vec<usize> = fields.iter().copied().take(MAX_FIELDS).collect();
@@ -107,15 +107,16 @@ fn cell_means(
     values: impl Fn(usize) -> [f64; 2],
 ) -> Vec<Panel<Option<[f64; 2]>>> {
     let groupings = || conditions.iter().chain([rows, columns]);
-    let mut cells = vec![(0, [0.0; 2]); groupings().map(|grouping| grouping.groups.len()).product()];
+    let mut cells = vec![(0, 0.0, [0.0; 2]); groupings().map(|grouping| grouping.groups.len()).product()];
     for (at, &row) in scores.rows.iter().enumerate() {
         let place = groupings().try_fold(0, |place, Grouping { field, groups }| {
             let value = cohort.columns[*field].value(row as usize);
             Some(place * groups.len() + groups.iter().position(|group| group.holds(value))?)
         });
-        if let Some((count, sums)) = place.map(|place| &mut cells[place]) {
-            let values = values(at);
-            (*count, *sums) = (*count + 1, [sums[0] + values[0], sums[1] + values[1]]);
+        if let Some((count, weight, sums)) = place.map(|place| &mut cells[place]) {
+            let (values, own) = (values(at), scores.outcomes[at].weight);
+            (*count, *weight, *sums) =
+                (*count + 1, *weight + own, [sums[0] + own * values[0], sums[1] + own * values[1]]);
         }
     }
     let labels =
@@ -126,8 +127,8 @@ fn cell_means(
             labels.iter().flat_map(|earlier| groups.iter().map(|group| with(earlier, group))).collect()
         });
     let mean =
-        |&(count, sums): &(u32, [f64; 2])| (count >= MIN_CELL_ROWS).then(|| sums.map(|sum| sum / f64::from(count)));
-    let panel = |(conditions, cells): (_, &[(u32, [f64; 2])])| Panel {
+        |&(count, weight, sums): &(u32, f64, [f64; 2])| (count >= MIN_CELL_ROWS).then(|| sums.map(|sum| sum / weight));
+    let panel = |(conditions, cells): (_, &[(u32, f64, [f64; 2])])| Panel {
         conditions,
         cells: cells.chunks(columns.groups.len()).map(|row| row.iter().map(mean).collect()).collect(),
     };

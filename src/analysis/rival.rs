@@ -188,7 +188,7 @@ fn with_model(
 
 fn with_score(judged: &Judged<'_>, column: &OtherColumn, has_one_horizon: bool) -> Result<Pair> {
     let read = |cell: &String| match number::parse(cell, column.notation) {
-        Err(_) if text::is_gap(cell) => Ok(f64::NAN),
+        Err(_) if text::is_gap_among_numbers(cell) => Ok(f64::NAN),
         parsed => parsed.map_err(|_| {
             Error::Options(format!("--against: {} in {} is not a number", text::quoted(cell), column.name))
         }),

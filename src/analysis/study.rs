@@ -238,7 +238,7 @@ fn grouping_columns(
         return Ok(chosen.map(|(_, &field)| of_field(field)).collect());
     }
     let locate = |name: &String| {
-        let is_named = |own: &str| text::key(own) == text::key(name);
+        let is_named = |own: &str| text::same(own, name);
         let other = || Some(grouping_of(file.others.iter().find(|own| is_named(&own.name))?, cohort.given_order()));
         let found = cohort.fields.iter().position(|field| is_named(&field.name)).map(of_field).or_else(other);
         found

@@ -1,4 +1,4 @@
-//! `riskforest audit`: exports, replays, prunes and migrates the audit log.
+//! `riskforest audit`: the commands that read and maintain the audit log.
 
 use std::io::{self, BufWriter, Write};
 
@@ -175,6 +175,9 @@ async fn replay(selection: Selection) -> Result<()> {
         page = reader.page(&filter, Some(&page)).await?;
     }
 
+    if records == 0 {
+        bail!("no record matches, so nothing was replayed");
+    }
     if different > 0 {
         bail!("{different} of {records} records do not replay");
     }

@@ -49,7 +49,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     if args.lambda.is_some_and(|lambda| !LAMBDA_RANGE.contains(&lambda)) {
-        return Err(Error::Options("--lambda has to be over 0".into()).into());
+        return Err(Error::Options("--lambda has to be over 0: from 1e-8 to 1e8".into()).into());
     }
     console::check_outputs(&[args.outputs.report.as_deref()], &[Some(&args.data), args.config.as_deref()])?;
     let (cohort, config) =

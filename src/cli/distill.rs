@@ -22,6 +22,7 @@ struct DistillFlags {
     /// The most terms that the equation may use
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=50))]
     max_fields: u32,
+    /// The seed of the random draws
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
 }

@@ -54,7 +54,7 @@ pub fn run(args: Args) -> Result<()> {
         SampleOptions { others, identifiers: args.predictions.is_some(), ..Default::default() },
     )?;
     let other = other_path.map(|path| read_for_other(&args.subject, card, path)).transpose()?;
-    let is_score = |name: &str| score.as_ref().is_some_and(|score| text::key(score) == text::key(name));
+    let is_score = |name: &str| score.as_ref().is_some_and(|score| text::same(score, name));
     let against = match &other {
         Some((Loaded { name, model, .. }, file)) => Some(Rival::Model { name, model, file }),
         None => file.others.iter().find(|column| is_score(&column.name)).map(Rival::Score),

@@ -63,7 +63,7 @@ pub fn run(args: Args) -> Result<()> {
     let index = args.index.as_deref().map(|path| Index::read(Source::open(path)?)).transpose()?;
     let names: Vec<&String> = rules.rules[..rules.fields].iter().map(|rule| &rule.name).collect();
     if let Some(name) =
-        index.iter().flat_map(|own| &own.header).find(|own| names.iter().any(|name| text::key(name) == text::key(own)))
+        index.iter().flat_map(|own| &own.header).find(|own| names.iter().any(|name| text::same(name, own)))
     {
         bail!("the index has a column {name:?}, which is a field of the mapping too");
     }

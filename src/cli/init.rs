@@ -13,7 +13,7 @@ use super::config::{Config, TrainingArgs};
 use super::console::{self, typed};
 
 /// The keys that are written with their reasons, and so are not copied from the options as they were given.
-const DRAFTED_KEYS: [&str; 6] = ["ignore", "fields", "where", "one_row_per", "cluster", "drop_bad_outcomes"];
+const DRAFTED_KEYS: [&str; 7] = ["ignore", "only", "fields", "where", "one_row_per", "cluster", "drop_bad_outcomes"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -138,6 +138,7 @@ fn left_out(draft: &Draft) -> Vec<String> {
             .map(|(name, reason)| format!("  {}, {}", Value::from(name.as_str()), comment(&text::tidy(reason)))),
     );
     lines.push("]".into());
+    lines.extend(draft.options.only.clone().map(|only| setting("only", only)));
     let unusable = draft.survey.left_out().iter().filter(|column| !draft.ignored.contains_key(&column.name));
     lines.extend(unusable.map(|column| comment(&format!("Also left out: {column}"))));
     lines
@@ -147,7 +148,7 @@ fn fields(config: &Config, draft: &Draft) -> Vec<String> {
     let mut lines = Vec::new();
     let fields = draft.survey.cohort.fields();
     for name in &draft.survey.header {
-        let is_named = |own: &String| text::key(own) == text::key(name);
+        let is_named = |own: &String| text::same(own, name);
         let field = fields.iter().find(|field| field.name == *name);
         let drafted = draft.options.fields.iter().flatten().find(|(own, _)| is_named(own)).map(|(_, drafted)| drafted);
         let given = config

@@ -69,7 +69,7 @@ enum Command {
     Threshold(threshold::Args),
     /// Turn a forest into an equation
     Distill(distill::Args),
-    /// Export, replay, review or prune the audit log
+    /// Export, replay, review, prune or migrate the audit log, or get a model back from it
     #[command(subcommand)]
     Audit(audit::Command),
     /// Write and try out a FHIR mapping, and read a bulk export with it
@@ -103,7 +103,11 @@ pub fn run() -> ExitCode {
     };
     let Err(fault) = outcome else { return ExitCode::SUCCESS };
     // A program such as `head` has closed the pipe on purpose, so there is nothing to report.
-    if fault.downcast_ref::<std::io::Error>().is_some_and(|fault| fault.kind() == std::io::ErrorKind::BrokenPipe) {
+    let of_writing = match fault.downcast_ref().map(csv::Error::kind) {
+        Some(csv::ErrorKind::Io(cause)) => Some(cause),
+        _ => fault.downcast_ref::<std::io::Error>(),
+    };
+    if of_writing.is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe) {
         return ExitCode::FAILURE;
     }
     let (message, status) = match fault.downcast_ref() {

@@ -23,6 +23,9 @@ pub struct ModelAndCohort {
     /// Fields that the file is meant to have no column for; they are imputed
     #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
     missing: Vec<String>,
+    /// The column of times, if a value in it such as 999 is real and not a placeholder
+    #[arg(long, value_name = "COL", value_delimiter = ',')]
+    keep: Vec<String>,
     /// The unit of the file's times, which are then converted to the model's
     #[arg(long, value_name = "U", ignore_case = true, conflicts_with = "time_factor")]
     time_unit: Option<TimeUnitFlag>,
@@ -80,8 +83,13 @@ impl ModelAndCohort {
     /// Reads these fields, the columns that `more` asks for, and the outcome as the model was trained to.
     pub fn read(&self, card: &Card, fields: &[Field], more: SampleOptions) -> Result<SampleFile> {
         let time_factor = self.time_factor(card)?;
-        let options =
-            SampleOptions { outcome: self.outcome.clone().into(), missing: self.missing.clone(), time_factor, ..more };
+        let options = SampleOptions {
+            outcome: self.outcome.clone().into(),
+            missing: self.missing.clone(),
+            keep: self.keep.clone(),
+            time_factor,
+            ..more
+        };
         let file = read_sample(Source::open(&self.data)?, card, fields, &options)?;
         if !options.is_for_rival {
             file.notes.iter().for_each(|note| console::note(&format!("note: {note}")));
@@ -110,7 +118,7 @@ impl ModelAndCohort {
                 Err(Error::Options("the model has no unit of time to convert to; use --time-factor".into()))
             }
             (.., Some(factor)) if !(1e-9..=1e9).contains(&factor) => {
-                Err(Error::Options("--time-factor has to be over 0".into()))
+                Err(Error::Options("--time-factor has to be over 0: from 1e-9 to 1e9".into()))
             }
             (.., factor) => Ok(factor),
         }

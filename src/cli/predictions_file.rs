@@ -6,6 +6,7 @@ use anyhow::Result;
 use riskforest::analysis::Judged;
 use riskforest::cohort::SampleFile;
 use riskforest::output::Replacement;
+use riskforest::schema::text;
 use riskforest::survival::{Outcome, Status};
 
 use super::console::escape_formula;
@@ -13,16 +14,6 @@ use super::console::escape_formula;
 /// A row that was neither scored nor refused is one that the model was trained on, and is left out.
 pub fn write(path: &Path, file: &SampleFile, judged: &Judged<'_>, horizons: &[(f64, String)]) -> Result<()> {
     let (scores, design) = (&judged.scores, file.cohort.design());
-    let mut copied: Vec<_> = file.others.iter().collect();
-    copied.sort_by_key(|column| (!column.is_identifier, &column.name));
-    let mut header = vec!["row".to_owned()];
-    copied.retain(|column| {
-        !header.contains(&column.name) && !["time", "status"].contains(&column.name.as_str()) && {
-            header.push(column.name.clone());
-            true
-        }
-    });
-    header.iter_mut().for_each(|name| *name = escape_formula(name));
     let of_outcome = |outcome: &Outcome| {
         let status = [Status::Censored, Status::Event, Status::Competing].iter().position(|&own| own == outcome.status);
         let entry = design
@@ -31,12 +22,25 @@ pub fn write(path: &Path, file: &SampleFile, judged: &Judged<'_>, horizons: &[(f
         let weight = design.weights.then_some(("weight", outcome.weight));
         entry.into_iter().chain([("time", outcome.time), ("status", status.unwrap_or(0) as f64)]).chain(weight)
     };
-    header.extend(of_outcome(&file.cohort.outcomes()[0]).map(|(name, _)| name.to_owned()));
+    let mut header: Vec<String> = of_outcome(&file.cohort.outcomes()[0]).map(|(name, _)| name.to_owned()).collect();
     let kinds: &[&str] =
         if scores.competing_risk.is_empty() { &["risk", "survival"] } else { &["risk", "survival", "competing_risk"] };
     header.push("relative_risk".into());
     header.extend(kinds.iter().flat_map(|kind| horizons.iter().map(move |(time, _)| format!("{kind}_{time}"))));
     header.push("error".into());
+    let mut copied: Vec<_> = file.others.iter().collect();
+    copied.sort_by_key(|column| (!column.is_identifier, &column.name));
+    copied.retain({
+        let mut seen = std::collections::HashSet::new();
+        move |column| seen.insert(&column.name)
+    });
+    let mut first = vec!["row".to_owned()];
+    for column in &copied {
+        // A score that an earlier run wrote is called relative_risk too.
+        let is_taken = first.iter().chain(&header).any(|own| text::same(own, &column.name));
+        first.push(escape_formula(&format!("{}{}", column.name, if is_taken { "_in_file" } else { "" })));
+    }
+    header.splice(..0, first);
 
     let mut outcomes: Vec<(&u32, &Outcome)> = file.cohort.given_order().iter().zip(file.cohort.outcomes()).collect();
     outcomes.sort_unstable_by_key(|&(given, _)| given);

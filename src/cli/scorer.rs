@@ -5,12 +5,10 @@ use csv::ByteRecord;
 use riskforest::data::{Row, Table, identifier_columns, locate_fields};
 use riskforest::predict::{Explanation, Patient, Prediction, Predictor, Timeline, TimelineOptions};
 use riskforest::schema::number::Notation;
-use riskforest::schema::{Problem, Recoder, Recoding, RowChoice, text};
+use riskforest::schema::{PatientBuilder, Problem, Recoder, RowChoice, text};
 use riskforest::{Card, Error};
 
 use super::console::{self, escape_formula};
-use riskforest::schema::PatientBuilder;
-
 use super::in_sample::Tally;
 
 /// What the user asked to have in the output.
@@ -188,7 +186,7 @@ impl<'a> Scorer<'a> {
                 .enumerate()
                 .filter_map(|(field, column)| Some((field, cell(column?))))
                 .collect(),
-            gaps: Recoder::new(&options.rows().na.iter().map(|word| Recoding::gap(word)).collect::<Vec<_>>()),
+            gaps: Recoder::of_gaps(&options.rows().na),
             width: table.header.len(),
             header: copied.iter().map(|&column| escape_formula(&table.header[column])).chain(header).collect(),
             copied,

@@ -28,6 +28,7 @@ struct ThresholdFlags {
     /// Test each other field for an interaction with this one
     #[arg(long)]
     screen: bool,
+    /// The seed of the random draws
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
 }

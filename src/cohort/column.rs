@@ -48,6 +48,10 @@ impl Column {
         self.values.iter().copied().zip(self.counts()).collect()
     }
 
+    pub fn has_gaps(&self) -> bool {
+        self.ranks.contains(&Self::GAP)
+    }
+
     /// How many rows have a gap.
     pub fn gaps(&self) -> usize {
         self.ranks.iter().filter(|&&rank| rank == Self::GAP).count()

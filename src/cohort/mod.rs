@@ -144,7 +144,7 @@ impl Cohort {
     }
 
     pub fn has_gaps(&self) -> bool {
-        self.columns.iter().any(|column| column.ranks.contains(&Column::GAP))
+        self.columns.iter().any(|column| column.has_gaps())
     }
 
     /// See [`Scores::twins`](crate::survival::Scores::twins). The numbers are for these `rows`.
@@ -156,7 +156,8 @@ impl Cohort {
             numbers.clear();
             for (group, &row) in groups.iter_mut().zip(rows) {
                 let next = numbers.len() as u32;
-                *group = *numbers.entry((*group, column.ranks[row as usize])).or_insert(next);
+                let (rank, measured) = (column.ranks[row as usize], column.measured.get(row as usize));
+                *group = *numbers.entry((*group, rank, measured)).or_insert(next);
             }
             if numbers.len() == rows.len() {
                 return Vec::new();

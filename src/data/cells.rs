@@ -11,7 +11,7 @@ use super::table::Table;
 use super::typed;
 use crate::error::{Place, Result};
 use crate::limits::MAX_ROWS;
-use crate::schema::number::{Notation, Unreadable};
+use crate::schema::number::{self, Notation, Unreadable};
 use crate::schema::{Input, Recoder};
 
 /// One column.
@@ -75,7 +75,14 @@ impl Cells {
     /// Puts another text in the place of each value that `recoder` has one for.
     pub fn recode(&mut self, recoder: &Recoder) {
         let mut recoded = self.emptied();
-        let by_text: Vec<u32> = self.inputs().map(|input| recoded.intern(recoder.recode(input))).collect();
+        let meant = |input| match recoder.recode(input) {
+            // A stand-in has a decimal point, whatever this column has.
+            own @ Input::Text(text, notation) if notation != self.notation && number::has_two_readings(text) => {
+                own.number().map_or(own, Input::Number)
+            }
+            own => own,
+        };
+        let by_text: Vec<u32> = self.inputs().map(|input| recoded.intern(meant(input))).collect();
         recoded.codes = self.by_row(&by_text);
         *self = recoded;
     }

@@ -30,7 +30,7 @@ impl Conditions {
         let mut conditions = Self::default();
         for (column, value) in trained.chain(given.iter().cloned()) {
             let labels = table.variables[column].value_labels.iter();
-            let codes = labels.filter(|(_, label)| text::key(label) == text::key(&value)).map(|(code, _)| code);
+            let codes = labels.filter(|(_, label)| text::same(label, &value)).map(|(code, _)| code);
             let wanted = conditions.0.entry(column).or_insert((table.notations[column], Vec::new()));
             wanted.1.extend(codes.chain([&value]).map(|value| LevelKey::of_label(value, Notation::Plain)));
         }

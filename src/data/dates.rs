@@ -120,7 +120,9 @@ pub fn looks_like_date(cell: &str) -> bool {
 fn hours_of_day(cell: &str) -> Option<f64> {
     let cell = text::key(cell);
     let colon = cell.find(':')?;
-    let time = &cell[cell[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len()..];
+    let start = cell[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len();
+    // SAS writes a colon between the year and the hour, as in 31JAN2020:14:30:00.
+    let time = &cell[if colon - start > 2 { colon + 1 } else { start }..];
     let (clock, rest) = time.split_at(time.find(|c: char| !matches!(c, '0'..='9' | ':' | '.')).unwrap_or(time.len()));
     let in_hours = |clock: &str| -> Option<f64> {
         clock

@@ -1,4 +1,4 @@
-//! What `init` makes of a field that passed every check. These are guesses from names, so training never acts on them unasked.
+//! Guesses from the names of a field and its levels. `init` acts on them; training only asks about a word for a gap among numbers.
 
 use crate::schema::{Field, Kind, text};
 

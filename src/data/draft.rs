@@ -76,12 +76,12 @@ pub fn draft(open: impl Fn() -> Result<Source>, options: ReadOptions) -> Result<
 impl Draft {
     fn field(&mut self, name: &str) -> &mut FieldOptions {
         let fields = self.options.fields.get_or_insert_default();
-        let known = fields.keys().find(|own| text::key(own) == text::key(name)).cloned();
+        let known = fields.keys().find(|own| text::same(own, name)).cloned();
         fields.entry(known.unwrap_or_else(|| name.to_owned())).or_default()
     }
 
     fn leave_out(&mut self, name: &str, reason: String) {
-        self.options.only.iter_mut().for_each(|only| only.retain(|own| text::key(own) != text::key(name)));
+        self.options.only.iter_mut().for_each(|only| only.retain(|own| !text::same(own, name)));
         self.options.ignore.get_or_insert_default().push(name.to_owned());
         self.ignored.insert(name.to_owned(), reason);
     }
@@ -131,9 +131,8 @@ impl Draft {
     fn act_on_doubts(&mut self) -> bool {
         let (cohort, mut changed) = (self.survey.cohort.clone(), false);
         for field in cohort.fields() {
-            let is_listed = |names: &Option<Vec<String>>| {
-                names.iter().flatten().any(|own| text::key(own) == text::key(&field.name))
-            };
+            let is_listed =
+                |names: &Option<Vec<String>>| names.iter().flatten().any(|own| text::same(own, &field.name));
             if is_listed(&self.options.keep) || is_listed(&self.options.only) || self.field(&field.name).kind.is_some()
             {
                 continue;

@@ -10,7 +10,7 @@ use crate::cohort::Column;
 use crate::schema::{number, text};
 
 /// A smaller time than this is not taken for a placeholder: follow-up may well stop at 99 months.
-const MIN_PLACEHOLDER: f64 = 900.0;
+pub const MIN_PLACEHOLDER: f64 = 900.0;
 
 pub struct FollowUp {
     pub times: Vec<f64>,

@@ -9,7 +9,7 @@ use super::objection::{Checked, Remedy, count_rows};
 use super::options::FieldOptions;
 use crate::cohort::describe::{Accepted, MAX_CODES, describe_numbers};
 use crate::limits::MAX_LEVELS;
-use crate::schema::levels::{Spelling, levels_of};
+use crate::schema::levels::{Spelling, are_padded_codes, levels_of};
 use crate::schema::number::{self, Notation, Unreadable};
 use crate::schema::{Field, Kind, text};
 
@@ -25,8 +25,6 @@ const MAX_GAP_WORDS: usize = 6;
 const MAX_WORDS_IN_LEVEL: usize = 5;
 /// A column is suspected of being free text only if it has more distinct texts than this.
 const MAX_LEVELS_UNQUESTIONED: usize = 20;
-/// Numbers that are spelled as codes are levels if each has this many rows on average.
-const MIN_ROWS_PER_CODE: usize = 5;
 
 /// The field that a column makes. It has no levels and no range if the column is empty. The values of a column that
 /// `is_kept` are taken as real.
@@ -42,7 +40,7 @@ pub fn field(cells: &Cells, stated: &FieldOptions, is_kept: bool, origin: &Origi
     check_readable(cells, &seen, origin)?;
     let kind = match (stated.kind, kind(cells, &seen, stated, origin)) {
         (Some(kind @ (Kind::Ordered | Kind::Unordered)), _) => kind,
-        (None, _) if are_padded_codes(&seen) => Kind::Unordered,
+        (None, _) if are_padded_codes(&spellings(&seen)) => Kind::Unordered,
         (None, Err(objection)) if is_kept && objection.remedy == Remedy::LeaveOut => Kind::Unordered,
         (_, found) => found?,
     };
@@ -62,11 +60,7 @@ pub fn field(cells: &Cells, stated: &FieldOptions, is_kept: bool, origin: &Origi
         }
         describe_numbers(&mut field, &counted, accepted);
     } else {
-        if are_padded_codes(&seen) || has_twin_codes(&seen) {
-            seen.iter_mut().for_each(|cell| cell.number = Err(Unreadable::NotANumber));
-        }
-        let spellings = seen.iter().map(|cell| Spelling { text: cell.text, number: cell.number.ok(), rows: cell.rows });
-        field.levels = levels_of(&spellings.collect::<Vec<_>>());
+        field.levels = levels_of(&spellings(&seen));
     }
     if field.levels.len() > MAX_LEVELS {
         let fault = format!("{} levels are more than the limit of {MAX_LEVELS}", field.levels.len());
@@ -74,6 +68,10 @@ pub fn field(cells: &Cells, stated: &FieldOptions, is_kept: bool, origin: &Origi
     }
     apply_stated_levels(&mut field, cells, &seen, stated, origin)?;
     Ok(field)
+}
+
+fn spellings<'a>(seen: &[DistinctCell<'a>]) -> Vec<Spelling<'a>> {
+    seen.iter().map(|cell| Spelling { text: cell.text, number: cell.number.ok(), rows: cell.rows }).collect()
 }
 
 fn rows<'a>(cells: impl Iterator<Item = &'a DistinctCell<'a>>) -> usize {
@@ -182,26 +180,6 @@ fn is_number_with_unit(cell: &str, notation: Notation) -> bool {
     let cell = text::trim(cell).trim_start_matches(['$', '€', '£', '<', '>', '=', '~']);
     let amount = cell.trim_end_matches(|c: char| !c.is_ascii_digit());
     number::parse(amount, notation) != Err(Unreadable::NotANumber)
-}
-
-/// No measurement is written as 008.45 unless all are padded to one width, so such a column holds codes.
-fn are_padded_codes(seen: &[DistinctCell<'_>]) -> bool {
-    let is_padded = |cell: &DistinctCell<'_>| {
-        cell.number.is_ok()
-            && cell.text.contains('.')
-            && matches!(text::trim(cell.text).as_bytes(), [b'0', b'0'..=b'9', ..])
-    };
-    let width = |cell: &DistinctCell<'_>| text::trim(cell.text).len();
-    seen.iter().any(is_padded)
-        && seen.iter().any(|cell| width(cell) != width(&seen[0]))
-        && seen.len() * MIN_ROWS_PER_CODE <= rows(seen.iter())
-}
-
-/// Whether two codes differ only by a last zero, as 250.0 and 250.00 do.
-fn has_twin_codes(seen: &[DistinctCell<'_>]) -> bool {
-    let decimals = seen.iter().filter(|cell| cell.number.is_ok() && cell.text.contains('.'));
-    let texts: foldhash::HashSet<&str> = decimals.map(|cell| text::trim(cell.text)).collect();
-    texts.iter().any(|own| own.strip_suffix('0').is_some_and(|shorter| texts.contains(shorter)))
 }
 
 fn check_no_missing_codes(

@@ -98,8 +98,7 @@ fn with_stated_gaps(cells: &Cells, na: &[String], is_status: bool) -> Cells {
     let greatest = || cells.numbers().flatten().fold(f64::MIN, f64::max);
     let applies =
         |word: &&String| is_status || word.parse::<f64>().ok().is_none_or(|code| code < 0.0 || code >= greatest());
-    let (recoder, mut own) =
-        (Recoder::new(&na.iter().filter(applies).map(|word| Recoding::gap(word)).collect::<Vec<_>>()), cells.clone());
+    let (recoder, mut own) = (Recoder::of_gaps(na.iter().filter(applies)), cells.clone());
     if !recoder.is_empty() {
         own.recode(&recoder);
     }

@@ -3,7 +3,9 @@
 use rayon::prelude::*;
 
 use super::cells::{self, Cells};
+use super::follow_up::MIN_PLACEHOLDER;
 use super::identifiers::{identifier_columns, is_patient_id_name};
+use super::missing_codes::is_customary;
 use super::objection::{Remedy, refuse};
 use super::options::OutcomeOptions;
 use super::outcome::{Outcomes, take_outcomes};
@@ -14,7 +16,7 @@ use super::table::Table;
 use crate::cohort::{Cohort, Column, OtherColumn, RowProblem, SampleFile};
 use crate::error::{Error, Result};
 use crate::model::Card;
-use crate::schema::{Encoder, Field, Problem, Recoding, text};
+use crate::schema::{Encoder, Field, Problem, Recoder, Recoding, text};
 
 /// The message about absent columns suggests a `--missing` flag with at most this many names, to stay readable.
 const MAX_SUGGESTED_FIELDS: usize = 20;
@@ -26,6 +28,8 @@ pub struct SampleOptions {
     pub outcome: OutcomeOptions,
     /// The fields that the file is meant to have no column for.
     pub missing: Vec<String>,
+    /// The columns of times in which a value such as 999 is real.
+    pub keep: Vec<String>,
     /// Whether the file is read for a second model, which need not have every field in `missing`.
     pub is_for_rival: bool,
     /// More columns to read, as text.
@@ -90,9 +94,11 @@ pub fn read_sample(source: Source, card: &Card, fields: &[Field], options: &Samp
         of_outcome.iter().chain(of_fields.iter().flatten()).chain(&of_others).chain(&of_patients).copied().collect();
     wanted.sort_unstable();
     wanted.dedup();
+    let is_kept = table.require_all(&options.keep)?.iter().any(|kept| of_outcome.contains(kept));
     let (mut columns, mut origin) = cells::load(table, &wanted)?;
     // A time that training took as real is no placeholder here either.
-    let are_times_real = super::missing_codes::is_customary(card.cohort.follow_up_end);
+    let end = card.cohort.follow_up_end;
+    let are_times_real = is_kept || (end >= MIN_PLACEHOLDER && is_customary(end));
     let Outcomes { rows: mut outcomes, coding, mut objections, unsteady_columns } =
         take_outcomes(&mut columns, &mut origin, &of_outcome, (&options.outcome, Some(trained)), are_times_real)?;
     let cells_at = |position: &usize| &columns[wanted.partition_point(|earlier| earlier < position)];
@@ -117,8 +123,12 @@ pub fn read_sample(source: Source, card: &Card, fields: &[Field], options: &Samp
     let mut problems: Vec<RowProblem> = problems.concat();
     problems.sort_by_key(|own| own.row);
     problems.dedup_by_key(|own| own.row);
+    let stated_gaps = Recoder::of_gaps(&options.outcome.rows.na);
     let other = |(at, position): (usize, &usize)| {
-        let cells = cells_at(position);
+        let mut cells = cells_at(position).clone();
+        if at < named_others {
+            cells.recode(&stated_gaps);
+        }
         let (texts, codes) = (cells.texts().map(str::to_owned).collect(), cells.codes.clone());
         OtherColumn {
             name: cells.name.clone(),

@@ -72,8 +72,7 @@ pub fn place(
             }
         }
     }
-    let trained =
-        trained.filter(|coding| options.event_value.is_none() && text::key(column) == text::key(&coding.event_column));
+    let trained = trained.filter(|coding| options.event_value.is_none() && text::same(column, &coding.event_column));
     for (meaning, value) in trained.into_iter().flat_map(OutcomeCoding::meanings) {
         matching(found, value).into_iter().for_each(|status| _ = meanings.entry(status.clone()).or_insert(meaning));
     }

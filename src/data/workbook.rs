@@ -66,7 +66,7 @@ impl Workbook {
     fn choose_sheet(&mut self, expected: &HashSet<String>, choice: Option<SheetChoice>) -> io::Result<Option<String>> {
         let names = self.sheets.sheet_names();
         if let Some(SheetChoice { name, is_required }) = choice {
-            let found = names.iter().find(|own| text::key(own) == text::key(&name));
+            let found = names.iter().find(|own| text::same(own, &name));
             if found.is_some() || is_required {
                 let absent =
                     || io::Error::other(format!("there is no sheet {name:?}; the sheets are {}", text::listed(&names)));

@@ -116,7 +116,11 @@ impl Levels {
         };
         let are_codes = field.levels.iter().any(|level| is_code(&level.value));
         let mut levels = Self { are_codes, recoder: Recoder::new(&field.recodings), ..Self::default() };
-        let yes_or_no = field.levels.len() <= 2 && field.levels.iter().all(|level| text::truth(&level.value).is_some());
+        let has = |letters: [&str; 2]| field.levels.iter().any(|level| letters.contains(&&*text::key(&level.value)));
+        // Beside Y or N, an F means something else, such as "former".
+        let yes_or_no = field.levels.len() <= 2
+            && field.levels.iter().all(|level| text::truth(&level.value).is_some())
+            && !(has(["t", "f"]) && has(["y", "n"]));
         for (position, level) in field.levels.iter().enumerate() {
             let encoded = field.level_number(position);
             for spelling in level.label.iter().chain([&level.value]) {

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use super::number::{self, Notation};
 use super::{Level, text};
 
+/// Numbers that are spelled as codes are levels if each has this many rows on average.
+const MIN_ROWS_PER_CODE: usize = 5;
+
 /// A level in the form in which its spellings are equal, and by which levels are sorted.
 #[derive(Debug, Clone, Hash, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LevelKey {
@@ -44,14 +47,16 @@ pub struct Spelling<'a> {
 
 /// The levels, in an order that does not depend on the rows', each in its commonest spelling.
 pub fn levels_of(spellings: &[Spelling<'_>]) -> Vec<Level> {
+    let are_codes = are_padded_codes(spellings) || has_twin_codes(spellings);
     let yes_or_no = text::are_yes_or_no(spellings.iter().map(|spelling| spelling.text));
     let mut rows_by_level: BTreeMap<LevelKey, BTreeMap<String, u32>> = BTreeMap::new();
     for spelling in spellings {
+        let number = spelling.number.filter(|_| !are_codes);
         let key = match text::truth(spelling.text) {
             Some(truth) if yes_or_no => LevelKey::Truth(truth),
-            _ => LevelKey::new(spelling.text, spelling.number),
+            _ => LevelKey::new(spelling.text, number),
         };
-        let tidied = spelling.number.map_or_else(|| text::tidy(spelling.text), |number| number.to_string());
+        let tidied = number.map_or_else(|| text::tidy(spelling.text), |number| number.to_string());
         *rows_by_level.entry(key).or_default().entry(tidied).or_default() += spelling.rows;
     }
     let level = |rows_by_text: BTreeMap<String, u32>| Level {
@@ -60,4 +65,24 @@ pub fn levels_of(spellings: &[Spelling<'_>]) -> Vec<Level> {
         label: None,
     };
     rows_by_level.into_values().map(level).collect()
+}
+
+/// No measurement is written as 008.45 unless all are padded to one width, so such a column holds codes.
+pub fn are_padded_codes(seen: &[Spelling<'_>]) -> bool {
+    let is_padded = |cell: &Spelling<'_>| {
+        cell.number.is_some()
+            && cell.text.contains('.')
+            && matches!(text::trim(cell.text).as_bytes(), [b'0', b'0'..=b'9', ..])
+    };
+    let width = |cell: &Spelling<'_>| text::trim(cell.text).len();
+    seen.iter().any(is_padded)
+        && seen.iter().any(|cell| width(cell) != width(&seen[0]))
+        && seen.len() * MIN_ROWS_PER_CODE <= seen.iter().map(|cell| cell.rows as usize).sum()
+}
+
+/// Whether two codes differ only by a last zero, as 250.0 and 250.00 do.
+fn has_twin_codes(seen: &[Spelling<'_>]) -> bool {
+    let decimals = seen.iter().filter(|cell| cell.number.is_some() && cell.text.contains('.'));
+    let texts: foldhash::HashSet<&str> = decimals.map(|cell| text::trim(cell.text)).collect();
+    texts.iter().any(|own| own.strip_suffix('0').is_some_and(|shorter| texts.contains(shorter)))
 }

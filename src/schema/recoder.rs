@@ -15,6 +15,11 @@ impl Recoder {
         Self(recodings.iter().map(|own| (LevelKey::plain(&own.written), own.meant.clone())).collect())
     }
 
+    /// Reads each of these words as a gap.
+    pub fn of_gaps<'a>(words: impl IntoIterator<Item = &'a String>) -> Self {
+        Self::new(&words.into_iter().map(|word| Recoding::gap(word)).collect::<Vec<_>>())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -23,7 +28,7 @@ impl Recoder {
     pub fn recode<'a>(&'a self, input: Input<'a>) -> Input<'a> {
         let meant = match input {
             _ if self.is_empty() => None,
-            Input::Text(cell, notation) => self.0.get(&LevelKey::of_label(cell, notation)),
+            Input::Text(cell, _) => self.0.get(&LevelKey::new(cell, input.number().ok())),
             Input::Number(_) => self.0.get(&LevelKey::new("", input.number().ok())),
             _ => None,
         };

@@ -4,6 +4,9 @@ use std::borrow::Cow;
 
 use unicode_normalization::UnicodeNormalization;
 
+/// A spreadsheet takes a cell that starts with one of these for a formula.
+pub const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];
+
 fn is_invisible(c: char) -> bool {
     matches!(c, '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' | '\u{ad}')
 }
@@ -12,18 +15,28 @@ pub fn trim(text: &str) -> &str {
     text.trim_matches(|c: char| c.is_whitespace() || is_invisible(c))
 }
 
+/// Without the apostrophe that keeps a spreadsheet from running a text such as `+ve` as a formula.
+fn unescaped(text: &str) -> &str {
+    text.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(text)
+}
+
 /// The text with single spaces between its words, and none around them.
 pub fn tidy(text: &str) -> String {
-    let visible: String = text.nfc().filter(|&c| !is_invisible(c)).collect();
+    let visible: String = unescaped(text).nfc().filter(|&c| !is_invisible(c)).collect();
     visible.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// The form in which two spellings of one name or level are equal.
 pub fn key(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|b| b.is_ascii_graphic() && !b.is_ascii_uppercase()) {
-        return Cow::Borrowed(text);
+        return Cow::Borrowed(unescaped(text));
     }
     Cow::Owned(tidy(text).nfkc().collect::<String>().to_lowercase())
+}
+
+/// Whether two texts spell one name or level.
+pub fn same(a: &str, b: &str) -> bool {
+    key(a) == key(b)
 }
 
 fn is_one_of(text: &str, words: &[&str]) -> bool {
@@ -172,6 +185,7 @@ mod tests {
         assert_eq!(key("\u{feff} Lung\u{a0}\u{a0}CANCER "), "lung cancer");
         assert_eq!(key("ｌａｒｇｅ"), "large");
         assert_eq!(key("Cafe\u{301}"), key("café"));
+        assert!(same("'+VE", "+ve") && same("'++", "++") && !same("'t Hart", "t Hart"));
     }
 
     #[test]

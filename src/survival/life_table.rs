@@ -103,6 +103,7 @@ impl LifeTable {
 
     /// The first time at which the Kaplan-Meier curve is at or under one half.
     pub fn median(&self) -> Option<f64> {
-        self.kaplan_meier().iter().position(|&survival| survival <= 0.5).map(|step| self.times[step - 1])
+        // A product that is exactly a half can be rounded to just over it.
+        self.kaplan_meier().iter().position(|&survival| survival <= 0.5 + 1e-12).map(|step| self.times[step - 1])
     }
 }

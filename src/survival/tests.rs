@@ -65,3 +65,11 @@ proptest! {
         prop_assert_eq!(scores.harrell().map(|found| found.value), (pairs > 0.0).then(|| concordant / pairs));
     }
 }
+
+#[test]
+fn the_median_of_an_even_number_of_events_is_the_earlier_middle_one() {
+    for rows in (2..100).step_by(2) {
+        let outcomes: Vec<Outcome> = (1..=rows).rev().map(|time| Outcome::new(time.into(), Status::Event)).collect();
+        assert_eq!(LifeTable::new(&outcomes).median(), Some(f64::from(rows / 2)));
+    }
+}

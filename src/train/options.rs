@@ -155,13 +155,13 @@ impl TrainOptions {
     /// The forced fields' own names, in field order.
     fn forced_fields(&self, cohort: &Cohort) -> Result<Vec<String>> {
         let names = || cohort.fields.iter().map(|field| field.name.as_str());
-        let exists = |name: &str| cohort.fields.iter().any(|field| text::key(&field.name) == text::key(name));
+        let exists = |name: &str| cohort.fields.iter().any(|field| text::same(&field.name, name));
         let wanted = text::rejoin(self.force.as_deref().unwrap_or_default(), exists);
-        if let Some(unknown) = wanted.iter().find(|wanted| !names().any(|name| text::key(name) == text::key(wanted))) {
+        if let Some(unknown) = wanted.iter().find(|wanted| !names().any(|name| text::same(name, wanted))) {
             let nearest = text::nearest(unknown, names()).unwrap_or("");
             return refuse("force", format!("names {unknown:?}, which is not a predictor; the nearest is {nearest:?}"));
         }
-        let forced = |name: &&str| wanted.iter().any(|wanted| text::key(wanted) == text::key(name));
+        let forced = |name: &&str| wanted.iter().any(|wanted| text::same(wanted, name));
         Ok(names().filter(forced).map(str::to_owned).collect())
     }
 }

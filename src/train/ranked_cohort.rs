@@ -99,7 +99,7 @@ fn rank_field(field: &Field, column: &Column) -> (RankedField, Vec<u16>) {
         } else {
             0
         }),
-        has_gaps: column.ranks.contains(&Column::GAP),
+        has_gaps: column.has_gaps(),
         splits_by_set,
         thresholds: (width..values.len()).step_by(width).map(between).collect(),
     };

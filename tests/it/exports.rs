@@ -88,6 +88,9 @@ fn a_time_can_be_spread_over_columns_of_days_or_of_dates_with_times_of_day() {
         folder.train_with(&dated(at), &flags).ok();
         folder.assert_model_of(&with_cell(&clean(), 0, |_, cells| format!("{}.75", cells[0])));
     }
+    let of_sas = split("death,seen", &|day| date(day).strftime("%d%^b%Y:18:00:00").to_string());
+    folder.train_with(&with_column(&of_sas, "start", |_, _| "01JAN2010".into()), &flags).ok();
+    folder.assert_model_of(&with_cell(&clean(), 0, |_, cells| format!("{}.75", cells[0])));
     let placeholder = dated("").replacen("[Not Available],20", "9999-12-31,20", 3);
     folder.train_with(&placeholder, &flags).refused(1, &["placeholder", "3 such rows", "--na 9999-12-31"]);
     folder.train_with(&placeholder, &[&flags[..], &["--na=9999-12-31"]].concat()).ok();
@@ -202,4 +205,62 @@ fn a_word_for_a_gap_does_not_turn_a_short_scale_into_a_category() {
         with_column(VETERAN, "ecog", |row, _| if row.is_multiple_of(9) { "UNK".into() } else { (row % 4).to_string() });
     folder.train(&csv, "").refused(1, &["ecog", "--na UNK"]);
     folder.train(&csv, "--na UNK").ok();
+}
+
+#[test]
+fn init_takes_a_leak_out_of_the_columns_that_were_chosen() {
+    let folder = Folder::new();
+    let cause = |_, cells: &[String]| if cells[1] == "1" { "cancer" } else { "none" }.to_owned();
+    folder.write("c.csv", with_column(&clean(), "cause", cause));
+    folder.run("init c.csv --time time --event status --only x0,cause --out c.toml").ok();
+    assert!(folder.run("train c.csv --config c.toml --trees 40 --out m.rf").ok().notes.contains("1: x0"));
+}
+
+#[test]
+fn a_second_endpoint_is_caught_in_a_cohort_of_any_size() {
+    for rows in [74, 107, 214, 215] {
+        let csv = simulate(3, rows, 2, |x| x[0]);
+        let earlier = |row: usize, cells: &[String]| {
+            (cells[0].parse::<f64>().unwrap()
+                * if row % 4 == 0 { 2.0 } else { 2.0 * (row * 37 % 101 + 1) as f64 / 102.0 })
+            .to_string()
+        };
+        Folder::new().train(with_column(&csv, "x9", earlier), "").refused(1, &["x9"]);
+    }
+}
+
+#[test]
+fn a_stand_in_has_a_decimal_point_whatever_its_column_has() {
+    let (folder, value) = (Folder::new(), |row: usize| 1000 + row * 7 % 90);
+    let written = |row, _: &[String]| if row % 9 == 0 { "low".into() } else { format!("1.{:03}#5", value(row) - 1000) };
+    let csv =
+        with_cell(&clean(), 2, written).replace('.', "#").replace(',', ";").replace('#', ",").replace(";1,0", ";1.0");
+    folder.write("c.toml", "[fields.x0]\nstands_for = { low = 1.125 }").train(csv, "--config c.toml").ok();
+    let model = riskforest::Model::load(&folder.path("m.rf")).unwrap();
+    let range = model.card().fields.iter().find(|field| field.name == "x0").unwrap().range.unwrap();
+    assert_eq!([range.min, range.max], [1.125, 1089.5]);
+}
+
+#[test]
+fn a_level_that_was_escaped_for_a_spreadsheet_is_read_as_itself() {
+    let dipstick = |quote: &str| with_cell(&clean(), 3, |row, _| format!("{quote}{}", ["-ve", "+", "++"][row % 3]));
+    let folder = Folder::new();
+    folder.train(dipstick("'"), "").ok();
+    folder.write("plain.csv", dipstick("")).run("predict m.rf plain.csv").ok();
+    folder.assert_model_of(&dipstick(""));
+}
+
+#[test]
+fn no_is_not_taken_for_an_f_that_stands_beside_y() {
+    let folder = Folder::new();
+    folder.train(with_cell(&clean(), 3, |row, _| ["F", "Y"][row % 2].into()), "").ok();
+    folder.write("p.csv", "x0,x1,x2\n0.5,N,0.5\n").run("predict m.rf p.csv").refused(1, &["x1", "known values"]);
+}
+
+#[test]
+fn a_very_large_code_for_a_gap_is_a_gap() {
+    let folder = Folder::new();
+    let with_gaps = |gap: &str| with_cell(&clean(), 2, |row, cells| if row % 10 == 0 { gap } else { &cells[2] }.into());
+    folder.train(with_gaps("1e30"), "--na 1e30").ok();
+    folder.assert_model_of(&with_gaps(""));
 }

@@ -113,3 +113,34 @@ fn a_file_that_starts_later_than_the_model_is_judged_from_its_own_start() {
     assert!(number(&at["brier"]) < number(&at["brier_no_covariates"]) && study["notes"].to_string().contains("from"));
     assert_near(number(&at["observed_over_expected"]), 1.0, 0.1);
 }
+
+#[test]
+fn gaps_in_a_rival_score_are_gaps_however_they_are_written() {
+    let folder = developed();
+    let compared = |gap: &str| {
+        let score = |row: usize, cells: &[String]| if row % 5 == 0 { gap } else { &cells[2] }.to_owned();
+        folder.write("site.csv", with_column(&simulate(2, 600, 3, log_risk), "relative_risk", score));
+        let line =
+            "evaluate m.rf site.csv --na=-999 --against relative_risk --by relative_risk --json --predictions p.csv";
+        let mut found = folder.run(line).json();
+        [found["against"].take(), found["subgroups"].take()]
+    };
+    let blank = compared("");
+    assert!(blank.iter().all(|part| !part.is_null()) && blank[0]["rows"] == 480, "{blank:?}");
+    assert_eq!([compared("-999"), compared("--")], [blank.clone(), blank]);
+    assert!(folder.read("p.csv").starts_with(b"row,relative_risk_in_file,time,status,relative_risk,"));
+}
+
+#[test]
+fn a_placeholder_time_is_refused_though_training_ended_at_nine_and_can_be_kept() {
+    let capped = |row: usize, cells: &mut Vec<String>| {
+        if row > 0 && cells[0].parse::<f64>().unwrap() > 1.0 {
+            cells[..2].clone_from_slice(&["9".into(), "0".into()]);
+        }
+    };
+    let folder = Folder::new();
+    folder.train(edit(&simulate(1, 600, 3, log_risk), capped), "").ok();
+    folder.write("site.csv", edit(&simulate(2, 600, 3, log_risk), capped) + "9999,0,0.5,0.4,0.3\n9999,0,0.1,0.2,0.3\n");
+    folder.run("evaluate m.rf site.csv").refused(1, &["placeholder", "--keep time"]);
+    folder.run("evaluate m.rf site.csv --keep time --time-factor 1").ok();
+}

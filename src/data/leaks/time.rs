@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use crate::cohort::{Cohort, Column};
+use crate::seed::{Purpose, SeededRng};
 use crate::survival::{TiedRows, risk_set_sweep};
 
 /// A field is a second time if it equals the time in this share of the rows, and has this many distinct values.
@@ -72,8 +73,9 @@ pub fn find(cohort: &Cohort, column: &Column) -> Option<TimeLeak> {
     if values.len() < MIN_ROWS {
         return None;
     }
-    // The rows are in order of time, so a large odd stride gives each one the time of an unrelated patient.
-    let strangers: Vec<f64> = (0..times.len()).map(|at| times[at * 7919 % times.len()]).collect();
+    // Shuffled, the times are those of unrelated patients.
+    let mut strangers = times.clone();
+    SeededRng::new(1, Purpose::Permutation).shuffle(&mut strangers);
     let (ratio, rows) = commonest_ratio(&values, &times);
     if rows >= MIN_ROWS
         && rows as f64 >= MIN_SHARE_IN_RATIO * values.len() as f64
