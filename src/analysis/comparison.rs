@@ -3,13 +3,13 @@
 use serde::Serialize;
 
 use super::cox_model::{self, CoxModel, Method};
-use super::selection::{SelectedModel, SelectionOptions, select};
+use super::selection::{SelectedModel, SelectionOptions, select_from};
 use super::terms::Terms;
 use crate::cohort::Cohort;
 use crate::error::{Error, Result};
 use crate::model::{About, ForestKind, Model};
 use crate::schema::text;
-use crate::survival::{Censoring, Estimate, Scores, Statistic, harrell};
+use crate::survival::{Censoring, Estimate, Scores, Statistic, harrell, harrell_value};
 use crate::train::{TrainOptions, scoring, train};
 
 pub const COMPARED_MODELS: usize = 9;
@@ -92,7 +92,7 @@ pub fn compare(
     let options = TrainOptions { holdout: None, ..options.clone() };
     let forest = train(&derivation, &options, about, &|| {})?;
     let SelectedModel { model: small, selection, .. } =
-        select(&derivation, &options, about, &SelectionOptions::default(), progress)?;
+        select_from(&forest, &derivation, &options, about, &SelectionOptions::default(), progress)?;
     let position = |name: &String| cohort.fields.iter().position(|field| field.name == *name);
     let ranking: Vec<usize> = selection.ranking.iter().filter_map(|ranked| position(&ranked.field)).collect();
     let top = |count: usize| &ranking[..count.min(ranking.len())];
@@ -114,7 +114,7 @@ pub fn compare(
             terms.without_collinear(&derivation)
         };
         let model = CoxModel::fit(&derivation, &terms, method)?;
-        let own = harrell(&derivation.outcomes, &model.log_risks(&derivation)).map(|concordance| concordance.value);
+        let own = harrell_value(&derivation.outcomes, &model.log_risks(&derivation));
         // A rare competing event often has too few rows for every term, and the lasso then stands in.
         let of_competing = for_competing.as_ref().map(|rows| {
             let fitted = CoxModel::fit(rows, &terms, method)
@@ -170,8 +170,9 @@ pub fn compare(
             Terms::with_splines(&derivation, top(SPLINE_FIELDS)).and_then(|terms| of_terms(terms, Method::AllTerms)),
         ),
     ];
+    let of_reference = statistics(&reference.scores);
     let describe = |(place, (model, entry)): (usize, Entry)| match entry {
-        Ok(entry) => ComparedModel { model, ..figures(entry, Some(&reference.scores).filter(|_| place > 0)) },
+        Ok(entry) => ComparedModel { model, ..figures(entry, Some(&of_reference).filter(|_| place > 0)) },
         Err(fault) => ComparedModel { model, note: Some(fault), ..ComparedModel::default() },
     };
     Ok(Comparison {
@@ -186,15 +187,18 @@ pub fn compare(
     })
 }
 
+/// The concordance and the CRPS.
+fn statistics(scores: &Scores) -> [Option<Statistic>; 2] {
+    [harrell(&scores.outcomes, &scores.log_risks), scores.crps(&Censoring::new(&scores.outcomes))]
+}
+
 /// A model's figures on the validation rows, with its paired differences from the `reference` model.
-fn figures(fitted: Fitted, reference: Option<&Scores>) -> ComparedModel {
+fn figures(fitted: Fitted, reference: Option<&[Option<Statistic>; 2]>) -> ComparedModel {
     let Fitted { fields, derivation_concordance, scores, note } = fitted;
-    let censoring = Censoring::new(&scores.outcomes);
-    let concordance = |scores: &Scores| harrell(&scores.outcomes, &scores.log_risks);
-    let (own, crps) = (concordance(&scores), scores.crps(&censoring));
+    let [own, crps] = statistics(&scores);
     let estimate = |statistic: &Statistic| statistic.estimate(&scores.outcomes);
-    let gain = reference.and_then(|reference| Some(estimate(&own.as_ref()?.less(&concordance(reference)?))));
-    let loss = reference.and_then(|reference| Some(estimate(&crps.as_ref()?.less(&reference.crps(&censoring)?))));
+    let gain = reference.and_then(|[concordance, _]| Some(estimate(&own.as_ref()?.less(concordance.as_ref()?))));
+    let loss = reference.and_then(|[_, of_reference]| Some(estimate(&crps.as_ref()?.less(of_reference.as_ref()?))));
     ComparedModel {
         model: String::new(),
         fields: Some(fields),

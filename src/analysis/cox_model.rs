@@ -82,7 +82,8 @@ impl CoxModel {
             Method::Stepwise => stepwise(outcomes, &x, &terms.groups()).map(unpenalised),
             Method::Lasso { lambda: Some(lambda), .. } => lasso::fit(outcomes, &x, lambda).map(penalised),
             Method::Lasso { lambda: None, seed } => {
-                let folds = (0..LASSO_FOLDS).map(|fold| cohort.fold(fold, LASSO_FOLDS, seed)).map(|[inside, _]| inside);
+                let folds =
+                    (0..LASSO_FOLDS).map(|fold| cohort.fold(fold, LASSO_FOLDS, seed)).map(|[training, _]| training);
                 lasso::cross_validate(outcomes, &x, folds.collect()).map(penalised)
             }
         };

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::regression::lasso::PathPoint;
 use crate::schema::text;
 use crate::survival::cox::{self, Test};
-use crate::survival::{Estimate, Z_95, chi_squared_tail, harrell};
+use crate::survival::{Estimate, Z_95, chi_squared_tail, harrell_value};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct CoxSummary {
@@ -174,7 +174,7 @@ pub fn cox_summary(cohort: &Cohort, method: Method, splines: bool) -> Result<Cox
         aic: log_likelihood
             .filter(|_| design.has_true_likelihood())
             .map(|likelihood| 2.0 * (model.terms.0.len() as f64 - likelihood)),
-        concordance: harrell(&cohort.outcomes, &model.log_risks(cohort)).map(|concordance| concordance.value),
+        concordance: harrell_value(&cohort.outcomes, &model.log_risks(cohort)),
         proportional_hazards: tests.last().copied().flatten(),
         lambda: model.lambda,
         lambda_path: model.path.clone(),

@@ -40,7 +40,7 @@ pub use cox_model::Method;
 pub use cox_summary::{CoxSummary, TermSummary, cox_summary};
 pub use decisions::Decision;
 pub use dependence::Dependence;
-pub use depth::{MinimalDepth, minimal_depth};
+pub use depth::minimal_depth;
 pub use distillation::{DistillOptions, Distillation, distill};
 pub use interactions::Interactions;
 pub use judged::{Judged, RefusedRows, answered_rows};

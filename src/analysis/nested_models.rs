@@ -5,7 +5,7 @@ use crate::cohort::Cohort;
 use crate::error::Result;
 use crate::model::Model;
 use crate::predict::Window;
-use crate::survival::{Scores, harrell};
+use crate::survival::{Scores, harrell_value};
 use crate::train::scoring::{self, UncalibratedScores};
 use crate::train::{CALIBRATION_FOLDS, Trees};
 
@@ -105,8 +105,7 @@ impl<'a> NestedModels<'a> {
                     scoring::scores_by_stage(model, &tested.view_fields(&best[..size]), plan.window.clone())?;
                 scores.rows.clone_from(&test_rows);
                 uncalibrated.set_rows(&test_rows);
-                let concordance =
-                    harrell(&scores.outcomes, &scores.log_risks).map_or(CHANCE_CONCORDANCE, |own| own.value);
+                let concordance = harrell_value(&scores.outcomes, &scores.log_risks).unwrap_or(CHANCE_CONCORDANCE);
                 (plan.progress)();
                 Ok(HeldOut { scores, uncalibrated, concordance })
             };

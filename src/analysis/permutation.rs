@@ -10,7 +10,7 @@ use crate::impute::CohortDraws;
 use crate::model::Model;
 use crate::predict::{PatientBlock, PatientSet, PermutationScorer, Pipeline, RiskParts, Window};
 use crate::seed::{Purpose, SeededRng};
-use crate::survival::{Outcome, harrell, total_weight};
+use crate::survival::{Outcome, harrell_value, total_weight};
 use crate::train::{AdditiveFit, Trees, in_blocks};
 
 /// A larger cohort is thinned evenly to about this many rows, which is plenty to rank fields by.
@@ -44,7 +44,7 @@ impl Shuffled {
 
     /// By field: the fall in concordance.
     pub fn importances(&self) -> Vec<Option<f64>> {
-        let concordance = |risks: &[f64]| harrell(&self.outcomes, risks).map(|concordance| concordance.value);
+        let concordance = |risks: &[f64]| harrell_value(&self.outcomes, risks);
         let whole = concordance(&self.log_risks);
         let fall = |field: usize| {
             let risks: Vec<f64> =

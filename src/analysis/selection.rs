@@ -103,7 +103,18 @@ pub fn select(
     if options.holdout.is_some_and(|share| share > 0.0) {
         return Err(Error::Options("select cross-validates, so it takes no --holdout".into()));
     }
-    let full = train(cohort, options, about, &|| {})?;
+    select_from(&train(cohort, options, about, &|| {})?, cohort, options, about, selection, progress)
+}
+
+/// The same, given the `full` model that these options train on the cohort.
+pub(super) fn select_from(
+    full: &Model,
+    cohort: &Cohort,
+    options: &TrainOptions,
+    about: &About,
+    selection: &SelectionOptions,
+    progress: &(dyn Fn() + Sync),
+) -> Result<SelectedModel> {
     let settings = &full.card.settings;
     let forced = settings.force.len();
     if cohort.events() < MIN_EVENTS {
@@ -122,7 +133,7 @@ pub fn select(
     let own_times = scoring::validation_times(&full.card, &[]);
     let asked: Vec<f64> =
         selection.times.iter().copied().filter(|&time| time <= full.card.cohort.follow_up_end).collect();
-    let window = scoring::calibration_window(&full, &scoring::validation_times(&full.card, &asked));
+    let window = scoring::calibration_window(full, &scoring::validation_times(&full.card, &asked));
     let settings_for = |part: &Cohort, trees: u32| -> Result<Settings> {
         // A stated mtry cannot exceed the number of fields in a smaller model.
         let mtry = options.mtry.map(|mtry| mtry.min((part.fields.len() - forced) as u32));
@@ -144,7 +155,7 @@ pub fn select(
     let plan = Plan { sizes: &sizes, eligible, window: &window, seed: settings.seed, fit: &fit, progress };
     let models = NestedModels::cross_validate(cohort, &plan)?;
 
-    let ranking = rank(&full, cohort)?;
+    let ranking = rank(full, cohort)?;
     let kept: Vec<usize> =
         ranking[..sizes[models.choose(min_size(&ranking), None)]].iter().map(|own| own.field).collect();
     let name = |field: usize| cohort.fields[field].name.clone();

@@ -115,7 +115,7 @@ impl Terms {
         Ok((Self::new(cohort, fields.iter().copied())?, (fields.len() < all).then_some(note)))
     }
 
-    /// The same, with each number as a restricted cubic spline.
+    /// Like [`Terms::new`], with each number as a restricted cubic spline.
     pub fn with_splines(cohort: &Cohort, fields: &[usize]) -> Result<Self> {
         let numbers = fields.iter().filter(|&&field| cohort.fields[field].levels.is_empty()).count();
         let is_rich = cohort.events() >= EVENTS_PER_SPLINE_TERM * (FOUR_KNOTS.len() - 1) * numbers;

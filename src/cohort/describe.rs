@@ -45,7 +45,7 @@ pub fn describe_numbers(field: &mut Field, counted: &[(f64, u32)], accepted: Acc
 
 /// The steps just beyond either end of three or more evenly spaced values, such as ECOG 3 after 0, 1 and 2. One that looks
 /// like a code for a missing value is left out: all nines, or negative where the scale is not.
-pub fn next_on_scale(values: &[f64]) -> Vec<f64> {
+fn next_on_scale(values: &[f64]) -> Vec<f64> {
     let tidy = |value: f64| number::significant(value, 12);
     let &[first, second, .., last] = values else { return Vec::new() };
     let step = tidy(second - first);

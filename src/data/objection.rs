@@ -62,7 +62,7 @@ impl Objection {
     }
 
     /// Whether leaving the column out is the remedy.
-    pub fn is_against_column(&self) -> bool {
+    fn is_against_column(&self) -> bool {
         matches!(
             self.remedy,
             Remedy::LeaveOut | Remedy::LeaveOutLeak | Remedy::LeaveOutUnreadable | Remedy::LeaveOutUnsteady

@@ -1,4 +1,4 @@
-//! Estimates the imputation model from a cohort. It does not look at the outcomes.
+//! Estimates the imputation model from a cohort. Only its `reference_hazard` depends on the outcomes.
 //!
 //! The factors are fitted by maximum likelihood, in rounds. A round takes the leading eigenvectors of the correlation
 //! matrix, scaled by the columns' own variances, and gets new own variances from them. It then fills the cohort's gaps

@@ -16,7 +16,7 @@ use crate::survival::LifeTable;
 const MAX_RISK: f32 = 1e9;
 /// No coefficient or additive effect is farther from 0 than this, which keeps every exponential finite.
 const MAX_COEFFICIENT: f64 = 50.0;
-const MAX_TIME: f64 = 1e100;
+const MAX_MAGNITUDE: f64 = 1e100;
 const MAX_HORIZONS: usize = 16;
 const MAX_KNOTS: usize = 100;
 
@@ -48,7 +48,7 @@ impl Model {
         };
         ensure(self.card.recalibrations.iter().all(site_fits), "the record of a recalibration is not valid")?;
         if let Some(CompetingEvent { model, knots }) = self.competing.as_deref() {
-            let within = knots.iter().all(|knot| (0.0..=MAX_TIME).contains(knot));
+            let within = knots.iter().all(|knot| (0.0..=MAX_MAGNITUDE).contains(knot));
             ensure(knots.len() <= MAX_KNOTS && rises(knots) && within, "the competing event is not valid")?;
             model.check()?;
         }
@@ -109,11 +109,15 @@ fn check_card(card: &Card) -> Verdict {
         .entry
         .as_ref()
         .is_none_or(|entry| [0.0, entry.first, entry.reliable_start, cohort.reliable_end].is_sorted());
-    let has_horizon = cohort.coding.time_columns.len()
-        > usize::from(cohort.coding.time_source == crate::schema::TimeSource::Dates)
-        && (1..=MAX_HORIZONS).contains(&cohort.horizons.len());
+    let has_time_columns =
+        cohort.coding.time_columns.len() > usize::from(cohort.coding.time_source == crate::schema::TimeSource::Dates);
+    let has_horizon = (1..=MAX_HORIZONS).contains(&cohort.horizons.len());
     ensure(
-        has_horizon && starts_fit && cohort.follow_up_end <= MAX_TIME && times.all(|time| follow_up.contains(&time)),
+        has_time_columns
+            && has_horizon
+            && starts_fit
+            && cohort.follow_up_end <= MAX_MAGNITUDE
+            && times.all(|time| follow_up.contains(&time)),
         "the follow-up is not valid",
     )?;
     let forced_exist = settings.force.iter().all(|name| card.fields.iter().any(|field| field.name == *name));
@@ -145,7 +149,7 @@ fn calibration_fits(
         && [bounds.cohort_share, bounds.min_forest_survival].iter().all(is_share)
         && baseline
             .as_ref()
-            .is_none_or(|own| own.len() == steps + 1 && own[0] == 0.0 && own.is_sorted() && own[steps] < MAX_TIME)
+            .is_none_or(|own| own.len() == steps + 1 && own[0] == 0.0 && own.is_sorted() && own[steps] < MAX_MAGNITUDE)
         && replicates.as_ref().is_none_or(|own| replicates_fit(own, fields))
         && effects.len() == fields
         && effects.iter().all(effect_fits)
@@ -163,7 +167,7 @@ fn replicates_fit(replicates: &Replicates, fields: usize) -> bool {
             && (0.0..=1.0).contains(scale)
     };
     (0.01..=1.0).contains(tilt)
-        && [design_effect, level_variance, slope_variance, reach].iter().all(|own| (0.0..MAX_TIME).contains(*own))
+        && [design_effect, level_variance, slope_variance, reach].iter().all(|own| (0.0..MAX_MAGNITUDE).contains(*own))
         && deviations.iter().all(fits)
 }
 

@@ -5,7 +5,7 @@ use nalgebra::{Matrix3, Vector3};
 /// Smaller singular values are treated as 0, so that a neighbourhood with only one or two distinct x still has a fit.
 const MIN_SINGULAR_VALUE: f64 = 1e-10;
 
-/// The fit at `at`, from the nearest `span` of the points. `None` if they all have one x.
+/// The fit at `at`, from the nearest `span` of the points. `None` if those give it no width.
 pub fn loess(points: &[[f64; 2]], span: f64, at: f64) -> Option<f64> {
     let mut distances: Vec<f64> = points.iter().map(|[x, _]| (x - at).abs()).collect();
     let neighbours = ((span * points.len() as f64) as usize).max(1).checked_sub(1).filter(|_| !points.is_empty())?;

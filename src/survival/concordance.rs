@@ -13,6 +13,12 @@ pub fn harrell(outcomes: &[Outcome], risks: &[f64]) -> Option<Statistic> {
     weighted(outcomes, risks, &[], &|_| 1.0)
 }
 
+/// The same without its error, which takes a second sweep.
+pub fn harrell_value(outcomes: &[Outcome], risks: &[f64]) -> Option<f64> {
+    let PairCounts { pairs, concordant, .. } = count_by_earlier_row(outcomes, &ranks(risks), &|_| 1.0);
+    (pairs > MIN_PAIRS).then(|| concordant / pairs)
+}
+
 /// A pair has the `weight` of its earlier event's time. A pair of [`twins`](super::Scores::twins) counts as a tie in risk.
 pub fn weighted(outcomes: &[Outcome], risks: &[f64], twins: &[u32], weight: &dyn Fn(f64) -> f64) -> Option<Statistic> {
     let mut all = count_pairs(outcomes, risks, weight);
@@ -37,8 +43,8 @@ struct PairCounts {
     by_row: Vec<[f64; 2]>,
 }
 
-fn count_pairs(outcomes: &[Outcome], risks: &[f64], weight: &dyn Fn(f64) -> f64) -> PairCounts {
-    let ranks = ranks(risks);
+/// Here `by_row` has each pair only under the row with the earlier event.
+fn count_by_earlier_row(outcomes: &[Outcome], ranks: &[u32], weight: &dyn Fn(f64) -> f64) -> PairCounts {
     let mut by_row = vec![[0.0; 2]; outcomes.len()];
     let (mut pairs, mut concordant) = (0.0, 0.0);
     let (mut later, mut late) = (WeightsByRank::new(outcomes.len()), LateEntrants::of(outcomes));
@@ -52,6 +58,12 @@ fn count_pairs(outcomes: &[Outcome], risks: &[f64], weight: &dyn Fn(f64) -> f64)
         }
         events.for_each(|row| later.add(ranks[row], outcomes[row].weight));
     }
+    PairCounts { pairs, concordant, by_row }
+}
+
+fn count_pairs(outcomes: &[Outcome], risks: &[f64], weight: &dyn Fn(f64) -> f64) -> PairCounts {
+    let ranks = ranks(risks);
+    let PairCounts { pairs, concordant, mut by_row } = count_by_earlier_row(outcomes, &ranks, weight);
     // Going forwards, a row is credited with the events before it left, less those before it entered.
     let (mut earlier, mut entering) =
         (WeightsByRank::new(outcomes.len()), LateEntrants::of(outcomes).in_order_of_entry().peekable());

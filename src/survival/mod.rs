@@ -18,7 +18,7 @@ mod tests;
 mod validation;
 
 pub use breslow::Breslow;
-pub use concordance::harrell;
+pub use concordance::{harrell, harrell_value};
 pub use horizon::{Censoring, observed_risk};
 pub use incidence::Incidence;
 pub use life_table::LifeTable;

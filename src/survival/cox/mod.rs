@@ -120,12 +120,15 @@ pub fn fit(outcomes: &[Outcome], x: &DMatrix<f64>, start: &[f64], prior: Option<
                 }),
             };
         }
-        for _ in 0..MAX_STEP_HALVINGS {
+        for halvings in 1.. {
             let (next_sets, next) = evaluate(&(&coefficients + &step));
             if next.is_finite() && next >= objective - 1e-10 * objective.abs() {
                 coefficients += step;
                 (sets, objective) = (next_sets, next);
                 break;
+            }
+            if halvings == MAX_STEP_HALVINGS {
+                return Err(Failure::NoConvergence);
             }
             step /= 2.0;
         }
