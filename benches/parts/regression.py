@@ -1,6 +1,7 @@
 """The relative risk forest and the papers' analyses, against their counterparts in R."""
 
 import json
+import math
 import subprocess
 
 from .tables import header, row
@@ -28,6 +29,7 @@ def report() -> None:
         ("earth", "treadmill", "distill m.rf treadmill.csv"),
     ]
     header("against R", "cohort", "seconds", "R", "ratio")
+    of_earth = math.nan
     for job, name, line in jobs:
         own = ours(line, 5).seconds
         command = ["Rscript", str(BENCHES / "counterparts.R"), job, f"{name}.csv", *found["fields"]]
@@ -36,9 +38,10 @@ def report() -> None:
                 subprocess.run(command, capture_output=True, text=True, check=True, timeout=PATIENCE).stdout
             )
             row(job, name, own, theirs["seconds"], theirs["seconds"] / own)
+            of_earth = theirs.get("r_squared", of_earth)
         except subprocess.TimeoutExpired:
             row(job, name, own, f"over {PATIENCE}", f"over {PATIENCE / own:.0f}")
-    print(f"\nR² of the equation: {found['r_squared']:.3f}; of earth: {theirs['r_squared']:.3f}")
+    print(f"\nR² of the equation: {found['r_squared']:.3f}; of earth: {of_earth:.3f}")
     print(
         "Threshold:",
         json.loads(ours("threshold m.rf treadmill.csv --field hrrecov --bootstrap 0 --json").out)["threshold"],

@@ -8,7 +8,7 @@ use super::terms::Terms;
 use crate::cohort::Cohort;
 use crate::error::{Error, Result};
 use crate::model::{About, ForestKind, Model};
-use crate::schema::text;
+use crate::schema::wording;
 use crate::survival::{Censoring, Estimate, Scores, Statistic, harrell, harrell_value};
 use crate::train::{TrainOptions, scoring, train};
 
@@ -122,7 +122,7 @@ pub fn compare(
             (fitted.unwrap_or_else(|_| CoxModel::null()), rows)
         });
         let note =
-            (!collinear.is_empty()).then(|| format!("collinear terms were left out: {}", text::listed(collinear)));
+            (!collinear.is_empty()).then(|| format!("collinear terms were left out: {}", wording::listed(collinear)));
         let causes = [(&model, &derivation)].into_iter().chain(of_competing.iter().map(|(model, rows)| (model, *rows)));
         let scores = cox_model::scores(&causes.collect::<Vec<_>>(), &validation, &window);
         Ok(Fitted { fields: model.terms.groups().len(), derivation_concordance: own, scores, note })

@@ -9,7 +9,7 @@ use super::terms::{Term, Terms};
 use crate::cohort::Cohort;
 use crate::error::{Error, Result};
 use crate::regression::lasso::PathPoint;
-use crate::schema::text;
+use crate::schema::wording;
 use crate::survival::cox::{self, Test};
 use crate::survival::{Estimate, Z_95, chi_squared_tail, harrell_value};
 
@@ -65,7 +65,7 @@ pub fn cox_summary(cohort: &Cohort, method: Method, splines: bool) -> Result<Cox
         terms.check_determined(cohort)?;
         let collinear = terms.without_collinear(cohort).1;
         if !collinear.is_empty() {
-            let names = text::listed(collinear);
+            let names = wording::listed(collinear);
             return Err(Error::Cohort(format!(
                 "collinear terms: the others determine {names}. Leave a field out with --ignore, or use --lasso"
             )));
@@ -131,12 +131,12 @@ pub fn cox_summary(cohort: &Cohort, method: Method, splines: bool) -> Result<Cox
     let incomplete: Vec<&String> =
         cohort.fields.iter().filter(|field| field.missing_rows > 0).map(|field| &field.name).collect();
     let filled = (!incomplete.is_empty())
-        .then(|| format!("gaps were filled with the median or the commonest level in {}", text::listed(incomplete)));
+        .then(|| format!("gaps were filled with the median or the commonest level in {}", wording::listed(incomplete)));
     let varying: foldhash::HashSet<usize> = terms.0.iter().map(|term| term.field).collect();
     let steady: Vec<&String> =
         (0..cohort.fields.len()).filter(|at| !varying.contains(at)).map(|at| &cohort.fields[at].name).collect();
     let steady = (!steady.is_empty())
-        .then(|| format!("left out, because they hardly vary once gaps are filled: {}", text::listed(steady)));
+        .then(|| format!("left out, because they hardly vary once gaps are filled: {}", wording::listed(steady)));
     let cautions = [
         caution,
         design.competing_events.then_some(

@@ -7,7 +7,7 @@ use super::judged::{Judged, judge};
 use crate::cohort::{OtherColumn, SampleFile};
 use crate::error::{Error, Result};
 use crate::model::Model;
-use crate::schema::{number, text};
+use crate::schema::{number, text, wording};
 use crate::survival::{Censoring, Scores, Statistic};
 
 /// What a model is compared with.
@@ -190,7 +190,7 @@ fn with_score(judged: &Judged<'_>, column: &OtherColumn, has_one_horizon: bool) 
     let read = |cell: &String| match number::parse(cell, column.notation) {
         Err(_) if text::is_gap_among_numbers(cell) => Ok(f64::NAN),
         parsed => parsed.map_err(|_| {
-            Error::Options(format!("--against: {} in {} is not a number", text::quoted(cell), column.name))
+            Error::Options(format!("--against: {} in {} is not a number", wording::quoted(cell), column.name))
         }),
     };
     let by_text: Vec<f64> = column.texts.iter().map(read).collect::<Result<_>>()?;

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::regression::linear::independent;
 use crate::regression::spline::{FOUR_KNOTS, THREE_KNOTS, curved_term, curved_terms};
-use crate::schema::{Kind, text};
+use crate::schema::{Kind, wording};
 use crate::survival::cox::{Failure, RiskSets};
 
 /// These limits keep a regression's matrix within 4 GB, and its information matrix within 800 MB.
@@ -225,7 +225,7 @@ impl Terms {
                 .collect();
             let (field, first) = (&cohort.fields[term.field], *lacking.first()?);
             let more = if lacking.len() > 1 {
-                format!(" (and {})", text::counted(lacking.len() - 1, "more level"))
+                format!(" (and {})", wording::counted(lacking.len() - 1, "more level"))
             } else {
                 String::new()
             };
@@ -237,7 +237,7 @@ impl Terms {
         }
         Err(Error::Cohort(format!(
             "separation: no patient has the event where {}, so a hazard ratio there is 0 and the fit does not converge. Merge such levels. {remedy}",
-            text::listed(levels)
+            wording::listed(levels)
         )))
     }
 

@@ -11,7 +11,7 @@ use crate::cohort::Cohort;
 use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::regression::loess::loess;
-use crate::schema::{Encoder, Kind, text};
+use crate::schema::{Encoder, Kind, wording};
 use crate::seed;
 use crate::survival::cox;
 use crate::survival::{Outcome, count_events};
@@ -196,7 +196,7 @@ pub fn threshold(
         of_room,
  is_unbounded.then(|| "a level or a value of another field goes with no event, so the adjustment's coefficients are shrunk a little".to_owned()),
         (!collinear.is_empty())
-            .then(|| format!("collinear terms were left out of the adjustment: {}", text::listed(collinear))),
+            .then(|| format!("collinear terms were left out of the adjustment: {}", wording::listed(collinear))),
         (peaks.len() < options.bootstrap as usize)
             .then(|| format!("only {} bootstrap samples could be fitted", peaks.len())),
     ];

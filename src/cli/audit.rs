@@ -10,7 +10,7 @@ use riskforest::Error;
 use riskforest::audit::{Database, Faulty, Filter, Reader, Replayer};
 use riskforest::server::ServeOptions;
 
-use riskforest::schema::text::counted;
+use riskforest::schema::wording::counted;
 
 use super::console;
 

@@ -6,6 +6,7 @@ use riskforest::report::{Findings, Subject};
 
 use super::config::TrainingArgs;
 use super::console;
+use super::files::check_outputs;
 use super::outputs::{Outputs, file_name};
 
 #[derive(clap::Args)]
@@ -17,7 +18,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    console::check_outputs(&[args.outputs.report.as_deref()], &args.training.inputs())?;
+    check_outputs(&[args.outputs.report.as_deref()], &args.training.inputs())?;
     let (cohort, config) = args.training.load()?;
     let steps = SelectionOptions::default().steps(cohort.fields().len()) + COMPARED_MODELS;
     let bar = console::progress("fitting models", steps as u64);

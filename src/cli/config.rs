@@ -7,7 +7,7 @@ use riskforest::Cohort;
 use riskforest::Error;
 use riskforest::data::{ReadOptions, Source, survey};
 use riskforest::model::About;
-use riskforest::schema::text;
+use riskforest::schema::wording;
 use riskforest::train::TrainOptions;
 
 use super::flags::{AboutFlags, ReadFlags, Threads, TrainFlags};
@@ -108,7 +108,7 @@ impl ConfigKeys {
         // Each group skips the keys of the others, so an unknown key shows only by being in none of them.
         let understood = merged.keys()?;
         if let Some(unknown) = keys.keys().find(|key| !understood.contains_key(*key)) {
-            anyhow::bail!("{} is not a key of the config; docs/training.md lists them", text::quoted(unknown));
+            anyhow::bail!("{} is not a key of the config; docs/training.md lists them", wording::quoted(unknown));
         }
         Ok(Config {
             read: merged.read.into(),

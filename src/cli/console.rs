@@ -8,10 +8,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use riskforest::Card;
 use riskforest::predict::retraining_advice;
 use riskforest::report::FindingsTable;
-use riskforest::schema::number::{self, Notation};
-use riskforest::{Card, Error};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
@@ -29,12 +28,6 @@ pub fn note_if_outdated(file: &Path, card: &Card) {
     if let Some(advice) = retraining_advice(card) {
         note(&format!("note: {}: {advice}", file.display()));
     }
-}
-
-/// Puts an apostrophe before text that a spreadsheet would run as a formula. A negative number is left as it is.
-pub fn escape_formula(cell: &str) -> String {
-    let formula = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
-    if formula && number::parse(cell, Notation::Plain).is_err() { format!("'{cell}") } else { cell.to_owned() }
 }
 
 pub fn print(text: &str) -> Result<()> {
@@ -127,35 +120,5 @@ pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
 
 /// A path or name as it would be typed in a shell.
 pub fn typed(word: impl AsRef<Path>) -> String {
-    riskforest::schema::text::typed(&word.as_ref().display().to_string())
-}
-
-/// Refuses outputs that would replace an input or each other, or that cannot be written, before any work is done.
-pub fn check_outputs<'a>(outputs: &[Option<&'a Path>], inputs: &[Option<&'a Path>]) -> Result<()> {
-    let mut taken: Vec<&Path> = inputs.iter().flatten().copied().collect();
-    for &output in outputs.iter().flatten() {
-        let same = |other: &&Path| {
-            if *other == Path::new("-") {
-                let is_stdin =
-                    || Ok::<_, io::Error>(same_file::Handle::stdin()? == same_file::Handle::from_path(output)?);
-                return output.is_file() && is_stdin().unwrap_or(false);
-            }
-            let same_name = std::path::absolute(other).ok() == std::path::absolute(output).ok();
-            same_name
-                || (output.is_file() && other.is_file() && same_file::is_same_file(other, output).unwrap_or(false))
-        };
-        if taken.iter().any(same) {
-            return Err(Error::Options(format!(
-                "{} is also an input or another output; choose another name",
-                output.display()
-            ))
-            .into());
-        }
-        if !output.exists() || output.is_file() || output.is_dir() {
-            // The replacement is dropped at once. Beginning it shows that the file can be written.
-            riskforest::output::Replacement::begin(output)?;
-        }
-        taken.push(output);
-    }
-    Ok(())
+    riskforest::schema::wording::typed(&word.as_ref().display().to_string())
 }

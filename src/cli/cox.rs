@@ -8,7 +8,7 @@ use riskforest::analysis::{Method, cox_summary};
 use riskforest::report::{Findings, Subject};
 
 use super::config::ConfigKeys;
-use super::console;
+use super::files::check_outputs;
 use super::flags::{AboutFlags, ReadFlags, Threads};
 use super::outputs::{Outputs, file_name};
 
@@ -51,7 +51,7 @@ pub fn run(args: Args) -> Result<()> {
     if args.lambda.is_some_and(|lambda| !LAMBDA_RANGE.contains(&lambda)) {
         return Err(Error::Options("--lambda has to be over 0: from 1e-8 to 1e8".into()).into());
     }
-    console::check_outputs(&[args.outputs.report.as_deref()], &[Some(&args.data), args.config.as_deref()])?;
+    check_outputs(&[args.outputs.report.as_deref()], &[Some(&args.data), args.config.as_deref()])?;
     let (cohort, config) =
         ConfigKeys { read: args.read, about: args.about, threads: args.threads, ..ConfigKeys::default() }
             .load(&args.data, args.config.as_deref())?;

@@ -9,6 +9,7 @@ use riskforest::report::{figure, p_value, tables};
 use riskforest::schema::text;
 use riskforest::{Card, Error};
 
+use super::files::check_outputs;
 use super::flags::StudyFlags;
 use super::model_and_cohort::{Loaded, ModelAndCohort};
 use super::outputs::Outputs;
@@ -44,7 +45,7 @@ pub fn run(args: Args) -> Result<()> {
         .as_deref()
         .map(Path::new)
         .filter(|path| path.is_file() || path.extension().is_some_and(|own| own == "rf"));
-    console::check_outputs(&written, &[other_path])?;
+    check_outputs(&written, &[other_path])?;
     let loaded = args.subject.load_model(&written)?;
     let (card, score) = (loaded.model.card(), args.against.clone().filter(|_| other_path.is_none()));
     let others = args.study.by.iter().cloned().chain(score.clone()).collect();

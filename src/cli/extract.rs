@@ -9,11 +9,11 @@ use anyhow::{Result, bail};
 use riskforest::RowChoice;
 use riskforest::data::{Row, Source, Table};
 use riskforest::ehr::{Assessment, BulkExport, ChartRules, Eligibility, Finding, Reading, Refusal, export_files};
-use riskforest::output::Replacement;
 use riskforest::report::percent;
 use riskforest::schema::text;
 
-use super::console::{self, escape_formula};
+use super::console;
+use super::files::{check_outputs, escape_formula, write_to};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,7 +58,7 @@ type GapReasons = BTreeMap<(usize, &'static str), (usize, String)>;
 
 pub fn run(args: Args) -> Result<()> {
     args.threads.apply()?;
-    console::check_outputs(&[args.out.as_deref()], &[Some(&args.mapping), args.index.as_deref()])?;
+    check_outputs(&[args.out.as_deref()], &[Some(&args.mapping), args.index.as_deref()])?;
     let (rules, files) = (ChartRules::load(&args.mapping)?, export_files(&args.folder)?);
     let index = args.index.as_deref().map(|path| Index::read(Source::open(path)?)).transpose()?;
     let names: Vec<&String> = rules.rules[..rules.fields].iter().map(|rule| &rule.name).collect();
@@ -91,14 +91,7 @@ pub fn run(args: Args) -> Result<()> {
     extracted.extend(unfound.map(|(row, own)| (row, own.id.clone(), Err("the export has no such Patient".into()))));
     extracted.sort_unstable();
 
-    let mut file = args.out.as_deref().map(Replacement::begin).transpose()?;
-    if file.is_none() {
-        console::make_way_for_output();
-    }
-    let mut stdout = std::io::stdout();
-    let out: &mut dyn Write = if let Some(file) = &mut file { file.file() } else { &mut stdout };
-    write(out, &names, index.as_ref(), &everyone_at.written(), &extracted)?;
-    file.map(Replacement::commit).transpose()?;
+    write_to(args.out.as_deref(), |out| write(out, &names, index.as_ref(), &everyone_at.written(), &extracted))?;
     report(&names, &extracted, &gaps.into_inner().unwrap_or_default());
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use riskforest::data::{Draft, FieldOptions, Source, draft};
 use riskforest::output::Replacement;
-use riskforest::schema::{Field, Kind, text};
+use riskforest::schema::{Field, Kind, text, wording};
 use riskforest::{Error, TimeUnit};
 use toml::Value;
 
@@ -103,7 +103,7 @@ fn outcome(config: &Config, draft: &Draft) -> Vec<String> {
             "{} of {} rows have the event: {}",
             draft.survey.cohort.events(),
             draft.survey.cohort.rows(),
-            text::listed(&coding.event_values)
+            wording::listed(&coding.event_values)
         ))),
         questions => {
             lines.extend(questions.iter().map(|question| comment(&format!("TO SETTLE: {question}"))));
@@ -188,7 +188,7 @@ fn describe(field: &Field) -> String {
     };
     let values = match field.range.filter(|_| field.levels.is_empty()) {
         Some(range) => format!("from {} to {}", field.show(range.min), field.show(range.max)),
-        None => format!("levels: {}", text::listed(field.levels.iter().map(level))),
+        None => format!("levels: {}", wording::listed(field.levels.iter().map(level))),
     };
     format!("{kind}; {values}; gaps: {}", field.missing_rows)
 }

@@ -7,7 +7,7 @@ use riskforest::api::{Description, fields_by_share};
 use riskforest::format;
 use riskforest::predict::Predictor;
 use riskforest::report::{percent, training_facts};
-use riskforest::schema::{Field, Kind, text};
+use riskforest::schema::{Field, Kind, wording};
 
 use super::console;
 use super::summary::{self, line};
@@ -50,9 +50,9 @@ fn values(field: &Field) -> String {
             let ordered = if field.kind == Kind::Ordered { "; ordered" } else { "" };
             let next = match field.next_on_scale.as_slice() {
                 [] => String::new(),
-                steps => format!("; also takes {}", text::listed(steps.iter().map(f64::to_string))),
+                steps => format!("; also takes {}", wording::listed(steps.iter().map(f64::to_string))),
             };
-            format!("{}{ordered}{next}{required}", text::listed(field.levels.iter().map(|level| &level.value)))
+            format!("{}{ordered}{next}{required}", wording::listed(field.levels.iter().map(|level| &level.value)))
         }
     }
 }

@@ -10,6 +10,7 @@ mod distill;
 mod evaluate;
 mod extract;
 mod fhir;
+mod files;
 mod flags;
 mod health;
 mod in_sample;

@@ -11,6 +11,7 @@ use riskforest::report::Subject;
 use riskforest::{Card, Cohort, Error, Field, Model, TimeUnit};
 
 use super::console;
+use super::files::check_outputs;
 use super::flags::{OutcomeFlags, Threads, TimeUnitFlag};
 
 #[derive(clap::Args)]
@@ -74,7 +75,7 @@ impl ModelAndCohort {
 
     pub fn load_model(&self, outputs: &[Option<&Path>]) -> Result<Loaded> {
         self.threads.apply()?;
-        console::check_outputs(outputs, &[Some(&self.model), Some(&self.data)])?;
+        check_outputs(outputs, &[Some(&self.model), Some(&self.data)])?;
         let loaded = Loaded::open(&self.model)?;
         console::note_if_outdated(&self.model, loaded.model.card());
         Ok(loaded)

@@ -1,16 +1,16 @@
 //! `riskforest predict` scores a file of patients, a batch at a time, and writes CSV.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
 use riskforest::Model;
 use riskforest::data::{Source, Table};
-use riskforest::output::Replacement;
 use riskforest::predict::Predictor;
 
 use super::console;
+use super::files::{check_outputs, write_to};
 use super::flags::Threads;
 use super::in_sample::Tally;
 use super::scorer::{Refusal, ScoredRows, Scorer, ScoringOptions};
@@ -32,38 +32,11 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let options = args.options;
     args.threads.apply()?;
-    console::check_outputs(&[args.out.as_deref()], &[Some(&args.model), Some(&args.data)])?;
+    check_outputs(&[args.out.as_deref()], &[Some(&args.model), Some(&args.data)])?;
     let (predictor, mut table) = open(&args.model, &args.data, &options)?;
     let scorer = Scorer::new(&predictor, &table, &options)?;
-    let mut file = args.out.as_deref().map(Replacement::begin).transpose()?;
-    if file.is_none() {
-        console::make_way_for_output();
-    }
-    let mut stdout = io::stdout();
-    let out: &mut (dyn Write + Send) = if let Some(file) = &mut file { file.file() } else { &mut stdout };
-
-    // One batch is scored while the one before it is written and the one after it is read.
-    let (mut batch, mut next, mut scored) = (Vec::new(), Vec::new(), vec![scorer.header()?]);
-    let (mut rows, mut refused, mut first_refusal) = (0, 0, None);
-    let mut tally = Tally::new(predictor.card().fields.len());
-    table.next_batch(&mut batch)?;
-    while !scored.is_empty() {
-        let write_and_read = || -> Result<()> {
-            scored.iter().try_for_each(|block: &ScoredRows| out.write_all(&block.csv))?;
-            Ok(table.next_batch(&mut next)?)
-        };
-        let score = || batch.par_chunks(Predictor::BLOCK).map(|rows| scorer.score(rows)).collect::<Result<Vec<_>>>();
-        let (transferred, blocks) = rayon::join(write_and_read, score);
-        scored = transferred.and(blocks)?;
-        rows += batch.len();
-        console::doing(format!("{rows} rows scored"));
-        scored.iter().for_each(|block| tally.merge(&block.tally));
-        refused += scored.iter().map(|block| block.refusals.len()).sum::<usize>();
-        first_refusal = first_refusal.or_else(|| scored.iter().flat_map(|block| &block.refusals).next().cloned());
-        std::mem::swap(&mut batch, &mut next);
-    }
-    out.flush()?;
-    file.map(Replacement::commit).transpose()?;
+    let Totals { rows, refused, first_refusal, tally } =
+        write_to(args.out.as_deref(), |out| score_all(&scorer, &mut table, predictor.card().fields.len(), out))?;
     if tally.is_training_cohort(predictor.card()) {
         console::note(
             "note: these are the model's own training patients, so their risks are in-sample and look better than they \
@@ -89,6 +62,38 @@ pub fn run(args: Args) -> Result<()> {
         );
     }
     Ok(())
+}
+
+struct Totals {
+    rows: usize,
+    refused: usize,
+    first_refusal: Option<Refusal>,
+    tally: Tally,
+}
+
+/// One batch is scored while the one before it is written and the one after it is read.
+fn score_all(scorer: &Scorer<'_>, table: &mut Table, fields: usize, out: &mut (dyn Write + Send)) -> Result<Totals> {
+    let (mut batch, mut next, mut scored) = (Vec::new(), Vec::new(), vec![scorer.header()?]);
+    let mut totals = Totals { rows: 0, refused: 0, first_refusal: None, tally: Tally::new(fields) };
+    table.next_batch(&mut batch)?;
+    while !scored.is_empty() {
+        let write_and_read = || -> Result<()> {
+            scored.iter().try_for_each(|block: &ScoredRows| out.write_all(&block.csv))?;
+            Ok(table.next_batch(&mut next)?)
+        };
+        let score = || batch.par_chunks(Predictor::BLOCK).map(|rows| scorer.score(rows)).collect::<Result<Vec<_>>>();
+        let (transferred, blocks) = rayon::join(write_and_read, score);
+        scored = transferred.and(blocks)?;
+        totals.rows += batch.len();
+        console::doing(format!("{} rows scored", totals.rows));
+        for block in &scored {
+            totals.tally.merge(&block.tally);
+            totals.refused += block.refusals.len();
+            totals.first_refusal = totals.first_refusal.or_else(|| block.refusals.first().cloned());
+        }
+        std::mem::swap(&mut batch, &mut next);
+    }
+    Ok(totals)
 }
 
 /// Loads the model and opens the table at the same time. Where every row has the same times, the forest is prepared only

@@ -9,7 +9,7 @@ use riskforest::output::Replacement;
 use riskforest::schema::text;
 use riskforest::survival::{Outcome, Status};
 
-use super::console::escape_formula;
+use super::files::escape_formula;
 
 /// A row that was neither scored nor refused is one that the model was trained on, and is left out.
 pub fn write(path: &Path, file: &SampleFile, judged: &Judged<'_>, horizons: &[(f64, String)]) -> Result<()> {

@@ -13,7 +13,7 @@ use riskforest::review::{Outcomes, Review};
 use serde::Serialize;
 
 use super::audit::{Log, instant};
-use super::console;
+use super::files::{check_outputs, escape_formula};
 use super::flags::{OutcomeFlags, StudyFlags};
 use super::outputs::Outputs;
 
@@ -53,7 +53,7 @@ struct Json<'a> {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    console::check_outputs(&[args.outputs.report.as_deref(), args.cohort.as_deref()], &[args.outcomes.as_deref()])?;
+    check_outputs(&[args.outputs.report.as_deref(), args.cohort.as_deref()], &[args.outcomes.as_deref()])?;
     let read = args.outcomes.as_deref().map(|path| Outcomes::read(Source::open(path)?, args.outcome.clone().into()));
     let (outcomes, first) = read.transpose()?.unzip();
     let mut first = first.unwrap_or_default();
@@ -80,7 +80,7 @@ pub async fn run(args: Args) -> Result<()> {
         if let Some(path) = &args.cohort {
             let mut writer = csv::Writer::from_writer(Vec::new());
             for row in Outcomes::for_recalibration(&file, latest) {
-                writer.write_record(row.iter().map(|cell| console::escape_formula(cell)))?;
+                writer.write_record(row.iter().map(|cell| escape_formula(cell)))?;
             }
             Replacement::write(path, &writer.into_inner()?)?;
         }

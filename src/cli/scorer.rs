@@ -5,10 +5,11 @@ use csv::ByteRecord;
 use riskforest::data::{Row, Table, identifier_columns, locate_fields};
 use riskforest::predict::{Explanation, Patient, Prediction, Predictor, Timeline, TimelineOptions};
 use riskforest::schema::number::Notation;
-use riskforest::schema::{PatientBuilder, Problem, Recoder, RowChoice, text};
+use riskforest::schema::{PatientBuilder, Problem, Recoder, RowChoice, wording};
 use riskforest::{Card, Error};
 
-use super::console::{self, escape_formula};
+use super::console;
+use super::files::escape_formula;
 use super::in_sample::Tally;
 
 /// What the user asked to have in the output.
@@ -250,7 +251,7 @@ impl<'a> Scorer<'a> {
         let from = row
             .input(column, notation)
             .number()
-            .map_err(|_| format!("from: {} is not a time", text::quoted(&row.cell(column))))?;
+            .map_err(|_| format!("from: {} is not a time", wording::quoted(&row.cell(column))))?;
         self.timelines_from(Some(from), from).map_err(|problem| problem.to_string())
     }
 

@@ -13,6 +13,7 @@ use riskforest::{Cohort, Model};
 
 use super::config::{Config, TrainingArgs};
 use super::console::{self, typed};
+use super::files::check_outputs;
 use super::flags::StudyFlags;
 use super::model_and_cohort::Loaded;
 use super::outputs::Outputs;
@@ -44,7 +45,7 @@ pub fn run(args: Args) -> Result<()> {
 
 impl Args {
     pub fn load(&self) -> Result<(Cohort, Config)> {
-        console::check_outputs(&[Some(&self.out), self.outputs.report.as_deref()], &self.training.inputs())?;
+        check_outputs(&[Some(&self.out), self.outputs.report.as_deref()], &self.training.inputs())?;
         self.training.load()
     }
 

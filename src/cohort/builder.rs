@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::limits::{MAX_COLUMNS, MAX_LEVELS, MAX_ROWS};
 use crate::schema::levels::{Spelling, levels_of};
 use crate::schema::number::{self, Notation};
-use crate::schema::{Encoder, Field, Kind, LeftOut, OutcomeCoding, Reason, text};
+use crate::schema::{Encoder, Field, Kind, LeftOut, OutcomeCoding, Reason, text, wording};
 use crate::survival::{Outcome, Status, StudyDesign};
 
 /// A cohort that is being put together, one column at a time. [`Cohort::builder`] starts one.
@@ -176,5 +176,5 @@ impl CohortBuilder {
 }
 
 fn fault(field: &str, message: &str) -> Error {
-    Error::Cohort(format!("field {}: {message}", text::quoted(field)))
+    Error::Cohort(format!("field {}: {message}", wording::quoted(field)))
 }

@@ -5,7 +5,7 @@ use jiff::civil::{Date, date};
 use super::cells::{Cells, Origin};
 use super::objection::{Checked, Remedy};
 use super::options::DateOrder;
-use crate::schema::text;
+use crate::schema::{text, wording};
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -180,7 +180,7 @@ pub fn read_dates(columns: &[&Cells], stated: Option<DateOrder>, origin: &Origin
             {
                 return Err(origin
                     .first(cells, code)
-                    .objection(format!("{} {fault}", text::quoted(cell)), Remedy::Stated));
+                    .objection(format!("{} {fault}", wording::quoted(cell)), Remedy::Stated));
             }
         }
         Ok(())

@@ -8,7 +8,7 @@ use super::options::{FieldOptions, ReadOptions};
 use super::read::{Survey, survey};
 use super::source::Source;
 use crate::error::Result;
-use crate::schema::{Kind, text};
+use crate::schema::{Kind, text, wording};
 
 /// One remedy can uncover another objection, but not for long.
 const MAX_ROUNDS: usize = 8;
@@ -116,7 +116,7 @@ impl Draft {
             Remedy::Repeats { choices, share_outcomes } => match choices.first() {
                 Some(first) if *share_outcomes || ENDPOINT_NAMES.iter().any(|name| text::key(first).contains(name)) => {
                     outcome.rows.conditions.push(first.clone());
-                    note += &format!(". Check that `where` has the right one of {}", text::listed(choices));
+                    note += &format!(". Check that `where` has the right one of {}", wording::listed(choices));
                 }
                 _ if *share_outcomes => outcome.rows.one_row_per = Some(column),
                 _ => outcome.cluster = Some(column),

@@ -7,7 +7,7 @@ use super::objection::{Checked, Remedy};
 use super::options::DateOrder;
 use super::row_faults::RowFaults;
 use crate::cohort::Column;
-use crate::schema::{number, text};
+use crate::schema::{number, text, wording};
 
 /// A smaller time than this is not taken for a placeholder: follow-up may well stop at 99 months.
 pub const MIN_PLACEHOLDER: f64 = 900.0;
@@ -50,7 +50,7 @@ fn why_no_number(cell: &str, cells: &Cells) -> String {
             "this is a date; name two columns of dates with --start and --end".into()
         }
         None if cell.contains(char::is_numeric) => unreadable.explain(cell),
-        None => format!("{}; if it means a gap, pass --na {}", unreadable.explain(cell), text::typed(cell)),
+        None => format!("{}; if it means a gap, pass --na {}", unreadable.explain(cell), wording::typed(cell)),
     }
 }
 
@@ -63,7 +63,7 @@ pub fn from_numbers(columns: &[&Cells], entry: Option<&Cells>, are_real: bool, f
         |time: f64| !are_real && time >= MIN_PLACEHOLDER && codes.iter().any(|&(code, _)| code == time);
     for (row, &time) in times.iter().enumerate().filter(|(_, time)| is_placeholder(**time)) {
         faults.add(columns[0], row, "placeholder", || {
-            let keep = text::typed(&columns[0].name);
+            let keep = wording::typed(&columns[0].name);
             (format!("the time {time} stands apart from the others, as a placeholder does; --na {time} makes it a gap, and --keep {keep} says that it is real"), Remedy::Stated)
         });
     }
@@ -90,8 +90,8 @@ pub fn from_dates(
                 let cell = columns[at].rows()[row];
                 format!(
                     "{} is a placeholder, and not a real date; --na {} makes it a gap, and a second column for --end can then give the last contact",
-                    text::quoted(cell),
-                    text::typed(cell)
+                    wording::quoted(cell),
+                    wording::typed(cell)
                 )
             }),
         };

@@ -11,7 +11,7 @@ use crate::cohort::describe::{Accepted, MAX_CODES, describe_numbers};
 use crate::limits::MAX_LEVELS;
 use crate::schema::levels::{Spelling, are_padded_codes, levels_of};
 use crate::schema::number::{self, Notation, Unreadable};
-use crate::schema::{Field, Kind, text};
+use crate::schema::{Field, Kind, text, wording};
 
 /// A column with more distinct numbers than this is a measurement, whatever text is mixed in.
 const MAX_NUMBERS_AMONG_LEVELS: usize = 10;
@@ -114,11 +114,13 @@ fn kind(cells: &Cells, seen: &[DistinctCell<'_>], stated: &FieldOptions, origin:
         text::key(seen.text).strip_suffix(['.', ',', ';']).is_some_and(|bare| keys.contains(bare))
     };
     if let Some(twin) = words.iter().find(has_twin) {
-        let fault =
-            format!("{} differs from another level only by its last mark; spell them alike", text::quoted(twin.text));
+        let fault = format!(
+            "{} differs from another level only by its last mark; spell them alike",
+            wording::quoted(twin.text)
+        );
         return refuse(twin, fault, Remedy::LeaveOut);
     }
-    let (shown, word_rows, observed) = (text::quoted(word.text), rows(words.iter().copied()), rows(seen.iter()));
+    let (shown, word_rows, observed) = (wording::quoted(word.text), rows(words.iter().copied()), rows(seen.iter()));
     let dates: Vec<&DistinctCell<'_>> = words.iter().copied().filter(|seen| looks_like_date(seen.text)).collect();
     let is_yes_or_no = text::are_yes_or_no(seen.iter().map(|seen| seen.text));
     let is_bounded = numbers.len() > MAX_CODES && words.iter().any(|seen| bound(seen.text, cells.notation).is_some());
@@ -133,7 +135,7 @@ fn kind(cells: &Cells, seen: &[DistinctCell<'_>], stated: &FieldOptions, origin:
         return refuse(word, fault, recoding(&words, cells.notation));
     }
     if rows(dates.iter().copied()) * 10 > observed * 9 && dates.len() > 5 {
-        let fault = format!("{} is a date; turn it into an age or a duration", text::quoted(dates[0].text));
+        let fault = format!("{} is a date; turn it into an age or a duration", wording::quoted(dates[0].text));
         return refuse(dates[0], fault, Remedy::LeaveOut);
     }
     if words.len() > MAX_CODES && words.iter().all(|seen| is_number_with_unit(seen.text, cells.notation)) {

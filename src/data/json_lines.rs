@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::row::{Row, RowReader, row_too_long};
 use crate::limits::{MAX_COLUMNS, MAX_ROW_BYTES};
 use crate::schema::json::PatientJson;
-use crate::schema::text;
+use crate::schema::{text, wording};
 
 /// The columns are the keys seen in this much of the file. A line may leave out a key, so one line is not enough.
 const KEY_SAMPLE_BYTES: usize = 4 << 20;
@@ -56,7 +56,7 @@ fn cells(line: &str, columns: &HashMap<String, usize>) -> io::Result<csv::String
         .map_err(|cause| io::Error::other(format!("the line is not one JSON object ({cause})")))?;
     let mut cells = vec![None; columns.len()];
     for (name, cell) in object.cells() {
-        let fault = |what: &str| io::Error::other(format!("the key {} {what}", text::quoted(name)));
+        let fault = |what: &str| io::Error::other(format!("the key {} {what}", wording::quoted(name)));
         let column = columns
             .get(&*text::key(name))
             .ok_or_else(|| fault("is not in the first 4 MiB of the file; give it, as null, in the first line"))?;

@@ -7,7 +7,7 @@ use super::objection::{Checked, Remedy};
 use super::options::FieldOptions;
 use crate::schema::levels::LevelKey;
 use crate::schema::number::Unreadable;
-use crate::schema::{Field, Kind, text};
+use crate::schema::{Field, Kind, text, wording};
 
 /// One distinct text of a column that is not a gap.
 pub struct DistinctCell<'a> {
@@ -41,8 +41,11 @@ pub fn apply_stated_levels(
     if let Some(allowed) = &stated.levels {
         let order: BTreeMap<LevelKey, usize> = allowed.iter().map(|value| key(value)).zip(0..).collect();
         if let Some(other) = seen.iter().find(|seen| !order.contains_key(&LevelKey::new(seen.text, seen.number.ok()))) {
-            let fault =
-                format!("{} is not among the config's levels: {}", text::quoted(other.text), text::listed(allowed));
+            let fault = format!(
+                "{} is not among the config's levels: {}",
+                wording::quoted(other.text),
+                wording::listed(allowed)
+            );
             return Err(origin.first(cells, other.code).objection(fault, Remedy::Stated));
         }
         if field.kind == Kind::Ordered {

@@ -2,6 +2,7 @@
 
 mod arrow_cells;
 mod cells;
+mod column_field;
 mod compression;
 mod conditions;
 mod dates;
@@ -20,7 +21,6 @@ mod options;
 mod outcome;
 mod outcome_columns;
 mod parquet;
-mod predictor;
 mod read;
 mod reader_thread;
 mod repeats;

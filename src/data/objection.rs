@@ -1,7 +1,7 @@
 //! What is wrong in a cohort file, and what can safely be done about it.
 
 use crate::error::{Error, Place, Result};
-use crate::schema::text;
+use crate::schema::wording;
 
 /// A message lists at most this many objections, to stay readable. `init` deals with any number.
 const MAX_LISTED: usize = 40;
@@ -53,7 +53,7 @@ pub type Checked<T> = std::result::Result<T, Box<Objection>>;
 
 /// Such as "1 row" and "3 rows".
 pub fn count_rows(rows: usize) -> String {
-    text::counted(rows, "row")
+    wording::counted(rows, "row")
 }
 
 impl Objection {
@@ -70,7 +70,7 @@ impl Objection {
     }
 
     pub fn advice(&self) -> String {
-        let name = text::typed(self.column());
+        let name = wording::typed(self.column());
         match &self.remedy {
             Remedy::Stated | Remedy::PlaceStatuses(_) => String::new(),
             Remedy::LeaveOutLeak => {
@@ -84,8 +84,8 @@ impl Objection {
                 let in_config = |keys: String| format!("put {keys} under [fields.{:?}] in the config", self.column());
                 let of_gaps = match gaps.join(",") {
                     _ if *is_real_elsewhere => in_config(format!("na = {gaps:?}")),
-                    words if words.starts_with('-') => format!("pass --na={}", text::typed(&words)),
-                    words => format!("pass --na {}", text::typed(&words)),
+                    words if words.starts_with('-') => format!("pass --na={}", wording::typed(&words)),
+                    words => format!("pass --na {}", wording::typed(&words)),
                 };
                 let pairs: Vec<String> =
                     stand_ins.iter().map(|(written, meant)| format!("{written:?} = {meant}")).collect();
@@ -106,7 +106,7 @@ impl Objection {
             Remedy::Repeats { choices, share_outcomes } => {
                 let ways = [
                     choices.first().map(|choice| {
-                        format!("choose one row of each with, for example, --where {}", text::typed(choice))
+                        format!("choose one row of each with, for example, --where {}", wording::typed(choice))
                     }),
                     share_outcomes.then(|| format!("count each patient once with --one-row-per {name}")),
                     Some(format!("keep the rows together with --cluster {name}")),
@@ -134,7 +134,7 @@ pub fn refuse(objections: &[Objection]) -> Result<()> {
     let unusable = objections.iter().filter(|own| own.is_against_column());
     let names: Vec<&str> = unusable.map(Objection::column).collect();
     if (2..=MAX_LISTED).contains(&names.len()) {
-        lines.push(format!("To leave out those columns at once, add --ignore {}", text::typed(&names.join(","))));
+        lines.push(format!("To leave out those columns at once, add --ignore {}", wording::typed(&names.join(","))));
     }
     lines.push("`riskforest init` with the same options writes a config that deals with what it safely can.".into());
     Err(Error::Several(lines.join("\n")))

@@ -13,7 +13,7 @@ use super::status::{self, Meanings};
 use crate::cohort::set_clusters;
 use crate::error::Result;
 use crate::schema::levels::LevelKey;
-use crate::schema::{OutcomeCoding, Recoder, Recoding, RowChoice, TimeSource, text};
+use crate::schema::{OutcomeCoding, Recoder, RowChoice, TimeSource, text};
 use crate::survival::{Outcome, Status};
 
 /// What the outcome's columns say.

@@ -4,17 +4,17 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::cells::{self, Cells, Origin};
+use super::column_field::{Told, field_of_column};
 use super::objection::{Objection, Remedy, refuse};
 use super::options::{FieldOptions, ReadOptions};
 use super::outcome::{Outcomes, take_outcomes};
 use super::outcome_columns::OutcomeColumns;
-use super::predictor::{Told, predictor};
 use super::source::Source;
 use super::table::Table;
 use super::{identifiers, leaks, repeats};
 use crate::cohort::{Cohort, Column};
 use crate::error::{Error, Result};
-use crate::schema::{Field, LeftOut, Reason, text};
+use crate::schema::{Field, LeftOut, Reason, wording};
 
 /// Reads a cohort to train on.
 pub fn read_cohort(source: Source, options: &ReadOptions) -> Result<Cohort> {
@@ -39,7 +39,7 @@ impl Survey {
             return Err(self.origin.file.error("there is only one row"));
         }
         if self.cohort.fields.is_empty() {
-            let reasons = text::listed(self.cohort.left_out.iter().map(ToString::to_string));
+            let reasons = wording::listed(self.cohort.left_out.iter().map(ToString::to_string));
             return Err(self.origin.file.error(format!("no column can serve as a predictor. Left out: {reasons}")));
         }
         Ok(self.cohort)
@@ -123,7 +123,7 @@ pub fn survey(source: Source, options: &ReadOptions) -> Result<Survey> {
         .then(|| repeats::repeated_patients(&columns, is_vouched_for, &outcomes, &origin))
         .flatten();
 
-    let mut found = Predictors::of(columns, &roles, &coding.rows.na, &unsteady_columns, &origin);
+    let mut found = FieldColumns::of(columns, &roles, &coding.rows.na, &unsteady_columns, &origin);
     found
         .left_out
         .extend(unread.iter().map(|&column| LeftOut { name: header[column].clone(), reason: Reason::NotChosen }));
@@ -159,14 +159,14 @@ const LEAST_LARGE_CODE: f64 = 998.0;
 
 /// What the columns other than the outcome's make.
 #[derive(Default)]
-struct Predictors {
+struct FieldColumns {
     /// Among them are the ignored columns of numbers.
     fields: Vec<(Field, Column)>,
     left_out: Vec<LeftOut>,
     objections: Vec<Objection>,
 }
 
-impl Predictors {
+impl FieldColumns {
     fn of(columns: Vec<Cells>, roles: &Roles<'_>, na: &[String], unsteady: &[usize], origin: &Origin) -> Self {
         let no_options = FieldOptions::default();
         let interpret = |cells: Cells| {
@@ -177,7 +177,7 @@ impl Predictors {
                 is_chosen: roles.is_wanted(column) && (roles.only.is_some() || roles.is_vouched_for(column)),
                 is_kept: roles.kept.contains(&column),
             };
-            (column, name, predictor(cells, &told, origin))
+            (column, name, field_of_column(cells, &told, origin))
         };
         let mut found = Self::default();
         for (column, name, made) in columns.into_par_iter().map(interpret).collect::<Vec<_>>() {

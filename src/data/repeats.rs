@@ -7,7 +7,7 @@ use super::cells::{Cells, Origin};
 use super::identifiers::is_patient_id_name;
 use super::objection::{Objection, Remedy};
 use crate::cohort::Cohort;
-use crate::schema::text;
+use crate::schema::{text, wording};
 use crate::survival::Outcome;
 
 /// Whatever its name, a column may name patients if it has this many values, with at most this many rows each on average.
@@ -158,7 +158,7 @@ pub fn copied_rows(cohort: &Cohort, origin: &Origin) -> Option<Objection> {
          figure, so remove them, or name the patient's column with --one-row-per. If they really are different patients, \
          pass --keep {}",
         copies.len(),
-        text::typed(&cohort.coding().time_columns[0])
+        wording::typed(&cohort.coding().time_columns[0])
     );
     (copies.len() as f64 > TIMES_CHANCE * by_chance)
         .then(|| *origin.file.clone().row(row).objection(fault, Remedy::Stated))

@@ -16,7 +16,7 @@ use super::table::Table;
 use crate::cohort::{Cohort, Column, OtherColumn, RowProblem, SampleFile};
 use crate::error::{Error, Result};
 use crate::model::Card;
-use crate::schema::{Encoder, Field, Problem, Recoder, Recoding, text};
+use crate::schema::{Encoder, Field, Problem, Recoder, Recoding, text, wording};
 
 /// The message about absent columns suggests a `--missing` flag with at most this many names, to stay readable.
 const MAX_SUGGESTED_FIELDS: usize = 20;
@@ -59,7 +59,7 @@ pub fn locate_fields(table: &Table, encoder: &Encoder, missing: &[String]) -> Re
         return Ok(columns);
     }
     let (listed, flag) =
-        (text::listed(&absent), text::typed(&absent[..absent.len().min(MAX_SUGGESTED_FIELDS)].join(",")));
+        (wording::listed(&absent), wording::typed(&absent[..absent.len().min(MAX_SUGGESTED_FIELDS)].join(",")));
     Err(table.place().error(format!("there is no column for {listed}. If that is meant, pass --missing {flag}")))
 }
 
@@ -94,7 +94,7 @@ pub fn read_sample(source: Source, card: &Card, fields: &[Field], options: &Samp
         of_outcome.iter().chain(of_fields.iter().flatten()).chain(&of_others).chain(&of_patients).copied().collect();
     wanted.sort_unstable();
     wanted.dedup();
-    let is_kept = table.require_all(&options.keep)?.iter().any(|kept| of_outcome.contains(kept));
+    let is_kept = table.require_all(&options.keep)?.iter().any(|kept| of_outcome.iter().any(|own| own == kept));
     let (mut columns, mut origin) = cells::load(table, &wanted)?;
     // A time that training took as real is no placeholder here either.
     let end = card.cohort.follow_up_end;

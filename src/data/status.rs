@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::cells::Cells;
 use super::options::OutcomeOptions;
 use crate::schema::number::{self, Notation};
-use crate::schema::{OutcomeCoding, text};
+use crate::schema::{OutcomeCoding, text, wording};
 use crate::survival::Status;
 
 const EVENT_WORDS: &[&str] = &["dead", "died", "death", "deceased", "expired", "event", "failed", "failure"];
@@ -62,7 +62,7 @@ pub fn place(
             let matching = matching(found, &canonical(&value, Notation::Plain));
             let fault = |message: String| Err(Unplaced { status: None, message });
             if matching.is_empty() && meaning == Status::Event {
-                return fault(format!("no row has the event value {value:?}; it holds {}", text::listed(found)));
+                return fault(format!("no row has the event value {value:?}; it holds {}", wording::listed(found)));
             }
             if matching
                 .into_iter()
@@ -98,13 +98,13 @@ pub fn place(
         [first, ..] => {
             let reason = match () {
                 () if knows_event => {
-                    format!("{} is neither the event, nor placed as competing or as censoring", text::quoted(first))
+                    format!("{} is neither the event, nor placed as competing or as censoring", wording::quoted(first))
                 }
                 () if trained.is_some() => "the training file had no such status".to_owned(),
                 () if text::truth(first).is_some() && is_inverting_name(column) => {
                     "by this name, 1 or yes could mean no event".to_owned()
                 }
-                () => format!("the meaning of {} is not plain", text::quoted(first)),
+                () => format!("the meaning of {} is not plain", wording::quoted(first)),
             };
             Err(Unplaced {
                 status: Some(first.clone()),
@@ -154,7 +154,7 @@ fn is_inverting_name(name: &str) -> bool {
 
 /// What to add to the command.
 fn advice(found: &BTreeSet<String>, meanings: &Meanings, unplaced: &[&String]) -> String {
-    let holds = format!("The column holds {}", text::listed(found.iter().map(|value| text::quoted(value))));
+    let holds = format!("The column holds {}", wording::listed(found.iter().map(|value| wording::quoted(value))));
     if found.len() <= 2 && !meanings.values().any(|&own| own == Status::Event)
         || found.len() <= 2 && unplaced.len() == 1 && word_meaning(unplaced[0]).is_none()
     {
@@ -169,12 +169,12 @@ fn advice(found: &BTreeSet<String>, meanings: &Meanings, unplaced: &[&String]) -
         let flag = |(name, meaning): (&str, Status)| {
             let more = unplaced.iter().copied().filter(|_| meaning == unplaced_as);
             let values: Vec<&str> = with(meaning).chain(more).map(String::as_str).collect();
-            (!values.is_empty()).then(|| format!("--{name}-value {}", text::typed(&values.join(","))))
+            (!values.is_empty()).then(|| format!("--{name}-value {}", wording::typed(&values.join(","))))
         };
         let flags = [("event", Status::Event), ("competing", Status::Competing), ("censored", Status::Censored)];
         flags.into_iter().filter_map(flag).collect::<Vec<_>>().join(" ")
     };
-    let which = text::listed(unplaced.iter().map(|status| text::quoted(status)));
+    let which = wording::listed(unplaced.iter().map(|status| wording::quoted(status)));
     format!(
         "{holds}. {rule}. Run the command again with, for example:\n  {}   if {which} competes\n  {}   if it is censoring",
         command(Status::Competing),

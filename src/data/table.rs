@@ -12,7 +12,7 @@ use super::workbook::SheetChoice;
 use crate::error::{Place, Result};
 use crate::limits::{MAX_CELL_BYTES, MAX_COLUMNS};
 use crate::schema::number::{self, Notation};
-use crate::schema::{RowChoice, text};
+use crate::schema::{RowChoice, text, wording};
 
 /// A batch ends at this many rows or this many bytes, whichever comes first, so that memory stays bounded. The preview
 /// is the first batch.
@@ -95,8 +95,8 @@ impl Table {
     /// The position of a column that has to be there.
     pub fn require(&self, name: &str) -> Result<usize> {
         self.position(name).ok_or_else(|| {
-            let nearest = text::nearest(name, self.header.iter().map(String::as_str)).unwrap_or("");
-            self.place().error(format!("there is no column {name:?}; the nearest is {}", text::quoted(nearest)))
+            let nearest = wording::nearest(name, self.header.iter().map(String::as_str)).unwrap_or("");
+            self.place().error(format!("there is no column {name:?}; the nearest is {}", wording::quoted(nearest)))
         })
     }
 

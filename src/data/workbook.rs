@@ -12,7 +12,7 @@ use super::reader_thread::{read_in_thread, unreadable};
 use super::row::{HEADER_ROWS, Row, Rows};
 use super::typed::Typed;
 use crate::limits::MAX_COLUMNS;
-use crate::schema::text;
+use crate::schema::{text, wording};
 
 const FORMAT: &str = "xlsx workbook";
 
@@ -68,8 +68,9 @@ impl Workbook {
         if let Some(SheetChoice { name, is_required }) = choice {
             let found = names.iter().find(|own| text::same(own, &name));
             if found.is_some() || is_required {
-                let absent =
-                    || io::Error::other(format!("there is no sheet {name:?}; the sheets are {}", text::listed(&names)));
+                let absent = || {
+                    io::Error::other(format!("there is no sheet {name:?}; the sheets are {}", wording::listed(&names)))
+                };
                 return found.cloned().ok_or_else(absent).map(Some);
             }
         }

@@ -7,7 +7,7 @@ use super::codes::{Code, CodeSet};
 use super::dates::{Assessment, Interval};
 use super::finding::Finding;
 use super::source::{Presence, Visits};
-use crate::schema::text;
+use crate::schema::wording;
 
 pub const NOT_CERTAIN: &str = "the chart's record of it is not certain";
 pub const NOT_DATED: &str = "the chart does not say when it ended, so it may still have held then";
@@ -26,7 +26,7 @@ impl ClinicalStatus {
     /// For a record whose codes are all of systems that the mapping does not use.
     pub fn of_foreign_codes(record: &Resource<'_>, codes: &[Code]) -> Self {
         let coding = match codes.first() {
-            Some(code) => format!("is coded in {}, of which the mapping lists no code", text::quoted(&code.system)),
+            Some(code) => format!("is coded in {}, of which the mapping lists no code", wording::quoted(&code.system)),
             None => "is given only as text".to_owned(),
         };
         Self::Uncertain(format!("{} {coding}, and may be it", record.name()))

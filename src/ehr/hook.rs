@@ -18,7 +18,7 @@ use super::reading::{Eligibility, Reading, WITHHELD};
 use super::refusal::Refusal;
 use super::source::Source;
 use crate::model::Card;
-use crate::schema::text;
+use crate::schema::wording;
 
 const HOOK: &str = "patient-view";
 
@@ -155,7 +155,7 @@ impl HookCall<'_> {
         let lacking = |keys: &[String]| {
             Refusal::Incomplete(format!(
                 "these prefetch keys are absent, failed, withheld or only one page: {}",
-                text::listed(keys)
+                wording::listed(keys)
             ))
         };
         let doubt =

@@ -14,7 +14,7 @@ use crate::error::{Error, Place, Result};
 use crate::model::TimeUnit;
 use crate::predict::{Predictor, Timeline, TimelineOptions, completeness};
 use crate::schema::written::spelled;
-use crate::schema::{Problem, text};
+use crate::schema::{Problem, wording};
 
 /// The keys of a mapping beside those of its [`ChartRules`].
 #[derive(Default, Deserialize)]
@@ -155,7 +155,10 @@ impl Mapping {
         let never_filled = put_in_model_order(&mut chart, predictor)?;
         let mut prefetch = prefetch::templates(&chart);
         if let Some(unknown) = written.prefetch.keys().find(|&key| !prefetch.contains_key(key)) {
-            return Err(format!("[prefetch]: {unknown:?} is not one of the keys: {}", text::listed(prefetch.keys())));
+            return Err(format!(
+                "[prefetch]: {unknown:?} is not one of the keys: {}",
+                wording::listed(prefetch.keys())
+            ));
         }
         prefetch.extend(written.prefetch);
         prefetch.retain(|_, query| !query.is_empty());
@@ -184,7 +187,7 @@ fn put_in_model_order(chart: &mut ChartRules, predictor: &Predictor) -> Checked<
         }
     }
     let names_where = |holds: &dyn Fn(usize) -> bool| {
-        text::listed((0..card.fields.len()).filter(|&at| holds(at)).map(|at| &card.fields[at].name))
+        wording::listed((0..card.fields.len()).filter(|&at| holds(at)).map(|at| &card.fields[at].name))
     };
     if is_mapped.contains(&false) {
         return Err(format!(

@@ -8,7 +8,7 @@ use super::dates::{Assessment, Interval};
 use super::finding::Finding;
 use super::source::{Measured, Pick};
 use crate::schema::written::spelled;
-use crate::schema::{number, text};
+use crate::schema::{number, wording};
 
 /// The words with which a remark says that a result is too old to use.
 const STALE: &str = "is stale";
@@ -162,7 +162,7 @@ fn objection(
     let fault = if !(["final", "amended", "corrected"].contains(&status)
         || (status == "preliminary" && measured.accept_preliminary))
     {
-        format!("has the status {}", text::quoted(status))
+        format!("has the status {}", wording::quoted(status))
     } else if !observation["modifierExtension"].is_null() || !holder["modifierExtension"].is_null() {
         "has a modifier extension".into()
     } else if !observation["focus"].is_null() {
@@ -196,7 +196,7 @@ fn value_of(holder: &Value, measured: &Measured) -> Result<ResultValue, String> 
     let (shown, unit) = (quantity["unit"].as_str(), coded.or(quantity["unit"].as_str()).unwrap_or(""));
     let conversion = measured.units.get(unit).ok_or_else(|| match unit {
         "" => "has no unit".to_owned(),
-        unit => format!("is in {}, a unit that the mapping does not list", text::quoted(unit)),
+        unit => format!("is in {}, a unit that the mapping does not list", wording::quoted(unit)),
     })?;
     // A quantity has a coded unit and a displayed one. If the mapping does not list the displayed one, it is taken for
     // another spelling of the coded one, unless only one of the two is molar.

@@ -3,7 +3,7 @@
 use super::dates::Assessment;
 use super::outline::Outline;
 use super::refusal::Refusal;
-use crate::schema::text;
+use crate::schema::wording;
 
 pub struct Request<'a> {
     /// `None` when the body is a bare Bundle.
@@ -37,7 +37,7 @@ impl<'a> Request<'a> {
             if !first_and_typed {
                 return Err(shape(&format!(
                     "the parameter {} is unknown, repeated or of the wrong type",
-                    text::quoted(&name)
+                    wording::quoted(&name)
                 )));
             }
         }

@@ -148,7 +148,7 @@ impl About {
     pub fn time(&self, time: f64) -> String {
         self.time_unit.map_or_else(
             || time.to_string(),
-            |unit| crate::schema::text::counted(time, unit.name().trim_end_matches('s')),
+            |unit| crate::schema::wording::counted(time, unit.name().trim_end_matches('s')),
         )
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::forest_kind::{CandidateDraw, ForestKind};
-use crate::schema::text::counted;
+use crate::schema::wording::counted;
 
 /// The settings of one of the two source papers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use super::plot::{Axis, Plot};
 use crate::model::{Adjustment, Card, Recalibration};
-use crate::schema::{Field, text};
+use crate::schema::{Field, wording};
 
 pub fn field_of<'a>(card: &'a Card, name: &str) -> Option<&'a Field> {
     card.fields.iter().find(|field| field.name == name)
@@ -62,7 +62,7 @@ fn being_measured(card: &Card) -> Option<String> {
         format!(
             "goes with risk here, and is used (hazard ratio, measured against not): {}. Where tests are ordered by other \
              habits, set gap_may_carry_risk = false for the field",
-            text::listed(effects)
+            wording::listed(effects)
         )
     })
 }
@@ -75,7 +75,7 @@ pub fn training_facts(card: &Card) -> Vec<[String; 2]> {
         if cohort.held_out_rows > 0 { format!(", and {} held out", cohort.held_out_rows) } else { String::new() };
     let status = |values: &[String]| match values {
         [] => String::new(),
-        values => format!(" ({} = {})", coding.event_column, text::listed(values)),
+        values => format!(" ({} = {})", coding.event_column, wording::listed(values)),
     };
     let median = cohort.median_follow_up.map(|median| format!("median {}, ", time(median))).unwrap_or_default();
     let last = if cohort.entry.is_some() { "the last ends at" } else { "longest" };
@@ -134,11 +134,11 @@ pub fn training_facts(card: &Card) -> Vec<[String; 2]> {
         ),
         (
             "Fields used",
-            Some(format!("{}: {}", card.fields.len(), text::listed(card.fields.iter().map(|field| &field.name)))),
+            Some(format!("{}: {}", card.fields.len(), wording::listed(card.fields.iter().map(|field| &field.name)))),
         ),
         (
             "Left out",
-            (!cohort.left_out.is_empty()).then(|| text::listed(cohort.left_out.iter().map(ToString::to_string))),
+            (!cohort.left_out.is_empty()).then(|| wording::listed(cohort.left_out.iter().map(ToString::to_string))),
         ),
         ("Forest", Some(card.settings.to_string())),
         ("Calibrated", Some(calibrated)),

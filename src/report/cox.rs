@@ -8,7 +8,7 @@ use super::numbers::ratio;
 use super::plot::{Axis, COLOURS, Mark, PAGE_WIDTH, Plot};
 use super::{figure, labels, p_value, short, terms};
 use crate::analysis::{CoxSummary, TermSummary};
-use crate::schema::text::counted;
+use crate::schema::wording::counted;
 use crate::survival::cox::Test;
 
 /// The chart shows the strongest terms, as many as fit a printed page, and the conclusion names fewer.

@@ -5,7 +5,7 @@ use super::findings::{Findings, Subject};
 use super::plot::{GREY, Mark, Plot};
 use super::terms;
 use crate::analysis::Distillation;
-use crate::schema::text::counted;
+use crate::schema::wording::counted;
 
 /// The report also shows this many of the best terms that were not offered to the equation.
 const RUNNERS_UP: usize = 5;

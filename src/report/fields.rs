@@ -10,7 +10,7 @@ use super::page::{grid, section, table};
 use super::plot::{Axis, COLOURS, Mark, Plot};
 use crate::analysis::{Convergence, Dependence, FieldImportance, RiskPanels, Selection, Study, SurvivalPanels};
 use crate::model::Card;
-use crate::schema::text::counted;
+use crate::schema::wording::counted;
 
 /// The importance charts show this many fields. The table under them has all.
 const SHOWN_FIELDS: usize = 25;

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::page::{facts, glossary, grid, notes, page, table};
 use crate::cohort::Cohort;
 use crate::model::About;
-use crate::schema::text;
+use crate::schema::wording;
 
 /// A result laid out for people. The console shows all of it but the plots.
 pub struct Findings {
@@ -43,7 +43,7 @@ impl Subject<'_> {
         let coding = self.cohort.coding();
         let coded = || match coding.event_values.as_slice() {
             [] => format!("the event in {}", coding.time_columns.join(" or ")),
-            values => format!("{} = {}", coding.event_column, text::listed(values)),
+            values => format!("{} = {}", coding.event_column, wording::listed(values)),
         };
         self.about.outcome.clone().unwrap_or_else(coded)
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::schema::text::counted;
+use crate::schema::wording::counted;
 
 /// What stands for a figure that the sample is too small to give.
 const NONE: &str = "–";

@@ -8,7 +8,7 @@ use super::plot::{Axis, COLOURS, GREY, Mark, Plot};
 use super::{figure, p_value, percent, tables};
 use crate::analysis::{HorizonCalibration, RivalComparison, Study};
 use crate::model::Card;
-use crate::schema::text::counted;
+use crate::schema::wording::counted;
 
 pub fn headline(study: &Study) -> Markup {
     let figures = &study.validation;

@@ -6,7 +6,7 @@ use super::{performance, tables};
 use crate::analysis::Study;
 use crate::model::Card;
 use crate::review::{FieldMonth, Month, Review};
-use crate::schema::text::counted;
+use crate::schema::wording::counted;
 
 impl Findings {
     /// `card` is that of the last model that answered.

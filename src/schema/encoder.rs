@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 
 use super::number::{self, Notation, Unreadable};
-use super::{Field, Kind, PatientBuilder, Problem, Recoder, text};
+use super::{Field, Kind, PatientBuilder, Problem, Recoder, text, wording};
 
 /// A value as a caller gives it.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -236,7 +236,7 @@ impl Encoder {
                 Kind::Numeric if number::parse(cell, notation) == Err(Unreadable::Ambiguous) => {
                     Err(ambiguous(field, cell))
                 }
-                _ => levels.word(cell).ok_or_else(|| refuse(&text::quoted(cell))),
+                _ => levels.word(cell).ok_or_else(|| refuse(&wording::quoted(cell))),
             },
         }
     }
@@ -260,7 +260,7 @@ fn unreadable(field: &Field, shown: &str) -> Problem {
     if field.levels.is_empty() {
         return Problem::new("not_a_number", Some(&field.name), format!("{shown} is not a number"));
     }
-    let known = text::listed(field.levels.iter().map(|level| match &level.label {
+    let known = wording::listed(field.levels.iter().map(|level| match &level.label {
         Some(label) => format!("{} ({label})", level.value),
         None => level.value.clone(),
     }));

@@ -12,6 +12,7 @@ mod problem;
 mod recoder;
 pub mod text;
 mod unit;
+pub mod wording;
 #[cfg(feature = "service")]
 pub mod written;
 

@@ -1,6 +1,6 @@
 //! Reading a number as people write it, and refusing one that could be read two ways.
 
-use super::text;
+use super::{text, wording};
 use crate::vector_math::ROUNDER;
 
 /// What the cells around a number show about its separators. It only settles `1,234` and `1.234`.
@@ -27,7 +27,7 @@ pub enum Unreadable {
 
 impl Unreadable {
     pub fn explain(self, cell: &str) -> String {
-        let cell = text::quoted(cell);
+        let cell = wording::quoted(cell);
         match self {
             Self::NotANumber => format!("{cell} is not a number"),
             Self::Ambiguous => format!(

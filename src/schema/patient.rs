@@ -1,6 +1,6 @@
 //! Puts one patient together from named values.
 
-use super::{Encoder, Input, Problem, text};
+use super::{Encoder, Input, Problem, text, wording};
 
 /// How much to say about a patient who is refused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,7 +55,7 @@ impl<'a> PatientBuilder<'a> {
                 let names = self.encoder.fields().iter().map(|field| field.name.as_str());
                 let suggests =
                     self.detail == Detail::EveryProblem && self.problems.len() * names.len() < Self::MAX_COMPARISONS;
-                let nearest = suggests.then(|| text::nearest(name, names)).flatten();
+                let nearest = suggests.then(|| wording::nearest(name, names)).flatten();
                 let message = format!(
                     "the model has no such field{}",
                     nearest.map(|own| format!("; the nearest is {own:?}")).unwrap_or_default()
@@ -87,7 +87,7 @@ impl<'a> PatientBuilder<'a> {
     pub fn set_in_unit(&mut self, position: usize, input: Input<'_>, unit: &str) {
         let message = match &self.encoder.fields()[position].unit {
             Some(own) if same_unit(own, unit) => return self.set(position, input),
-            Some(own) => format!("the unit is {}, but the model needs {own:?}", text::quoted(unit)),
+            Some(own) => format!("the unit is {}, but the model needs {own:?}", wording::quoted(unit)),
             None => "the model states no unit for this field, so a unit cannot be checked; send the bare value".into(),
         };
         self.refuse(position, "wrong_unit", message);

@@ -144,7 +144,7 @@ impl Validation {
         if !enough {
             notes.push(format!(
                 "with {}, there are too few for any figure; it takes {MIN_EVENTS}",
-                crate::schema::text::counted(events, "event")
+                crate::schema::wording::counted(events, "event")
             ));
         } else {
             let lacking = [

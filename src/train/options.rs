@@ -6,7 +6,7 @@ use crate::cohort::Cohort;
 use crate::error::{Error, Result};
 use crate::limits::MAX_TREES;
 use crate::model::{ForestKind, Preset, Settings};
-use crate::schema::text;
+use crate::schema::{text, wording};
 
 /// The trees of a default forest, as in randomForestSRC and ranger.
 pub(super) const DEFAULT_TREES: u32 = 500;
@@ -158,7 +158,7 @@ impl TrainOptions {
         let exists = |name: &str| cohort.fields.iter().any(|field| text::same(&field.name, name));
         let wanted = text::rejoin(self.force.as_deref().unwrap_or_default(), exists);
         if let Some(unknown) = wanted.iter().find(|wanted| !names().any(|name| text::same(name, wanted))) {
-            let nearest = text::nearest(unknown, names()).unwrap_or("");
+            let nearest = wording::nearest(unknown, names()).unwrap_or("");
             return refuse("force", format!("names {unknown:?}, which is not a predictor; the nearest is {nearest:?}"));
         }
         let forced = |name: &&str| wanted.iter().any(|wanted| text::same(wanted, name));

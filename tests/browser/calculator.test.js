@@ -6,6 +6,9 @@ import { test } from "node:test";
 import { assertAccessible, folder, isFirefox, open, run, start } from "./support.js";
 
 const demo = await start("demo");
+const examples = join(import.meta.dirname, "../../examples/pbc");
+run(`train ${examples}/pbc.csv --config ${examples}/pbc-routine.toml --trees 40 --out routine.rf`);
+writeFileSync(join(folder, "routine.fhir.toml"), readFileSync(`${examples}/pbc-routine.fhir.toml`));
 
 async function withExample(width) {
   const opened = await open(demo, width);
@@ -183,7 +186,9 @@ test("a revoked key leaves the typing and the patient alone, and a replaced mode
   await page.getByRole("button", { name: "Example patient" }).click();
   const keys = join(folder, "two-keys");
   writeFileSync(keys, readFileSync(keys, "utf8").replace(/^first.*\n/m, ""));
+  const deadline = Date.now() + 60_000;
   while (!(await page.getByText("Your access has ended").count())) {
+    assert.ok(Date.now() < deadline);
     await bilirubin(page).fill("1");
     await page.locator("#results .card").first().waitFor({ state: "attached" });
   }
@@ -229,9 +234,6 @@ test("a card's link opens the calculator with its values, inside a page that may
   );
   await new Promise((listening) => ehr.listen(0, "127.0.0.1", listening).unref());
   const origin = `http://127.0.0.1:${ehr.address().port}`;
-  const examples = join(import.meta.dirname, "../../examples/pbc");
-  run(`train ${examples}/pbc.csv --config ${examples}/pbc-routine.toml --trees 40 --out routine.rf`);
-  writeFileSync(join(folder, "routine.fhir.toml"), readFileSync(`${examples}/pbc-routine.fhir.toml`));
   const url = await start(`serve routine.rf --audit sqlite://cards.db --frame-ancestor ${origin}`);
   const today = new Date().toISOString().slice(0, 10);
   const body = readFileSync(`${examples}/hook-request.json`, "utf8").replace(/"2026-[^"]*"/g, `"${today}"`);

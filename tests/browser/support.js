@@ -4,7 +4,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { after } from "node:test";
+import { after, afterEach } from "node:test";
 import axe from "axe-core";
 import { chromium, firefox } from "playwright-core";
 
@@ -21,7 +21,8 @@ const browser = await (isFirefox
       executablePath: process.env.CHROMIUM ?? onPath("chromium"),
       args: ["--disable-background-networking"],
     }));
-export const servers = [];
+const servers = [];
+afterEach(() => Promise.all(browser.contexts().map((context) => context.close())));
 after(async () => {
   servers.forEach((server) => server.kill());
   await browser.close();

@@ -134,11 +134,10 @@ pub fn key_set(key: &EncodingKey) -> String {
 
 pub fn token(algorithm: Algorithm, key: &EncodingKey, changes: Value) -> String {
     let now = jsonwebtoken::get_current_timestamp();
-    let mut claims =
-        json!({"iss": "https://id.example.org", "aud": "risk", "sub": "ward", "iat": now, "exp": now + 300});
-    let members = claims.as_object_mut().unwrap();
-    members.extend(changes.as_object().unwrap().clone());
-    members.retain(|_, value| !value.is_null());
+    let claims = with(
+        json!({"iss": "https://id.example.org", "aud": "risk", "sub": "ward", "iat": now, "exp": now + 300}),
+        changes,
+    );
     jsonwebtoken::encode(&Header { kid: Some("k1".into()), ..Header::new(algorithm) }, &claims, key).unwrap()
 }
 

@@ -87,8 +87,7 @@ fn net_benefit_without_censoring_is_true_less_weighted_false_positives() {
     );
     folder.write("fresh.csv", &fresh).train(simulate(1, 800, 2, |x| 2.0 * x[0]), "").ok();
     let point = &folder.run("evaluate m.rf fresh.csv --json --times 0.2").json()["calibration"][0]["net_benefit"][25];
-    let (threshold, times) =
-        (number(&point["threshold"]), Output { status: 0, out: fresh, notes: String::new() }.numbers("time"));
+    let (threshold, times) = (number(&point["threshold"]), Output::of_csv(fresh).numbers("time"));
     let survival = folder.run("predict m.rf fresh.csv --times 0.2").ok().numbers("survival_0.2");
     let treated = times.iter().zip(survival).filter(|(_, survival)| 1.0 - survival >= threshold);
     let benefit: f64 = treated.map(|(&time, _)| if time <= 0.2 { 1.0 } else { -threshold / (1.0 - threshold) }).sum();
@@ -152,11 +151,12 @@ fn too_few_events_for_a_figure_is_said() {
 }
 
 #[test]
-fn an_equation_gives_what_predict_gives() {
+fn an_equation_is_fitted_to_what_predict_gives() {
     let folder = Folder::new();
     folder.train(simulate(4, 1500, 3, |x| 3.0 * x[0] - x[1]), "").ok();
     let found = folder.run("distill m.rf cohort.csv --json").json();
     let served = folder.run("predict m.rf cohort.csv").ok().numbers("relative_risk");
+    assert!(found["agreement"][99].is_array());
     for pair in found["agreement"].as_array().unwrap() {
         assert!(served.iter().any(|risk| (risk.ln() - number(&pair[0])).abs() < 1e-6));
     }

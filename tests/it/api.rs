@@ -94,7 +94,7 @@ fn unusual_values_and_late_times_are_answered_with_a_warning() {
 }
 
 /// Sends raw bytes, and returns whatever comes back until the server closes the connection.
-pub fn raw(server: &Server, request: &str) -> String {
+fn raw(server: &Server, request: &str) -> String {
     let mut stream = TcpStream::connect(&server.address).unwrap();
     stream.set_read_timeout(Some(std::time::Duration::from_secs(20))).unwrap();
     stream.write_all(request.as_bytes()).unwrap();
@@ -126,7 +126,8 @@ fn a_batch_has_a_result_for_each_patient_whatever_the_order_of_its_members() {
 
 #[test]
 fn every_failure_is_a_problem_document() {
-    let server = serve(&Folder::with_model(), "--header-timeout 1 --body-timeout 1");
+    let folder = Folder::with_model();
+    let server = serve(&folder, "");
     let (one, many) = ("/v1/models/pbc/predict", "/v1/models/pbc/predict-batch");
     let replies = [
         (400, server.post(one, "{")),
@@ -158,6 +159,8 @@ fn every_failure_is_a_problem_document() {
             reply.text
         );
     }
+    drop(server);
+    let server = serve(&folder, "--header-timeout 1 --body-timeout 1");
     assert!(
         raw(&server, &head(2 << 20)).starts_with("HTTP/1.1 413") && raw(&server, &head(50)).starts_with("HTTP/1.1 408")
     );

@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::audit::export;
-use crate::ehr::{call, chart, concept, condition, person, predict, result, routine, shown, with};
+use crate::ehr::{MAPPING as DEMO_MAPPING, call, chart, concept, condition, person, predict, result, routine, shown};
 use crate::support::*;
 
-const DEMO_MAPPING: &str = include_str!("../../examples/pbc/pbc-routine.fhir.toml");
 const RXNORM: &str = "http://www.nlm.nih.gov/research/umls/rxnorm";
 const MAPPING: &str = r#"
 [population]

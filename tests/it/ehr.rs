@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use crate::access::{key_set, signing_key, token};
 use crate::support::*;
 
-const MAPPING: &str = include_str!("../../examples/pbc/pbc-routine.fhir.toml");
+pub const MAPPING: &str = include_str!("../../examples/pbc/pbc-routine.fhir.toml");
 const PREDICT: &str = "/fhir/RiskAssessment/$predict";
 
 pub fn routine() -> Folder {
@@ -14,16 +14,8 @@ pub fn routine() -> Folder {
     folder
 }
 
-pub fn days_ago(days: i64) -> String {
+fn days_ago(days: i64) -> String {
     (jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days)).strftime("%Y-%m-%dT06:00:00Z").to_string()
-}
-
-/// A resource with some members replaced, and those set to null removed.
-pub fn with(mut resource: Value, changes: Value) -> Value {
-    let members = resource.as_object_mut().unwrap();
-    members.extend(changes.as_object().unwrap().clone());
-    members.retain(|_, value| !value.is_null());
-    resource
 }
 
 pub fn concept(system: &str, code: &str) -> Value {

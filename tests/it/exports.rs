@@ -222,7 +222,7 @@ fn a_second_endpoint_is_caught_in_a_cohort_of_any_size() {
         let csv = simulate(3, rows, 2, |x| x[0]);
         let earlier = |row: usize, cells: &[String]| {
             (cells[0].parse::<f64>().unwrap()
-                * if row % 4 == 0 { 2.0 } else { 2.0 * (row * 37 % 101 + 1) as f64 / 102.0 })
+                * if row.is_multiple_of(4) { 2.0 } else { 2.0 * (row * 37 % 101 + 1) as f64 / 102.0 })
             .to_string()
         };
         Folder::new().train(with_column(&csv, "x9", earlier), "").refused(1, &["x9"]);
@@ -263,4 +263,21 @@ fn a_very_large_code_for_a_gap_is_a_gap() {
     let with_gaps = |gap: &str| with_cell(&clean(), 2, |row, cells| if row % 10 == 0 { gap } else { &cells[2] }.into());
     folder.train(with_gaps("1e30"), "--na 1e30").ok();
     folder.assert_model_of(&with_gaps(""));
+}
+
+#[test]
+fn init_keeps_the_year_of_entry_into_a_study_that_closed_on_one_day() {
+    let row = |at: usize| {
+        let (year, status) = (2000 + at % 20, ["alive", "died of cancer", "died otherwise"][at % 3]);
+        let until_close = 12 * (2020 - year);
+        format!(
+            "{},{status},{year},{}\n",
+            if status == "alive" { until_close } else { 1 + at * 37 % until_close },
+            at % 7
+        )
+    };
+    let folder = Folder::new();
+    folder.write("c.csv", format!("months,status,year,x\n{}", String::from_iter((0..600).map(row))));
+    let config = folder.run("init c.csv --time months --event status").out;
+    assert!(config.contains("[fields.year]") && !config.contains("gives the outcome away"), "{config}");
 }

@@ -149,3 +149,56 @@ fn evaluating_and_selecting_keep_the_effect_of_being_measured() {
     let selected = folder.run("select cohort.csv --time time --event status --ignore x0 --trees 40 --out s.rf --json");
     assert_near(number(&selected.json()["concordance"]), stored, 0.02);
 }
+
+#[test]
+fn an_unreadable_result_counts_as_measured_in_training_and_judging_as_it_does_in_serving() {
+    // x1 is measured only in the sick, and one result in two cannot be read.
+    let csv = |unreadable: &'static str| {
+        edit(&simulate(5, 3000, 3, |x| if x[2] > 0.5 { 1.0 } else { -0.5 }), move |row, cells| {
+            let is_sick = cells.pop().unwrap().parse().is_ok_and(|x: f64| x > 0.5);
+            if row > 0 && !(is_sick && row % 2 == 0) {
+                cells[3] = if is_sick { unreadable } else { "" }.into();
+            }
+        })
+    };
+    let folder = Folder::new();
+    folder.train(csv("[unreadable]"), "").ok();
+    folder.write("later.csv", csv("[unreadable]").lines().take(2000).collect::<Vec<_>>().join("\n"));
+    let survival = folder.run("predict m.rf later.csv --times 0.5").ok().numbers("survival_0.5");
+    let served = 1.0 - survival.iter().sum::<f64>() / survival.len() as f64;
+    // The risks of the two halves are 0.74 and 0.26.
+    assert_near(served, 0.5, 0.03);
+    let judged = folder.run("evaluate m.rf later.csv --times 0.5 --json").json();
+    assert_near(number(&judged["horizons"][0]["expected_risk"]), served, 0.005);
+}
+
+#[test]
+fn a_result_that_the_source_could_not_give_counts_as_neither_measured_nor_unmeasured_in_training() {
+    // x1 is measured only in the sick, but for two rows in three the source cannot say.
+    let csv = edit(&simulate(5, 4500, 3, |x| if x[2] > 0.5 { 1.0 } else { -0.5 }), |row, cells| {
+        let is_sick = cells.pop().unwrap().parse().is_ok_and(|x: f64| x > 0.5);
+        if row % 3 != 0 {
+            cells[3] = "[unavailable]".into();
+        } else if row > 0 && !is_sick {
+            cells[3] = String::new();
+        }
+    });
+    let folder = Folder::new();
+    folder.train(csv, "").ok();
+    folder.write("p.csv", "x0,x1\n0.5,0.5\n0.5,\n0.5,[unavailable]\n");
+    let survival = folder.run("predict m.rf p.csv --times 0.5").ok().numbers("survival_0.5");
+    for (survival, true_risk) in survival.iter().zip([0.74, 0.26, 0.5]) {
+        assert_near(1.0 - survival, true_risk, 0.08);
+    }
+}
+
+#[test]
+fn rows_that_differ_only_in_their_kind_of_gap_give_one_cohort_in_any_order() {
+    let row =
+        |at: usize| format!("{},{},{}\n", 1 + at % 7, at % 2, ["", "[unreadable]", "[unavailable]", "1", "2"][at % 5]);
+    let kinds = |rows: String| {
+        let cohort = cohort(&format!("time,status,x\n{rows}"));
+        (0..cohort.rows()).flat_map(|at| cohort.row(at)).map(f64::to_bits).collect::<Vec<_>>()
+    };
+    assert_eq!(kinds((0..210).map(row).collect()), kinds((0..210).rev().map(row).collect()));
+}

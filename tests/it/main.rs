@@ -15,6 +15,7 @@ mod exports;
 mod files;
 mod formats;
 mod gaps;
+mod in_memory;
 mod intervals;
 mod model_file;
 mod oracles;

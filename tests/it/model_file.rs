@@ -73,7 +73,7 @@ fn released_models_give_their_released_predictions() {
         let gappy = edit(VETERAN, |row, cells| cells[2 + row % 6].truncate(if row % 2 == 0 { 99 } else { 0 }));
         let output =
             folder.write("m.rf", released("rf")).write("p.csv", gappy).run("predict m.rf p.csv --times 30,200");
-        let expected = Output { status: 0, out: String::from_utf8(released("csv")).unwrap(), notes: String::new() };
+        let expected = Output::of_csv(released("csv"));
         for column in ["relative_risk", "survival_30", "survival_200", "imputed"] {
             assert_eq!(output.column(column), expected.column(column));
         }

@@ -94,7 +94,7 @@ fn loess_and_mars_match_r() {
         numbers(&oracle("loess")["age"]).into_iter().map(|age| loess(&points, 0.75, age).unwrap()).collect();
     assert_all_near(&fitted, &oracle("loess")["fitted"], 1e-8);
 
-    let file = Output { status: 0, out: PBC.into(), notes: String::new() };
+    let file = Output::of_csv(PBC);
     let x = DMatrix::from_vec(418, 4, ["age", "albumin", "bili", "edema"].map(|name| file.numbers(name)).concat());
     let response = |row: usize| {
         (x[(row, 0)] - 50.0).max(0.0) * (3.5 - x[(row, 1)]).max(0.0) / 10.0

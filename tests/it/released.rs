@@ -72,7 +72,7 @@ fn assert_holds_json(found: &Value, pinned: &Value, place: &str) {
 
 #[track_caller]
 fn assert_holds_csv(found: &Output, file: &str) {
-    let pinned = Output { status: 0, out: pinned_text(file), notes: String::new() };
+    let pinned = Output::of_csv(pinned_text(file));
     for column in pinned.out.lines().next().unwrap().split(',') {
         let (found, pinned) = (found.column(column), pinned.column(column));
         assert_eq!(found.len(), pinned.len(), "the number of rows in {file}");
@@ -137,17 +137,15 @@ fn a_released_audit_log_exports_and_replays_every_record() {
 }
 
 #[test]
-fn models_of_format_2_replay_from_a_log_of_migration_2() {
-    let (folder, pinned) = (Folder::new(), json_lines(include_str!("../released/v2-outputs/audit.jsonl")));
-    folder.write("riskforest-audit.db", include_bytes!("../released/v2-outputs/audit.db"));
-    assert_holds_json(&crate::audit::export(&folder, "").into(), &pinned.into(), "audit.jsonl");
-    assert!(folder.run("audit replay").ok().out.starts_with("23 records replayed"));
-}
-
-#[test]
-fn models_of_format_2_replay_from_a_log_of_migration_3() {
-    let (folder, pinned) = (Folder::new(), json_lines(include_str!("../released/v2-parts/audit.jsonl")));
-    folder.write("riskforest-audit.db", include_bytes!("../released/v2-parts/audit.db"));
-    assert_holds_json(&crate::audit::export(&folder, "").into(), &pinned.into(), "audit.jsonl");
-    assert!(folder.run("audit replay").ok().out.starts_with("10 records replayed"));
+fn models_of_format_2_replay_from_logs_of_migrations_2_and_3() {
+    for (fixture, records) in [("v2-outputs", 23), ("v2-parts", 10)] {
+        let read = |name: &str| {
+            std::fs::read(format!("{}/tests/released/{fixture}/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+        };
+        let (folder, pinned) = (Folder::new(), json_lines(str::from_utf8(&read("audit.jsonl")).unwrap()));
+        folder.write("riskforest-audit.db", read("audit.db"));
+        assert_holds_json(&crate::audit::export(&folder, "").into(), &pinned.into(), fixture);
+        assert!(folder.run("audit replay").ok().out.starts_with(&format!("{records} records replayed")));
+        folder.run("audit replay --model misspelt").refused(1, &["no record matches"]);
+    }
 }

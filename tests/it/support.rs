@@ -33,6 +33,14 @@ pub fn numbers(values: &Value) -> Vec<f64> {
     values.as_array().unwrap().iter().map(number).collect()
 }
 
+/// An object with some members replaced, and those set to null removed.
+pub fn with(mut object: Value, changes: Value) -> Value {
+    let members = object.as_object_mut().unwrap();
+    members.extend(changes.as_object().unwrap().clone());
+    members.retain(|_, value| !value.is_null());
+    object
+}
+
 /// A standard normal draw, by the Box-Muller transform.
 pub fn normal(rng: &mut SeededRng) -> f64 {
     (-2.0 * rng.unit().ln()).sqrt() * (std::f64::consts::TAU * rng.unit()).cos()
@@ -82,6 +90,11 @@ impl Output {
     pub fn of(output: std::process::Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Self { status: output.status.code().unwrap(), out: text(output.stdout), notes: text(output.stderr) }
+    }
+
+    /// A table from elsewhere, to be read as a command's is.
+    pub fn of_csv(csv: impl Into<Vec<u8>>) -> Self {
+        Self { status: 0, out: String::from_utf8(csv.into()).unwrap(), notes: String::new() }
     }
 
     #[track_caller]

@@ -118,7 +118,7 @@ fn a_file_that_starts_later_than_the_model_is_judged_from_its_own_start() {
 fn gaps_in_a_rival_score_are_gaps_however_they_are_written() {
     let folder = developed();
     let compared = |gap: &str| {
-        let score = |row: usize, cells: &[String]| if row % 5 == 0 { gap } else { &cells[2] }.to_owned();
+        let score = |row: usize, cells: &[String]| if row.is_multiple_of(5) { gap } else { &cells[2] }.to_owned();
         folder.write("site.csv", with_column(&simulate(2, 600, 3, log_risk), "relative_risk", score));
         let line =
             "evaluate m.rf site.csv --na=-999 --against relative_risk --by relative_risk --json --predictions p.csv";
@@ -143,4 +143,14 @@ fn a_placeholder_time_is_refused_though_training_ended_at_nine_and_can_be_kept()
     folder.write("site.csv", edit(&simulate(2, 600, 3, log_risk), capped) + "9999,0,0.5,0.4,0.3\n9999,0,0.1,0.2,0.3\n");
     folder.run("evaluate m.rf site.csv").refused(1, &["placeholder", "--keep time"]);
     folder.run("evaluate m.rf site.csv --keep time --time-factor 1").ok();
+}
+
+#[test]
+fn a_refused_row_does_not_hide_that_a_file_was_trained_or_recalibrated_on() {
+    let (folder, with_empty_row) = (Folder::new(), |seed| simulate(seed, 400, 3, |x| x[0]) + "0.5,0,,,\n");
+    folder.train(with_empty_row(1), "").ok();
+    folder.run("recalibrate m.rf cohort.csv --out site.rf").refused(1, &["was trained on"]);
+    assert!(folder.run("predict m.rf cohort.csv").notes.contains("own training patients"));
+    folder.write("site.csv", with_empty_row(2)).run("recalibrate m.rf site.csv --out site.rf").ok();
+    folder.run("evaluate site.rf site.csv --external").refused(1, &["not external"]);
 }

@@ -75,6 +75,14 @@ def for_seconds(seconds):
     return lambda: time.monotonic() < end
 
 
+def posting_script(folder, body):
+    script = folder / "post.lua"
+    script.write_text(
+        f"wrk.method = 'POST'; wrk.headers['Content-Type'] = 'application/json'; wrk.body = '{json.dumps(body)}'"
+    )
+    return script
+
+
 def request(path, body):
     head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
     return f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode()
@@ -82,8 +90,7 @@ def request(path, body):
 
 @pytest.mark.parametrize(("route", "connections"), [("predict", 500), ("explain", 100)])
 def test_busy_connections_do_not_starve_a_quiet_client(route, connections, running, start, tmp_path):
-    (_, port), script, body = running, tmp_path / "post.lua", json.dumps({"patient": PATIENT["patient"]})
-    script.write_text(f"wrk.method = 'POST'; wrk.headers['Content-Type'] = 'application/json'; wrk.body = '{body}'")
+    (_, port), script = running, posting_script(tmp_path, {"patient": PATIENT["patient"]})
     url = f"http://127.0.0.1:{port}/v1/models/pbc-routine/{route}"
     hog = start("wrk", "-t1", f"-c{connections}", "-d6", "-s", script, url, stdout=subprocess.PIPE, text=True)
     assert_others_are_answered(f"{connections} busy with {route}", port, lambda: hog.poll() is None)
@@ -269,14 +276,12 @@ def test_overload_is_refused_quickly_in_bounded_memory(serve, tmp_path):
     port = free_port()
     server = serve(port, f"sqlite://{tmp_path}/audit.db", "--max-in-flight", "64")
     wait_ready(port)
-    (tmp_path / "post.lua").write_text(
-        f"wrk.method = 'POST'; wrk.headers['Content-Type'] = 'application/json'; wrk.body = '{json.dumps(PATIENT)}'"
-    )
+    script = posting_script(tmp_path, PATIENT)
     batch = json.dumps({"patients": [PATIENT["patient"]] * 3000})
     with ThreadPoolExecutor(41) as pool:
         # Ten times as many clients as there are places.
         singles = pool.submit(
-            run, "wrk", "-t1", "-c640", "-d4", "-s", tmp_path / "post.lua", f"http://127.0.0.1:{port}{PREDICT}"
+            run, "wrk", "-t1", "-c640", "-d4", "-s", script, f"http://127.0.0.1:{port}{PREDICT}"
         )
         batches = [pool.submit(call, port, PREDICT + "-batch", batch) for _ in range(40)]
         while not singles.done():

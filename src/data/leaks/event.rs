@@ -2,7 +2,7 @@
 
 use super::log_binomial;
 use crate::cohort::{Cohort, Column};
-use crate::schema::{Field, text};
+use crate::schema::{Field, wording};
 use crate::survival::Status;
 
 /// A match with the outcome counts only if the odds against it arising by chance are at least e to this power, which
@@ -90,7 +90,7 @@ fn find_from(least: Status, cohort: &Cohort, field: &Field, column: &Column) -> 
     if value_reveals_event(field, &by_value, total) {
         return Some("its value tells whether the event happened".into());
     }
-    let shown = |rank: usize| text::quoted(&field.show(column.values[rank]));
+    let shown = |rank: usize| wording::quoted(&field.show(column.values[rank]));
     let frequent = |own: &&StatusCounts| own.censored == 0 && own.share_of_events(total) >= MIN_SHARE_OF_EVENTS;
     if let Some(rank) = by_value.iter().position(|own| frequent(&own) && own.is_only_events(total)) {
         return Some(format!(

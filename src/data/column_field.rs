@@ -1,4 +1,4 @@
-//! Turns one column into a predictor, as the user and the file describe it.
+//! Turns one column into a field, as the user and the file describe it.
 
 use std::collections::BTreeSet;
 
@@ -23,8 +23,8 @@ pub struct Told<'a> {
     pub is_kept: bool,
 }
 
-/// The predictor that a column makes, or the reason to leave it out.
-pub fn predictor(mut cells: Cells, told: &Told<'_>, origin: &Origin) -> Checked<Result<(Field, Column), Reason>> {
+/// The field that a column makes, or the reason to leave it out.
+pub fn field_of_column(mut cells: Cells, told: &Told<'_>, origin: &Origin) -> Checked<Result<(Field, Column), Reason>> {
     let holds_identifiers =
         || identifiers::holds_identifiers(&cells) && !cells.texts().take(DATE_SAMPLE_CELLS).all(dates::looks_like_date);
     if !told.is_chosen
