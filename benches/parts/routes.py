@@ -2,8 +2,12 @@
 
 import json
 import shutil
+import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
+
+from peers import load
 
 from .client import LOGS, PORT, median_ms, serve, server
 from .cohorts import SIZES, patients
@@ -47,15 +51,24 @@ def extract_row(patients: int) -> None:
     path.unlink()
 
 
+def in_turn_ms(path: str, bodies: Sequence[object]) -> float:
+    """The median of a second of requests on one connection. Python's own client takes longer than the server does."""
+    figures = load.load([json.dumps(body) for body in bodies], PORT, path, 1, 1)
+    if figures["failed"]:
+        sys.exit(f"{path}: {figures}")
+    return figures["p50_ms"]
+
+
 def model_routes(cohort: str) -> list[float]:
     path, many = f"/v1/models/{cohort}", patients(cohort, 2000)
-    one = {"patient": many[0]}
-    partial = {
-        "patient": {name: value for at, (name, value) in enumerate(many[0].items()) if at % 5 != 4},
-        "interval": True,
-    }
-    requests = [("/predict", one), ("/predict", partial), ("/explain", one), ("/predict-batch", {"patients": many})]
-    return [median_ms(path + verb, body) for verb, body in requests]
+    whole = [{"patient": patient} for patient in many[:200]]
+    with_gaps = [
+        {"patient": {name: value for at, (name, value) in enumerate(patient.items()) if at % 5 != 4}, "interval": True}
+        for patient in many[:200]
+    ]
+    requests = [("/predict", whole), ("/predict", with_gaps), ("/explain", whole)]
+    singles = [in_turn_ms(path + verb, bodies) for verb, bodies in requests]
+    return [*singles, median_ms(f"{path}/predict-batch", {"patients": many})]
 
 
 def other_routes() -> dict[str, float]:

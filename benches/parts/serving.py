@@ -19,7 +19,7 @@ PAUSE_MS = 10
 
 
 def loaded(cohort: str, path: str, connections: int = 32, script: str = "") -> dict[str, float]:
-    figures = load.load(f"{cohort}-test.csv", PORT, path, connections, 4, more_script=script)
+    figures = load.load(load.requests_of(f"{cohort}-test.csv"), PORT, path, connections, 4, more_script=script)
     if figures["failed"]:
         sys.exit(f"{path}: {figures}")
     return figures

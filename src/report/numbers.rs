@@ -36,7 +36,12 @@ pub fn p_value(p: f64) -> String {
 
 /// A number at four significant digits.
 pub fn short(value: f64) -> String {
-    match crate::schema::number::significant(value, 4) {
+    exact(crate::schema::number::significant(value, 4))
+}
+
+/// A number with all its digits, and an exponent in place of a long run of zeros.
+pub fn exact(value: f64) -> String {
+    match value {
         value if value != 0.0 && !(1e-4..1e9).contains(&value.abs()) => format!("{value:e}"),
         value => value.to_string(),
     }

@@ -2,6 +2,7 @@
 
 use super::card::{survival_title, time_plot, title_of, title_with_unit, unit_of};
 use super::findings::{Findings, Subject};
+use super::numbers::exact;
 use super::plot::{Axis, COLOURS, Mark, Plot};
 use super::{figure, p_value, percent, short, terms};
 use crate::analysis::Threshold;
@@ -13,8 +14,11 @@ impl Findings {
         let unit = unit_of(card, &found.field).map(|unit| format!(" {unit}")).unwrap_or_default();
         let crossings: Vec<String> = found.crossings.iter().copied().map(short).collect();
         let facts = [
-            ("Threshold", Some(format!("{} ≤ {}{unit}", found.field, found.threshold))),
-            ("Bootstrap interval", found.interval.map(|[low, high]| format!("{low} to {high}{unit}"))),
+            ("Threshold", Some(format!("{} ≤ {}{unit}", found.field, exact(found.threshold)))),
+            (
+                "Bootstrap interval",
+                found.interval.map(|ends| ends.map(exact)).map(|[low, high]| format!("{low} to {high}{unit}")),
+            ),
             ("Score statistic", Some(figure(found.scan.iter().map(|point| point[1]).reduce(f64::max), 1))),
             (
                 "Log relative risk is 0",
@@ -85,12 +89,16 @@ impl Findings {
 }
 
 fn conclusion(found: &Threshold, card: &Card, unit: &str) -> String {
-    let interval = found.interval.map(|[low, high]| format!(" (interval {low} to {high})")).unwrap_or_default();
+    let interval = found
+        .interval
+        .map(|ends| ends.map(exact))
+        .map(|[low, high]| format!(" (interval {low} to {high})"))
+        .unwrap_or_default();
     let main = card.cohort.horizons.iter().enumerate().find(|(_, own)| own.time == card.main_horizon(None));
     let risks = main.and_then(|(at, horizon)| {
         let [under, over] =
             found.sides.each_ref().map(|side| side.observed_at_horizons[at].map(|spared| percent(1.0 - spared)));
         Some(format!(" The observed risk at {} is {} at or under it, and {} over it.", horizon.label, under?, over?))
     });
-    format!("The best division is at {}{unit}{interval}.{}", found.threshold, risks.unwrap_or_default())
+    format!("The best division is at {}{unit}{interval}.{}", exact(found.threshold), risks.unwrap_or_default())
 }

@@ -178,5 +178,12 @@ fn ticks([start, end]: [f64; 2], intervals: u32, unit: Option<TimeUnit>) -> Vec<
     let shown = unit.map(|unit| if end * unit.days() >= 3.0 * 365.25 { TimeUnit::Years } else { unit });
     let scale = unit.zip(shown).map_or(1.0, |(unit, shown)| shown.days() / unit.days());
     let tick = |time: f64| ((time * scale).clamp(start, end), plain_label(time, shown));
-    number::round_ticks(start / scale, end / scale, intervals).into_iter().map(tick).collect()
+    let round = |intervals| number::round_ticks(start / scale, end / scale, intervals);
+    // An axis that does not start at 0 can hold only one round time, which gives it no scale.
+    Some(round(intervals))
+        .filter(|times| times.len() > 1)
+        .unwrap_or_else(|| round(2 * intervals))
+        .into_iter()
+        .map(tick)
+        .collect()
 }
