@@ -154,8 +154,9 @@ impl SplitEncoding {
 
     /// The field of each slot. It is never empty, because a leaf's test reads the first slot.
     pub fn fields_by_slot(&self) -> Vec<u16> {
-        let slots = |own: &EncodedField| std::iter::repeat_n(own.field as u16, 2 * own.tests);
-        self.fields.iter().flat_map(slots).chain([0]).collect()
+        let mut fields = vec![0; self.slots + 1];
+        self.fields.iter().for_each(|own| fields[own.first_slot..][..2 * own.tests].fill(own.field as u16));
+        fields
     }
 
     /// The distance between patients' values: an odd number of cache lines, or they would crowd into few cache sets.
