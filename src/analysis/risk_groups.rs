@@ -53,7 +53,7 @@ pub fn observed_curve(outcomes: &[Outcome], cohort: &CohortSummary) -> Vec<[f64;
 
 /// What the predictions lead one to expect of that curve, at each of the scores' times.
 pub fn predicted_curve(scores: &Scores) -> Vec<[f64; 2]> {
-    scores.times.iter().map(|&time| [time, 1.0 - scores.expected_risk(time).value]).collect()
+    scores.times.iter().zip(scores.expected_risks()).map(|(&time, risk)| [time, 1.0 - risk]).collect()
 }
 
 pub fn risk_groups(cohort: &CohortSummary, scores: &Scores) -> Vec<RiskGroup> {

@@ -4,9 +4,10 @@ use serde::Serialize;
 
 use crate::model::Card;
 use crate::schema::Kind;
+use crate::survival::FEW_EVENTS;
 
 /// A validation takes 100 events, and preferably 200 (Collins, Ogundimu and Altman, 2016).
-const VALIDATION_EVENTS: [usize; 2] = [100, 200];
+const VALIDATION_EVENTS: [usize; 2] = [FEW_EVENTS, 200];
 /// The customary least number of events for each parameter of a regression. A forest needs no fewer.
 const EVENTS_PER_PARAMETER: f64 = 10.0;
 

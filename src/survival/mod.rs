@@ -26,7 +26,7 @@ pub use outcome::{Outcome, Status, StudyDesign, count_events, total_weight};
 pub use scores::{BrierPoint, Scores};
 pub use statistic::{Estimate, Statistic, Z_95, student_95};
 pub use sweep::{LateEntrants, TiedRows, cohort_order, risk_set_sweep};
-pub use validation::{HorizonFigures, Sample, Validation};
+pub use validation::{FEW_EVENTS, HorizonFigures, Sample, Validation};
 
 /// The rising positions of each set of two or more [twins](Scores::twins).
 fn twin_groups(twins: &[u32]) -> Vec<Vec<usize>> {

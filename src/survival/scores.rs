@@ -81,14 +81,27 @@ impl Scores {
         if !self.outcomes.iter().any(Outcome::is_delayed) {
             return mean;
         }
+        let count = self.times.partition_point(|&earlier| earlier <= time);
+        Statistic { value: self.risks_in_risk_sets().take(count).last().unwrap_or(0.0), ..mean }
+    }
+
+    /// The same at each of the times, without errors.
+    pub fn expected_risks(&self) -> Vec<f64> {
+        match self.outcomes.iter().any(Outcome::is_delayed) {
+            true => self.risks_in_risk_sets().take(self.times.len()).collect(),
+            false => self.times.iter().map(|&time| self.expected_risk(time).value).collect(),
+        }
+    }
+
+    fn risks_in_risk_sets(&self) -> impl Iterator<Item = f64> {
         let (mut risk, mut event_free) = (0.0, 1.0);
-        for end in 1..self.times.partition_point(|&earlier| earlier <= time) {
+        std::iter::once(0.0).chain((1..self.times.len()).map(move |end| {
             let [event, competing] = self.mean_hazards(end);
             let fall = -event_free * libm::expm1(-event - competing);
             risk += fall * event / (event + competing).max(f64::MIN_POSITIVE);
             event_free -= fall;
-        }
-        Statistic { value: risk, ..mean }
+            risk
+        }))
     }
 
     /// The predicted hazards of the two events over the interval up to time number `end`, averaged over the time at risk.

@@ -7,7 +7,7 @@ use super::scores::{BrierPoint, MIN_EVENTS, Scores, trapezoid_weights};
 use super::{Censoring, Estimate, Statistic, count_events, cox};
 
 /// With fewer events than this, the figures come with a caution. It is the usual minimum for a validation study.
-const FEW_EVENTS: usize = 100;
+pub const FEW_EVENTS: usize = 100;
 
 /// How the rows that were scored stand to those that the model was trained on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
