@@ -59,32 +59,3 @@ pub fn prefetch<T>(items: &[T], at: usize) {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
     }
 }
-
-/// Reads four items, and then writes for each, given its position among the four and what was read.
-///
-/// Where a host turns off speculative store bypass, a load waits until every earlier store's address is known.
-/// A loop that reads where to write then takes one item at a time. This is a macro because a closure that is called
-/// five times is not inlined, and would lose the vector instructions of its caller.
-#[rustfmt::skip]
-macro_rules! in_fours {
-    ($items:expr, |$item:pat_param| $read:expr, |$lane:pat_param, $found:pat_param| $write:block) => {{
-        let (fours, rest) = $items.as_chunks::<4>();
-        for four in fours {
-            let found = [
-                { let $item = &four[0]; $read },
-                { let $item = &four[1]; $read },
-                { let $item = &four[2]; $read },
-                { let $item = &four[3]; $read },
-            ];
-            { let ($lane, $found) = (0usize, found[0]); $write }
-            { let ($lane, $found) = (1usize, found[1]); $write }
-            { let ($lane, $found) = (2usize, found[2]); $write }
-            { let ($lane, $found) = (3usize, found[3]); $write }
-        }
-        for $item in rest {
-            let ($lane, $found) = (0usize, $read);
-            $write
-        }
-    }};
-}
-pub(crate) use in_fours;

@@ -6,8 +6,6 @@
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 
-use crate::memory::in_fours;
-
 /// One tree's seeds. The tree, bootstrap sample included, can be regrown from these alone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct TreeSeeds {
@@ -45,14 +43,9 @@ impl TreeSeeds {
     pub fn bootstrap(&self, rows: usize) -> Vec<u8> {
         let mut rng = SeededRng::new(self.growing, Purpose::Bootstrap);
         let mut copies = vec![0u8; rows];
-        // Drawing and counting are separate loops, for the reason that `in_fours` gives.
-        let mut drawn = [0; 64];
-        for first in (0..rows).step_by(drawn.len()) {
-            let drawn = &mut drawn[..(rows - first).min(64)];
-            drawn.fill_with(|| rng.below(rows));
-            in_fours!(drawn, |row| *row, |_, row| {
-                copies[row] = copies[row].saturating_add(1);
-            });
+        for _ in 0..rows {
+            let own = &mut copies[rng.below(rows)];
+            *own = own.saturating_add(1);
         }
         copies
     }

@@ -12,7 +12,7 @@ use super::leaf_layout::{
 };
 use super::subtrees::{Cursor, LEAF};
 use super::time_grid::TimeGrid;
-use crate::memory::{in_fours, prefetch};
+use crate::memory::prefetch;
 use crate::model::DRAWS;
 use crate::vector_math::{ROUNDER, exp};
 
@@ -108,13 +108,13 @@ impl LeafSums {
         for last in (2 * TABLE_STRIP - 1..width).step_by(2 * TABLE_STRIP) {
             leaves.iter().for_each(|leaf| prefetch(words, 4 * leaf.offset as usize + last));
         }
-        in_fours!(leaves, |leaf| *leaf, |_, leaf| {
+        for leaf in leaves {
             let totals = totals[leaf.sums_start as usize..][..width].as_chunks_mut::<TABLE_STRIP>().0;
             for (totals, strip) in totals.iter_mut().zip(words[4 * leaf.offset as usize..][..width].as_chunks().0) {
                 let (low, high) = u32x8::load_array_ref(simd, strip).widen();
                 (u64x8::load_array_ref(simd, totals) + low.combine(high)).store_array(totals);
             }
-        });
+        }
     }
 
     #[inline(always)]
@@ -146,7 +146,8 @@ impl LeafSums {
         let later = |quads: usize| cast::<_, u64>(Addend { offset: quads as u32, sums_start: 0 });
         let offsets = u64x8::from_fn(simd, |run| later(1 + RUN_QUADS * run));
         let totals = self.totals.as_chunks_mut().0;
-        in_fours!(leaves, |leaf| (*leaf, layout_word(&forest[leaf.offset as usize])), |copy, (leaf, count)| {
+        for (at, &leaf) in leaves.iter().enumerate() {
+            let (copy, count) = (at % COPIES, layout_word(&forest[leaf.offset as usize]));
             let sums_start = leaf.sums_start as usize + copy * stride;
             add_head(simd, &forest[leaf.offset as usize], &mut totals[sums_start / HEAD_WORDS]);
             let (mut runs, end) = (offsets + cast::<_, u64>(leaf), filled + count);
@@ -161,11 +162,11 @@ impl LeafSums {
                 }
             }
             filled = end;
-        });
+        }
         filled
     }
 
-    /// Looking up and adding are separate loops, for the reason that [`in_fours`] gives.
+    /// Looking up and adding are separate loops, so that no addition waits for its place to be looked up.
     #[inline(always)]
     fn add_runs<S: Simd>(&mut self, simd: S, forest: &[Quad], count: usize, bucket_of_step: &[u16]) {
         let starts = [0, 1, 2, 3].map(|copy| ((copy * self.copy_stride() + HEAD_WORDS) / 2) as u32);

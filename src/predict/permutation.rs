@@ -4,15 +4,12 @@
 //! change the leaf only from the first test on the patient's own path that it would answer otherwise. So each walk
 //! notes those places, and only these *detours* are followed.
 
-use std::cell::Cell;
-
 use fearless_simd::dispatch;
 
 use super::cause::Cause;
 use super::compiled_forest::PatientBlock;
 use super::encoding::{EncodedBlock, EncodedBuffer};
 use super::tree_graph::TreeGraph;
-use crate::memory::in_fours;
 use crate::model::Node;
 use crate::vectors;
 
@@ -138,10 +135,11 @@ fn walk(graph: &TreeGraph, cursors: &mut Vec<Cursor>, arrived: &mut Vec<Cursor>,
 /// Like `retain` from position `first` on, but without a branch for each cursor, which could not be predicted.
 #[inline(always)]
 fn retain_from(cursors: &mut Vec<Cursor>, first: usize, wanted: impl Fn(&Cursor) -> bool) {
-    let (cells, mut kept) = (Cell::from_mut(&mut cursors[first..]).as_slice_of_cells(), 0);
-    in_fours!(cells, |cell| (cell.get(), wanted(&cell.get())), |_, (cursor, wanted)| {
-        cells[kept].set(cursor);
-        kept += usize::from(wanted);
-    });
+    let (own, mut kept) = (&mut cursors[first..], 0);
+    for at in 0..own.len() {
+        let cursor = own[at];
+        own[kept] = cursor;
+        kept += usize::from(wanted(&cursor));
+    }
     cursors.truncate(first + kept);
 }

@@ -11,7 +11,6 @@ use super::partition::{Partition, partition};
 use super::ranked_cohort::{GAP, RankedCohort};
 use super::row_design::Weighing;
 use super::split_rule::SplitRule;
-use crate::memory::in_fours;
 use crate::model::{CandidateDraw, Node, Settings, Tree};
 use crate::seed::{SeededRng, TreeSeeds};
 
@@ -87,12 +86,12 @@ impl<'a> TreeGrower<'a> {
     /// Lists the rows that have copies, and returns their number.
     fn take_sample(&mut self, ranked: &RankedCohort<'_>, copies: &[u8]) -> usize {
         self.samples.resize(copies.len() + PADDING, Sample::default());
-        let (mut row, mut count) = (0, 0);
+        let mut count = 0;
         // Every row is written and only those in the bag are kept, which needs no branch.
-        in_fours!(copies, |own| *own, |_, own| {
+        for (row, &own) in copies.iter().enumerate() {
             self.samples[count] = Sample::new(row, own, ranked.packed_outcomes[row]);
-            (row, count) = (row + 1, count + usize::from(own > 0));
-        });
+            count += usize::from(own > 0);
+        }
         let nelson_aalen = self.leaves.start(&self.samples[..count], ranked.event_times);
         self.exposures.clear();
         self.exposures.extend(nelson_aalen.iter().map(|hazard| (hazard * EXPOSURE_UNIT) as i64 as u64));

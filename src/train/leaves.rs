@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use super::node::{NodeCounts, Sample};
 use super::row_design::Weighing;
-use crate::memory::in_fours;
 use crate::model::{CurveKind, Jump, LeafCurves, Node};
 use crate::survival::Breslow;
 
@@ -34,11 +33,11 @@ impl<'a> LeafFitter<'a> {
         // Running totals are stored and then differenced. Adding to each step directly would be slower, because the
         // samples of one step are adjacent, and each addition would wait for the one before.
         let (mut rows, mut events, weighing) = (0u32, 0u32, self.weighing);
-        in_fours!(samples, |sample| *sample, |_, sample| {
+        for &sample in samples {
             rows += weighing.weight(sample);
             events += weighing.weight(sample) * sample.event();
             (rows_by_step[sample.step()], events_by_step[sample.step()]) = ([rows.into()], [events.into()]);
-        });
+        }
         for totals in [rows_by_step, events_by_step] {
             let mut later = 0.0;
             for [total] in totals.iter_mut().rev() {
@@ -134,9 +133,9 @@ impl<'a> LeafFitter<'a> {
     fn refit_baseline(&mut self, samples: &[Sample], leaves: &[Range<usize>], risks: &[f64]) {
         let weighing = self.weighing;
         for (leaf, &risk) in leaves.iter().zip(risks) {
-            in_fours!(samples[leaf.clone()], |sample| *sample, |_, sample| {
+            for &sample in &samples[leaf.clone()] {
                 self.baseline.leaving_risk[sample.step()][0] += f64::from(weighing.weight(sample)) * risk;
-            });
+            }
             self.remove_before_entry(&samples[leaf.clone()], risk);
         }
         self.baseline.estimate();
@@ -157,11 +156,11 @@ impl<'a> LeafFitter<'a> {
             self.leaf_events.resize(leaf.len(), Jump { steps: 0, events: 0, at_risk: 0 });
         }
         let (mut count, mut at_risk, weighing) = (0, 0, self.weighing);
-        in_fours!(leaf, |sample| *sample, |_, sample| {
+        for &sample in leaf {
             at_risk += weighing.weight(sample);
             self.leaf_events[count] = Jump { steps: sample.step() as u32, events: weighing.weight(sample), at_risk };
             count += sample.event() as usize;
-        });
+        }
         let (first, mut previous_step) = (jumps.len(), 0);
         for event in self.leaf_events[..count].iter().rev() {
             match jumps.last_mut() {

@@ -3,7 +3,6 @@
 use super::node::{Codes, NodeSamples, SLOTS};
 use super::poisson::{HistogramBin, add, bin_counts, bin_of};
 use super::ranked_cohort::GAP;
-use crate::memory::in_fours;
 use crate::seed::SeededRng;
 
 /// With fewer events than this for each level present, an order by risk would mostly fit noise.
@@ -42,11 +41,10 @@ impl LevelOrder {
         let slot = slot % SLOTS;
         self.bins.clear();
         self.bins.resize(levels.into(), Default::default());
-        let (bins, mut samples) = (self.bins.as_mut_slice(), node.samples().iter());
-        in_fours!(rows, |row| row[slot], |part, level| {
-            let Some(&sample) = samples.next() else { unreachable!() };
-            add(&mut bins[usize::from(level)][part], bin_of(sample, node));
-        });
+        let bins = self.bins.as_mut_slice();
+        for (at, (row, &sample)) in rows.iter().zip(node.samples()).enumerate() {
+            add(&mut bins[usize::from(row[slot])][at % 4], bin_of(sample, node));
+        }
         let mut exposure = 0;
         self.order.clear();
         for ([whole, parts @ ..], level) in bins.iter_mut().zip(0..) {

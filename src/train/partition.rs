@@ -35,7 +35,7 @@ pub fn partition<S: Simd>(
     let (mut left, mut right, mut positions) = (0, 0, S::i64s::from_fn(simd, |lane| lane as i64));
     let (none, all) = (S::u64s::splat(simd, 0), S::u64s::splat(simd, u64::MAX));
     let (mut below, mut above): (S::u16s, S::u16s) = (none.bitcast(), all.bitcast());
-    // Several vectors are read before any is written, for the reason that `in_fours` gives.
+    // Several vectors are read before any is written, so that no read waits to learn where a write went.
     for first in (0..count).step_by(VECTORS_AT_ONCE * lanes) {
         let (block, words) =
             (&samples[first..][..VECTORS_AT_ONCE * lanes], &words[2 * first..][..2 * VECTORS_AT_ONCE * lanes]);

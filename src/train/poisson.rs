@@ -5,7 +5,6 @@ use fearless_simd::{f64x8, i64x8, mask16x32, mask64x8, u8x64, u16x32, u64x2, u64
 
 use super::node::{BestSplit, Codes, NodeCounts, NodeSamples, SLOTS, Sample, SplitCandidate, lane_mask};
 use super::node_codes::NodeCodes;
-use crate::memory::in_fours;
 
 /// A gain, or a relative difference between gains, under this is rounding error.
 const NEGLIGIBLE_GAIN: f64 = 1e-9;
@@ -133,12 +132,10 @@ impl PoissonSplitter {
     #[inline(always)]
     fn take_bins(&mut self, slot: usize, cuts: std::ops::Range<usize>) {
         let (bins, mut left) = (&mut self.bins[slot * BINS_IN_SLOT..][..BINS_IN_SLOT], HistogramBin::default());
-        let mut left_sums = self.left_sums[cuts.clone()].iter_mut();
-        in_fours!(self.cuts[cuts], |&code| usize::from(code), |_, code| {
-            add(&mut left, std::mem::take(&mut bins[code]));
-            let Some(own) = left_sums.next() else { unreachable!() };
+        for (&code, own) in self.cuts[cuts.clone()].iter().zip(&mut self.left_sums[cuts]) {
+            add(&mut left, std::mem::take(&mut bins[usize::from(code)]));
             *own = left;
-        });
+        }
     }
 }
 
