@@ -5,9 +5,9 @@
 //! gives the left side's weight at risk. The sums are whole numbers, so nothing is lost by taking weights off again.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i32x16, u16x8, u16x32, u32x16};
+use fearless_simd::{f32x16, i32x16, u16x32, u32x16};
 
-use super::log_rank::{LeftSums, Sweep, lanes_of};
+use super::log_rank::{Lanes, LeftSums, Sweep};
 use super::node::{Codes, NodeSamples, SplitCandidate};
 
 /// Finds the best split of a cohort that has a [`WeightsAndEntries`](super::row_design::WeightsAndEntries). It keeps its buffers.
@@ -84,13 +84,12 @@ impl GeneralLogRankSplitter {
 impl Sweep for GeneralLogRankSplitter {
     #[inline(always)]
     fn sweep<S: Simd>(&mut self, simd: S, codes: &[Codes], splits: &[SplitCandidate]) -> [LeftSums<S>; 2] {
-        let (slot_bytes, cuts) = lanes_of(simd, splits);
+        let lanes = Lanes::of(simd, splits);
         let (zero, ones, none) = (u32x16::splat(simd, 0), u16x32::splat(simd, 1), u16x32::splat(simd, 0));
         let (mut rows, mut events, changes) = ([zero; 2], [zero; 2], self.changes.as_mut_slice());
         let last = self.times.len() - 1;
         for (sample, codes) in self.samples.iter().zip(codes) {
-            let codes = u16x32::block_splat(u16x8::load_array_ref(simd, codes)).swizzle_dyn_within_blocks(slot_bytes);
-            let (low, high) = codes.simd_le(cuts).select(ones, none).widen();
+            let (low, high) = lanes.goes_right(codes).select(none, ones).widen();
             let [joins, leaves] = sample.times.map(|time| time as usize);
             for (half, goes_left) in [zero - low, zero - high].into_iter().enumerate() {
                 rows[half] += goes_left & sample.copies;

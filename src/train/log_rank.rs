@@ -7,7 +7,7 @@
 //! operations in the same order, with no fused multiply-add, so the vector width does not change a result.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i32x16, u8x64, u16x8, u16x32, u32x16};
+use fearless_simd::{f32x16, i16x32, i32x16, mask16x32, u8x64, u16x8, u16x32, u32x16};
 
 use super::event_times::{CHUNK, EventTime, EventTimes};
 use super::node::{BestSplit, Codes, NodeCounts, NodeSamples, SplitCandidate};
@@ -62,7 +62,7 @@ impl LogRankSplitter {
 impl Sweep for LogRankSplitter {
     #[inline(always)]
     fn sweep<S: Simd>(&mut self, simd: S, codes: &[Codes], splits: &[SplitCandidate]) -> [LeftSums<S>; 2] {
-        let (slot_bytes, cuts) = lanes_of(simd, splits);
+        let lanes = Lanes::of(simd, splits);
         let (none, zero) = (u16x32::splat(simd, 0), f32x16::splat(simd, 0.0));
         let mut sums = [RunningSums { rows: zero, events: zero, expected: zero, variance: zero }; 2];
         let counts = &mut self.left_weights.0;
@@ -71,9 +71,7 @@ impl Sweep for LogRankSplitter {
             for ((&weights, codes), count) in
                 self.event_times.doubled_weights(chunk).iter().zip(codes).zip(&mut counts[1..])
             {
-                let codes =
-                    u16x32::block_splat(u16x8::load_array_ref(simd, codes)).swizzle_dyn_within_blocks(slot_bytes);
-                left += codes.simd_le(cuts).select(u32x16::splat(simd, weights).bitcast(), none);
+                left += lanes.goes_right(codes).select(none, u32x16::splat(simd, weights).bitcast());
                 left.store_array(count);
             }
             let mut left_events = none;
@@ -94,17 +92,36 @@ impl Sweep for LogRankSplitter {
     }
 }
 
-/// For each lane, the positions of its slot's two bytes in a sample's codes, and its cut. A lane without a split sends
-/// everything left, which is never allowed.
-#[inline(always)]
-pub fn lanes_of<S: Simd>(simd: S, splits: &[SplitCandidate]) -> (u8x64<S>, u16x32<S>) {
-    // A lane picks its candidate's 16-bit code by the numbers of its two bytes, 2·slot and 2·slot + 1.
-    let (mut slot_bytes, mut cuts) = ([0x0100u16; LANES], [u16::MAX; LANES]);
-    for ((bytes, cut), split) in slot_bytes.iter_mut().zip(&mut cuts).zip(splits) {
-        *bytes += 0x0202 * u16::from(split.slot);
-        *cut = split.cut;
+/// A split in each lane. A lane without one sends everything left, which is never allowed.
+pub struct Lanes<S: Simd> {
+    /// A lane picks its candidate's 16-bit code by the numbers of its two bytes, 2·slot and 2·slot + 1.
+    slot_bytes: u8x64<S>,
+    signed_cuts: i16x32<S>,
+}
+
+impl<S: Simd> Lanes<S> {
+    /// Flipping this bit keeps the order of codes as signed numbers, which AVX2 compares in one step and not two.
+    const SIGN: u16 = 1 << 15;
+
+    #[inline(always)]
+    pub fn of(simd: S, splits: &[SplitCandidate]) -> Self {
+        let (mut slot_bytes, mut cuts) = ([0x0100u16; LANES], [u16::MAX; LANES]);
+        for ((bytes, cut), split) in slot_bytes.iter_mut().zip(&mut cuts).zip(splits) {
+            *bytes += 0x0202 * u16::from(split.slot);
+            *cut = split.cut;
+        }
+        Self {
+            slot_bytes: u16x32::load_array(simd, slot_bytes).bitcast(),
+            signed_cuts: (u16x32::load_array(simd, cuts) ^ Self::SIGN).bitcast(),
+        }
     }
-    (u16x32::load_array(simd, slot_bytes).bitcast(), u16x32::load_array(simd, cuts))
+
+    /// The splits that send a sample with these codes right.
+    #[inline(always)]
+    pub fn goes_right(&self, codes: &Codes) -> mask16x32<S> {
+        let signed = u16x32::block_splat(u16x8::load_array_ref(self.slot_bytes.token(), codes)) ^ Self::SIGN;
+        signed.swizzle_dyn_within_blocks(self.slot_bytes).bitcast::<i16x32<S>>().simd_gt(self.signed_cuts)
+    }
 }
 
 /// Replaces `best` by the first of the lanes' splits with a larger statistic that leaves `min_leaf` on both sides.

@@ -6,7 +6,6 @@ use super::node::{PADDING, SLOTS, Sample, SplitCandidate};
 use super::node_codes::NodeCodes;
 
 const CODES_PER_WORD: usize = 4;
-const VECTORS_AT_ONCE: usize = 4;
 
 #[derive(Debug, PartialEq)]
 pub struct Partition {
@@ -35,28 +34,19 @@ pub fn partition<S: Simd>(
     let (mut left, mut right, mut positions) = (0, 0, S::i64s::from_fn(simd, |lane| lane as i64));
     let (none, all) = (S::u64s::splat(simd, 0), S::u64s::splat(simd, u64::MAX));
     let (mut below, mut above): (S::u16s, S::u16s) = (none.bitcast(), all.bitcast());
-    // Several vectors are read before any is written, so that no read waits to learn where a write went.
-    for first in (0..count).step_by(VECTORS_AT_ONCE * lanes) {
-        let (block, words) =
-            (&samples[first..][..VECTORS_AT_ONCE * lanes], &words[2 * first..][..2 * VECTORS_AT_ONCE * lanes]);
-        let mut vectors = [(none, [S::mask64s::splat(simd, false); 2]); VECTORS_AT_ONCE];
-        for (at, vector) in vectors.iter_mut().enumerate() {
-            let (low, high) = words[2 * at * lanes..][..2 * lanes].split_at(lanes);
-            let codes = S::u64s::from_slice(simd, low).unzip_low(S::u64s::from_slice(simd, high)) >> shift & 0xffff;
-            let (is_over, inside) =
-                (codes.bitcast::<S::i64s>().simd_gt(i64::from(cut)), positions.simd_lt(count as i64));
-            let (goes_left, goes_right) = (inside & !is_over, inside & is_over);
-            below = below.max(goes_left.select(codes, none).bitcast::<S::u16s>());
-            above = above.min(goes_right.select(codes | !0xffff, all).bitcast::<S::u16s>());
-            *vector = (S::u64s::from_slice(simd, &block[at * lanes..][..lanes]), [goes_left, goes_right]);
-            positions += lanes as i64;
-        }
-        for (vector, [goes_left, goes_right]) in vectors {
-            vector.compress(goes_left).store_slice(&mut samples[left..][..lanes]);
-            vector.compress(goes_right).store_slice(&mut spare[right..][..lanes]);
-            left += goes_left.to_bitmask().count_ones() as usize;
-            right += goes_right.to_bitmask().count_ones() as usize;
-        }
+    for first in (0..count).step_by(lanes) {
+        let (low, high) = words[2 * first..][..2 * lanes].split_at(lanes);
+        let codes = S::u64s::from_slice(simd, low).unzip_low(S::u64s::from_slice(simd, high)) >> shift & 0xffff;
+        let (is_over, inside) = (codes.bitcast::<S::i64s>().simd_gt(i64::from(cut)), positions.simd_lt(count as i64));
+        let (goes_left, goes_right) = (inside & !is_over, inside & is_over);
+        below = below.max(goes_left.select(codes, none).bitcast::<S::u16s>());
+        above = above.min(goes_right.select(codes | !0xffff, all).bitcast::<S::u16s>());
+        let vector = S::u64s::from_slice(simd, &samples[first..][..lanes]);
+        vector.compress(goes_left).store_slice(&mut samples[left..][..lanes]);
+        vector.compress(goes_right).store_slice(&mut spare[right..][..lanes]);
+        left += goes_left.to_bitmask().count_ones() as usize;
+        right += goes_right.to_bitmask().count_ones() as usize;
+        positions += lanes as i64;
     }
     samples[left..count].copy_from_slice(&spare[..right]);
     following.store_slice(&mut samples[count..][..lanes]);
