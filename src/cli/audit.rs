@@ -176,7 +176,7 @@ async fn replay(selection: Selection) -> Result<()> {
     }
 
     if records == 0 {
-        bail!("no record matches, so nothing was replayed");
+        return console::print("0 records replayed: none matches");
     }
     if different > 0 {
         bail!("{different} of {records} records do not replay");

@@ -89,7 +89,6 @@ impl FoldFit {
             scores: Vec::new(),
         };
         fit.refresh();
-        fit.scores = fit.scores_of(x, 0..x.ncols());
         fit
     }
 
@@ -104,8 +103,8 @@ impl FoldFit {
             .for_each(|(&row, residual)| self.residuals[row as usize] = residual);
     }
 
-    fn scores_of(&self, x: &DMatrix<f64>, chosen: impl Iterator<Item = usize>) -> Vec<f64> {
-        chosen.map(|at| dot(column(x, at), &self.residuals) / self.weight).collect()
+    fn score(&self, x: &DMatrix<f64>, at: usize) -> f64 {
+        dot(column(x, at), &self.residuals) / self.weight
     }
 
     fn objective(&self, lambda: f64) -> f64 {
@@ -137,7 +136,6 @@ impl FoldFit {
             let now: Vec<f64> = working.iter().map(|&at| self.coefficients[at]).collect();
             let step = quadratic_step(hessian, scores, &now, lambda, tolerance);
             if step.iter().zip(&hessian.diagonal()).all(|(step, curvature)| curvature * step * step < tolerance) {
-                self.scores = self.scores_of(x, 0..x.ncols());
                 return Ok(());
             }
             let (before, mut step_size) = (self.objective(lambda), 1.0);
@@ -148,9 +146,18 @@ impl FoldFit {
                 step_size /= 2.0;
                 self.shift(x, working, &step, -step_size);
             }
-            scores = self.scores_of(x, working.iter().copied());
+            scores = working.iter().map(|&at| self.score(x, at)).collect();
         }
         Err(Failure::NoConvergence)
+    }
+}
+
+/// Brings every fit's `scores` up to date. A column serves all the fits in turn, so the matrix is read from memory once.
+fn score_all_columns(x: &DMatrix<f64>, fits: &mut [FoldFit]) {
+    let of_column = |at: usize| fits.iter().map(|fit| fit.score(x, at)).collect::<Vec<f64>>();
+    let by_column: Vec<Vec<f64>> = (0..x.ncols()).into_par_iter().map(of_column).collect();
+    for (at, fit) in fits.iter_mut().enumerate() {
+        fit.scores = by_column.iter().map(|scores| scores[at]).collect();
     }
 }
 
@@ -192,6 +199,7 @@ fn advance(x: &DMatrix<f64>, fits: &mut [FoldFit], lambda: f64, tolerance: f64) 
             .information(&chosen, &chosen, |_| 1.0)
             / fits[0].weight;
         fits.par_iter_mut().try_for_each(|fit| fit.solve(x, &working, &hessian, lambda, tolerance))?;
+        score_all_columns(x, fits);
         let missed: Vec<usize> = wanted(fits, lambda).into_iter().filter(|at| !working.contains(at)).collect();
         if missed.is_empty() {
             return Ok(());
@@ -203,6 +211,7 @@ fn advance(x: &DMatrix<f64>, fits: &mut [FoldFit], lambda: f64, tolerance: f64) 
 /// The fit at one lambda.
 pub fn fit(outcomes: &[Outcome], x: &DMatrix<f64>, lambda: f64) -> Result<Lasso, Failure> {
     let mut whole = [FoldFit::new(x, outcomes, (0..outcomes.len() as u32).collect())];
+    score_all_columns(x, &mut whole);
     let largest = whole[0].scores.iter().fold(0.0f64, |largest, score| largest.max(score.abs()));
     let warm_starts =
         (1..=MAX_WARM_STARTS).map(|step| largest * WARM_START_RATIO.powi(step)).take_while(|&earlier| earlier > lambda);
@@ -216,6 +225,7 @@ pub fn fit(outcomes: &[Outcome], x: &DMatrix<f64>, lambda: f64) -> Result<Lasso,
 pub fn cross_validate(outcomes: &[Outcome], x: &DMatrix<f64>, folds: Vec<Vec<u32>>) -> Result<Lasso, Failure> {
     let all = [(0..outcomes.len() as u32).collect()];
     let mut fits: Vec<FoldFit> = all.into_par_iter().chain(folds).map(|rows| FoldFit::new(x, outcomes, rows)).collect();
+    score_all_columns(x, &mut fits);
     let largest = fits[0].scores.iter().fold(0.0f64, |largest, score| largest.max(score.abs()));
     let smallest_share: f64 = if x.nrows() > x.ncols() { PATH_END_SHARE_TALL } else { PATH_END_SHARE_WIDE };
     let events: f64 = outcomes.iter().map(Outcome::event_weight).sum();

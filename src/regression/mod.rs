@@ -12,11 +12,11 @@ pub mod stepwise;
 
 use nalgebra::DMatrix;
 
-/// The dot product. It keeps four separate sums, so that the compiler can use vector instructions.
+/// The dot product. It keeps sixteen separate sums, so that vectors of them are added side by side.
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a_fours, a_rest), (b_fours, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+    let ((a_runs, a_rest), (b_runs, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
     let sums =
-        a_fours.iter().zip(b_fours).fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|at| sums[at] + a[at] * b[at]));
+        a_runs.iter().zip(b_runs).fold([0.0; 16], |sums, (a, b)| std::array::from_fn(|at| sums[at] + a[at] * b[at]));
     sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
 }
 

@@ -146,7 +146,7 @@ fn served_curves_add_up_never_move_the_wrong_way_and_are_explained_and_replayed(
         assert_near(number(&why["baseline_risk"]) + parts, risk[60], 1e-9);
     }
     server.stop();
-    folder.run("audit replay --audit sqlite://audit.db").ok();
+    assert!(folder.run("audit replay --audit sqlite://audit.db").ok().out.starts_with("4 records"));
 }
 
 #[test]

@@ -86,7 +86,7 @@ fn being_measured_is_used_and_named_only_where_it_clearly_carries_risk() {
         assert_near(sum, number(&explanation["risk"]) - number(&explanation["baseline_risk"]), 1e-8);
     }
     server.stop();
-    folder.run("audit replay").ok();
+    assert!(folder.run("audit replay").ok().out.starts_with("3 records"));
 
     folder.write("c.toml", "[fields.lactate]\ngap_may_carry_risk = false");
     for (csv, flags) in [(ordered_in_the_sick(0.11), "--config c.toml"), (ordered_in_the_sick(0.035), "")] {

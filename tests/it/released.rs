@@ -146,6 +146,6 @@ fn models_of_format_2_replay_from_logs_of_migrations_2_and_3() {
         folder.write("riskforest-audit.db", read("audit.db"));
         assert_holds_json(&crate::audit::export(&folder, "").into(), &pinned.into(), fixture);
         assert!(folder.run("audit replay").ok().out.starts_with(&format!("{records} records replayed")));
-        folder.run("audit replay --model misspelt").refused(1, &["no record matches"]);
+        assert!(folder.run("audit replay --model misspelt").ok().out.contains("none matches"));
     }
 }
