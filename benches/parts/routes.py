@@ -66,7 +66,7 @@ def model_routes(cohort: str) -> list[float]:
         {"patient": {name: value for at, (name, value) in enumerate(patient.items()) if at % 5 != 4}, "interval": True}
         for patient in many[:200]
     ]
-    requests = [("/predict", whole), ("/predict", with_gaps), ("/explain", whole)]
+    requests: list[tuple[str, Sequence[object]]] = [("/predict", whole), ("/predict", with_gaps), ("/explain", whole)]
     singles = [in_turn_ms(path + verb, bodies) for verb, bodies in requests]
     return [*singles, median_ms(f"{path}/predict-batch", {"patients": many})]
 

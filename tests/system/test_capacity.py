@@ -280,9 +280,7 @@ def test_overload_is_refused_quickly_in_bounded_memory(serve, tmp_path):
     batch = json.dumps({"patients": [PATIENT["patient"]] * 3000})
     with ThreadPoolExecutor(41) as pool:
         # Ten times as many clients as there are places.
-        singles = pool.submit(
-            run, "wrk", "-t1", "-c640", "-d4", "-s", script, f"http://127.0.0.1:{port}{PREDICT}"
-        )
+        singles = pool.submit(run, "wrk", "-t1", "-c640", "-d4", "-s", script, f"http://127.0.0.1:{port}{PREDICT}")
         batches = [pool.submit(call, port, PREDICT + "-batch", batch) for _ in range(40)]
         while not singles.done():
             assert call(port, "/healthz")[0] == 200
