@@ -1,5 +1,6 @@
 //! The file that `evaluate --predictions` writes: one row for each row of the cohort file, in its order.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -30,10 +31,8 @@ pub fn write(path: &Path, file: &SampleFile, judged: &Judged<'_>, horizons: &[(f
     header.push("error".into());
     let mut copied: Vec<_> = file.others.iter().collect();
     copied.sort_by_key(|column| (!column.is_identifier, &column.name));
-    copied.retain({
-        let mut seen = std::collections::HashSet::new();
-        move |column| seen.insert(&column.name)
-    });
+    let mut seen = HashSet::new();
+    copied.retain(|column| seen.insert(&column.name));
     let mut first = vec!["row".to_owned()];
     for column in &copied {
         // A score that an earlier run wrote is called relative_risk too.

@@ -185,7 +185,10 @@ pub fn read_dates(columns: &[&Cells], stated: Option<DateOrder>, origin: &Origin
         }
         Ok(())
     };
-    refuse_any(&|date| !date.is_date(), "is not a date with a four-digit year, such as 2020-01-31")?;
+    refuse_any(
+        &|date| !date.is_date(),
+        "is not a date with a four-digit year and a day that exists, such as 2020-01-31",
+    )?;
     // One date that can be read only one way settles the order for all the columns.
     let all = || by_text.iter().flatten().flatten();
     let order = stated.or_else(|| all().find_map(|date| date.only_order()));

@@ -84,7 +84,7 @@ impl<'a> Roles<'a> {
     }
 
     fn is_outside_only(&self, column: usize) -> bool {
-        self.only.as_ref().is_some_and(|only| !only.contains(&column))
+        self.only.as_ref().is_some_and(|only| !only.contains(&column) && !self.kept.contains(&column))
     }
 
     fn is_wanted(&self, column: usize) -> bool {

@@ -214,6 +214,7 @@ fn init_takes_a_leak_out_of_the_columns_that_were_chosen() {
     folder.write("c.csv", with_column(&clean(), "cause", cause));
     folder.run("init c.csv --time time --event status --only x0,cause --out c.toml").ok();
     assert!(folder.run("train c.csv --config c.toml --trees 40 --out m.rf").ok().notes.contains("1: x0"));
+    assert!(folder.train(folder.read("c.csv"), "--only x0 --keep cause").ok().notes.contains("2: cause, x0"));
 }
 
 #[test]
