@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from peers import load
+
 from .timing import BINARY, vectors
 
 PORT = 18099
@@ -36,6 +38,14 @@ def call(path: str, body: bytes | None = None) -> float:
 def median_ms(path: str, body: object = None) -> float:
     data = None if body is None else json.dumps(body).encode()
     return statistics.median(call(path, data) for _ in range(7))
+
+
+def under_wrk(path: str, requests: list[str], connections: int, seconds: int, script: str = "") -> dict[str, float]:
+    """The rate and latencies of these requests in rotation. One that fails ends the benchmark."""
+    figures = load.load(requests, PORT, path, connections, seconds, more_script=script)
+    if figures["failed"]:
+        sys.exit(f"{path}: {figures}")
+    return figures
 
 
 @contextmanager

@@ -2,14 +2,11 @@
 
 import json
 import shutil
-import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from peers import load
-
-from .client import LOGS, PORT, median_ms, serve, server
+from .client import LOGS, PORT, median_ms, serve, server, under_wrk
 from .cohorts import SIZES, patients
 from .tables import header, row, text
 from .timing import BENCHES, OUTCOME, ours
@@ -53,10 +50,7 @@ def extract_row(patients: int) -> None:
 
 def in_turn_ms(path: str, bodies: Sequence[object]) -> float:
     """The median of a second of requests on one connection. Python's own client takes longer than the server does."""
-    figures = load.load([json.dumps(body) for body in bodies], PORT, path, 1, 1)
-    if figures["failed"]:
-        sys.exit(f"{path}: {figures}")
-    return figures["p50_ms"]
+    return under_wrk(path, [json.dumps(body) for body in bodies], 1, 1)["p50_ms"]
 
 
 def model_routes(cohort: str) -> list[float]:

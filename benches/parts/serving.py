@@ -9,7 +9,7 @@ import time
 import numpy as np
 from peers import load
 
-from .client import LOGS, PORT, serve, server
+from .client import LOGS, PORT, serve, server, under_wrk
 from .tables import header, row, with_ratio
 from .timing import BENCHES, LEVELS, MATCHED, OUTCOME, ours
 
@@ -19,10 +19,7 @@ PAUSE_MS = 10
 
 
 def loaded(cohort: str, path: str, connections: int = 32, script: str = "") -> dict[str, float]:
-    figures = load.load(load.requests_of(f"{cohort}-test.csv"), PORT, path, connections, 4, more_script=script)
-    if figures["failed"]:
-        sys.exit(f"{path}: {figures}")
-    return figures
+    return under_wrk(path, load.requests_of(f"{cohort}-test.csv"), connections, 4, script)
 
 
 def paced(cohort: str, path: str, rate: float) -> dict[str, float]:
